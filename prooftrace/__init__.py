@@ -1,0 +1,1 @@
+"""Learning to prove HOL Light theorems."""

@@ -1,0 +1,35 @@
+"""What pyproject.toml cannot say: commands come from a table, and configs/ goes in the wheel."""
+
+import runpy
+
+from setuptools import find_packages, setup
+
+ALGORITHMS = runpy.run_path("prooftrace/commands/algorithms.py")["ALGORITHMS"]
+ROLES = ("syn", "ack", "wrk", "tst", "run")
+
+COMMANDS = {
+    "prooftrace_record": "prooftrace.commands.record:main",
+    "prooftrace_check": "prooftrace.commands.check:main",
+    "prooftrace_extract": "prooftrace.commands.extract:main",
+    "prooftrace_show": "prooftrace.commands.show:main",
+    "prooftrace_eval": "prooftrace.commands.evaluate:main",
+    "iota_status": "utils.iota.status_command:main",
+    **{f"iota_{role}": f"utils.iota.commands:iota_{role}" for role in ROLES},
+    **{
+        f"prooftrace_{algorithm}_{role}": f"prooftrace.commands.roles:COMMANDS.{algorithm}_{role}"
+        for algorithm in ALGORITHMS
+        for role in ROLES
+    },
+}
+
+setup(
+    packages=[*find_packages(include=["prooftrace*", "utils*"]), "utils.configs"],
+    package_dir={"": ".", "utils.configs": "configs"},
+    package_data={
+        "": ["py.typed"],
+        "prooftrace": ["data/*"],
+        "prooftrace.hol_light": ["*.ml"],
+        "utils.configs": ["*.json"],
+    },
+    entry_points={"console_scripts": [f"{name} = {entry}" for name, entry in COMMANDS.items()]},
+)
