@@ -1,0 +1,199 @@
+"""Typed settings, declared beside the code that they steer and read from one flat config."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from utils.config_file import read_object
+from utils.errors import InputError
+
+Kind = Literal["live", "fixed", "local"]
+
+PACKAGE_PREFIXES = ("prooftrace_", "th2vec_", "sat_", "task_")
+"""A command leaves the keys of other packages alone, so that one file can serve them all."""
+
+
+def _as_path(text: object) -> object:
+    if not isinstance(text, str | Path) or not str(text).strip() or "\0" in str(text):
+        raise ValueError("should be a path")
+    return Path(text).expanduser()
+
+
+UserPath = Annotated[Path, BeforeValidator(_as_path)]
+
+
+def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> Any:
+    return Field(default, description=help, json_schema_extra={"kind": kind}, **limits)
+
+
+def live(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that may change while a run goes on."""
+    return _declare("live", default, help, limits)
+
+
+def fixed(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that belongs to the run."""
+    return _declare("fixed", default, help, limits)
+
+
+def local(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that belongs to the process."""
+    return _declare("local", default, help, limits)
+
+
+class Settings(BaseModel):
+    """A field's key is `prefix` and its name; `{task}` there stands for the Task's prefix.
+
+    A field whose default is a Settings object mounts that class, with that object's values as the
+    defaults. A field declared without `live`, `fixed` or `local` is fixed.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
+
+    prefix: ClassVar[str] = "{task}_"
+
+
+Section = TypeVar("Section", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Key:
+    field: str
+    info: FieldInfo
+    default: Any
+
+    @property
+    def kind(self) -> Kind:
+        extra: Any = self.info.json_schema_extra or {}
+        kind: Kind = extra.get("kind", "fixed")
+        return kind
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.info.rebuild_annotation())
+
+    def clean(self, value: object) -> Any:
+        """The value as JSON, once it has the right type and range. Raises ValueError."""
+        try:
+            cleaned = self._adapter.dump_python(self._adapter.validate_python(value), mode="json")
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            raise ValueError(cause) from None
+        for kind in (bool, str):  # pydantic would take true for 1, and "1" too.
+            if isinstance(value, kind) != isinstance(cleaned, kind):
+                raise ValueError(
+                    "should be true or false" if type(cleaned) is bool else "should be a number"
+                )
+        return cleaned
+
+
+class Schema:
+    """The keys that a command knows. Where two sections declare one key, the first counts."""
+
+    def __init__(self, task_prefix: str, *sections: type[Settings]) -> None:
+        self._task_prefix = task_prefix
+        self.keys: dict[str, Key] = {}
+        for section in sections:
+            for name, key in self._keys_of(section, None):
+                self.keys.setdefault(name, key)
+        self._foreign = tuple(
+            prefix
+            for prefix in PACKAGE_PREFIXES
+            if not any(name.startswith(prefix) for name in self.keys)
+        )
+
+    def name_of(self, section: type[Settings], field: str) -> str:
+        return section.prefix.format(task=self._task_prefix) + field
+
+    def clean(self, given: Mapping[str, object], origin: object) -> dict[str, Any]:
+        """Check `given`, and leave out what belongs to other packages. Errors name `origin`."""
+        cleaned = {}
+        for name, value in given.items():
+            if name in self.keys:
+                try:
+                    cleaned[name] = self.keys[name].clean(value)
+                except ValueError as error:
+                    raise InputError(f"{origin}: {name} {error}, not {_brief(value)}") from None
+            elif not name.startswith(self._foreign):
+                raise InputError(f"{origin}: {self.unknown(name)}")
+        return cleaned
+
+    def unknown(self, name: str) -> str:
+        ending_so = [known for known in self.keys if known.endswith(f"_{name}")]
+        near = ending_so or difflib.get_close_matches(name[:200], self.keys, n=1)
+        return f"unknown key {_brief(name)}" + (f"; did you mean {near[0]}?" if near else "")
+
+    def defaults(self) -> dict[str, Any]:
+        return {name: to_jsonable_python(key.default) for name, key in self.keys.items()}
+
+    def _keys_of(
+        self, section: type[Settings], defaults: Settings | None
+    ) -> Iterator[tuple[str, Key]]:
+        for field, info in section.model_fields.items():
+            default = info.get_default(call_default_factory=True)
+            default = default if defaults is None else getattr(defaults, field)
+            if isinstance(default, Settings):
+                yield from self._keys_of(type(default), default)
+            elif info.is_required():
+                raise InputError(f"the setting {section.__name__}.{field} needs a default")
+            else:
+                yield self.name_of(section, field), Key(field, info, default)
+
+
+@dataclass(frozen=True)
+class Config:
+    """A value for every key of a schema: the default, or the file's, or the command line's."""
+
+    schema: Schema
+    values: Mapping[str, Any]
+    path: Path | None
+    in_file: Mapping[str, Any]  # the values as they would be without the command line
+
+    @classmethod
+    def load(
+        cls, schema: Schema, path: Path | None, overrides: Mapping[str, object] | None = None
+    ) -> "Config":
+        in_file = schema.defaults() | schema.clean({} if path is None else read_object(path), path)
+        given = schema.clean(overrides or {}, "the command line")
+        return cls(schema, in_file | given, path, in_file)
+
+    def section(self, section: type[Section]) -> Section:
+        fields = {}
+        for field, info in section.model_fields.items():
+            if isinstance(info.default, Settings):
+                fields[field] = self.section(type(info.default))
+            else:
+                fields[field] = self.values[self.schema.name_of(section, field)]
+        return section.model_validate(fields)
+
+    def of_kind(self, kind: Kind) -> dict[str, Any]:
+        return {
+            name: self.values[name] for name, key in self.schema.keys.items() if key.kind == kind
+        }
+
+    def taking(self, kind: Kind, values: Mapping[str, Any]) -> "Config":
+        """A copy with those of `values` that are of this kind."""
+        taken = {name: values[name] for name in self.of_kind(kind) if name in values}
+        return replace(self, values={**self.values, **taken})
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """`KEY: OLD -> NEW` for each key that both have and on which they differ."""
+    return [
+        f"{name}: {json.dumps(old[name])} -> {json.dumps(value)}"
+        for name, value in new.items()
+        if name in old and old[name] != value
+    ]
+
+
+def _brief(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 80 else text[:77] + "..."

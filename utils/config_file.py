@@ -1,0 +1,76 @@
+"""Reading a JSON file that a person wrote, in whatever encoding their editor chose."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from utils.errors import InputError, describe
+
+MAX_BYTES = 2**20
+MAX_NESTING = 20
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(describe(error)) from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the {MAX_BYTES // 2**20} MiB that a config may be")
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}: line {line}: not UTF-8 or UTF-16 text; save it as UTF-8"
+        ) from None
+    if not text.strip():
+        raise InputError(f"{path}: empty; a config is a JSON object, at the least {{}}")
+    try:
+        value = parse(re.sub(r"\r\n?", "\n", text))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno}: {_cause(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{path}: a config is one JSON object, in braces")
+    return value
+
+
+def parse(text: str) -> Any:
+    """JSON, without repeated keys, NaN or infinity. Raises ValueError."""
+    depth = 0
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"?|[][{}]', text):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if depth > MAX_NESTING:
+            raise ValueError(f"nested more than {MAX_NESTING} deep")
+    return json.loads(text, object_pairs_hook=_checked_object)
+
+
+def _checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    checked: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in checked:
+            raise ValueError(f"the key {json.dumps(key)} is given twice")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"{json.dumps(key)} should be a finite number, not {value}")
+        checked[key] = value
+    return checked
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove this one"
+    if re.match(r",\s*[]}]", before[-1:] + after) or re.match(r",\s*[]}]", after):
+        return "JSON allows no comma before a closing bracket"
+    if after.startswith(("'", "\N{LEFT DOUBLE QUOTATION MARK}")):
+        return 'JSON needs plain double quotes (")'
+    if "escape" in error.msg:
+        return "a backslash in a string must be doubled"
+    if not after:
+        return "the file ends too early"
+    return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at').lower()}"

@@ -1,0 +1,1 @@
+"""IOTA: the SYN, ACK, WRK and TST roles, which share nothing but a directory."""

@@ -1,0 +1,83 @@
+"""The commands that run roles. torch is imported only once the arguments have been read."""
+
+import argparse
+import contextlib
+from collections.abc import Callable, Sequence
+
+from utils.cli import DONE, Parser, at_least, command, load_config, print_json
+from utils.loading import load_class
+from utils.log import start_logging
+from utils.signals import StopSignals
+
+ROLES = {
+    "syn": "Own the weights: apply updates, broadcast, and write checkpoints and curves.",
+    "ack": "Compute gradients on the newest weights, and push them to SYN.",
+    "wrk": "Act with the newest weights, and store the rollouts for ACK.",
+    "tst": "Score the newest weights on validation data, so that SYN can keep the best.",
+    "run": "Run SYN, ACK, WRK and TST together. Ctrl-C saves; starting again resumes.",
+}
+
+
+def role_command(role: str, task: str | None = None, supervised: bool = False) -> Callable[[], int]:
+    """The entry point for one of ROLES. Without a `task`, the command takes `--task`."""
+
+    @command
+    def main(argv: Sequence[str]) -> int:
+        arguments = _parser(role, task).parse_args(argv)
+        if role != "run":
+            start_logging(role.upper())
+        with contextlib.suppress(KeyboardInterrupt):
+            return _run(role, arguments, StopSignals(), supervised)
+        return DONE
+
+    return main
+
+
+def _parser(role: str, task: str | None) -> Parser:
+    parser = Parser(description=ROLES[role])
+    parser.set_defaults(task=task, minutes=None, steps=None, fresh=False, json=False)
+    parser.add_config()
+    if task is None:
+        parser.add_argument("--task", required=True, help="FILE.py:CLASS or MODULE:CLASS")
+    if role in ("syn", "run"):
+        parser.add_argument("--minutes", type=at_least(float, 0), help="train this long, this time")
+        parser.add_argument("--steps", type=at_least(int, 0), help="end at this step of the run")
+        parser.add_argument("--fresh", action="store_true", help="move an old run aside")
+        parser.add_json()
+    if role == "run":
+        parser.add_argument("--acks", type=at_least(int, 1), default=1, help="how many ACKs")
+        parser.add_argument("--wrks", type=at_least(int, 0), default=1, help="how many WRKs")
+        parser.add_argument(
+            "--serial", action="store_true", help="take turns in one process; repeatable for a seed"
+        )
+    return parser
+
+
+def _run(role: str, arguments: argparse.Namespace, signals: StopSignals, supervised: bool) -> int:
+    with signals.deferred():  # An import of torch that is interrupted can abort the process.
+        from utils.iota import launcher, loop
+        from utils.iota.run import Limits, Run, schema_of
+        from utils.train.task import Task
+
+    task_class = load_class(arguments.task, Task)  # type: ignore[type-abstract]
+    run = Run(task_class, load_config(arguments, schema_of(task_class)))
+    limits, code = Limits(arguments.minutes, arguments.steps), DONE
+    if arguments.fresh:
+        run.move_aside()
+    if role != "run":
+        loop.run_role(role, run, limits, signals, quiet=supervised)
+    else:
+        workers = ["wrk"] * arguments.wrks * task_class.has_actors()
+        workers += ["ack"] * arguments.acks + ["tst"]
+        if arguments.serial:
+            loop.run_serially(run, workers, limits, signals)
+        else:
+            code = launcher.launch(run, arguments.task, workers, limits, signals)
+    if arguments.json and code == DONE:
+        status = run.directory.status()
+        fields = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
+        print_json({name: status.get(name) for name in fields})
+    return code
+
+
+iota_syn, iota_ack, iota_wrk, iota_tst, iota_run = map(role_command, ROLES)

@@ -1,0 +1,96 @@
+"""Logs and progress, on stderr: live on a terminal, and plain lines anywhere else."""
+
+import contextlib
+import logging
+import sys
+import time
+from pathlib import Path
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+from rich.table import Column
+
+log = logging.getLogger("prooftrace")
+
+_console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+_PLAIN_INTERVAL = 10.0
+
+
+def say(line: str) -> None:
+    """One line on stderr, above any progress bar."""
+    with contextlib.suppress(OSError):  # That the reader has gone is no reason to lose a run.
+        sys.stderr.write(printable(line) + "\n")
+        sys.stderr.flush()
+
+
+def printable(text: str) -> str:
+    """Names come from users' files; their control characters must not reach a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+def start_logging(speaker: str = "") -> None:
+    handler = _Handler()
+    handler.setFormatter(logging.Formatter(f"{speaker}: %(message)s" if speaker else None))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+
+
+def also_log_to(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s [%(process)d] %(message)s"))
+    log.addHandler(handler)
+
+
+class Every:
+    """Says yes at most once in so many seconds, the first time when they have passed."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._last = seconds, time.monotonic()
+
+    def __call__(self) -> bool:
+        due = time.monotonic() - self._last >= self._seconds
+        if due:
+            self._last = time.monotonic()
+        return due
+
+
+class Progress:
+    """A line that changes, with a bar if the share done is known."""
+
+    def __init__(self, text: str = "", hidden: bool = False) -> None:
+        self._hidden, self._is_live = hidden, _console.is_terminal and not hidden
+        self._bar = rich.progress.Progress(
+            rich.progress.BarColumn(bar_width=10),
+            rich.progress.TimeElapsedColumn(),
+            rich.progress.TextColumn("{task.description}", markup=False, table_column=Column()),
+            console=_console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        self._task = self._bar.add_task(text, total=None)
+        self._due = Every(_PLAIN_INTERVAL)
+
+    def __enter__(self) -> Self:
+        if self._is_live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            with contextlib.suppress(OSError):  # The terminal may have been closed.
+                self._bar.stop()
+
+    def show(self, text: str, share: float | None = None) -> None:
+        if self._is_live:
+            total = None if share is None else 1.0
+            self._bar.update(self._task, description=printable(text), completed=share, total=total)
+        elif not self._hidden and self._due():
+            log.info(text)

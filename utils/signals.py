@@ -1,0 +1,52 @@
+"""Stopping on request: at once, except in the middle of something that must be finished."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
+
+
+class StopSignals:
+    """The first signal becomes a KeyboardInterrupt. Later ones must not spoil the clean-up."""
+
+    def __init__(self) -> None:
+        self._requested = self._deferring = False
+        for number in _STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, self._on_signal)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._deferring = True
+        try:
+            yield
+        finally:
+            self._deferring = False
+        self.check()
+
+    def check(self) -> None:
+        """Raises again, in case some library swallowed the first KeyboardInterrupt."""
+        if self._requested:
+            raise KeyboardInterrupt
+
+    def ignore(self) -> None:
+        self._deferring = True
+
+    def _on_signal(self, *_: object) -> None:
+        repeated, self._requested = self._requested, True
+        if not repeated and not self._deferring:
+            raise KeyboardInterrupt
+
+
+def stop_with_parent() -> None:
+    """For a child whose stdin is a pipe from its parent: however the parent ends, it closes."""
+
+    def watch() -> None:
+        while os.read(0, 1):
+            pass
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,117 @@
+"""The envelope of every binary file: safetensors, with a format, a version and a checksum.
+
+The metadata has one key, `header`, which holds a JSON object. Its `checksum` is the XXH3 of the
+whole file with that field's digits set to zero, so it covers names and shapes as well as data.
+"""
+
+import importlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import xxhash
+import zstandard
+from safetensors import SafetensorError
+
+from utils.errors import DamagedFileError, InputError
+from utils.files import write_atomically
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+
+_MARK = rb"{\"checksum\":\""
+_ZEROS = b"0" * 16
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class Stored(NamedTuple):
+    header: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of file. `compression` is a zstd level, or 0 for none."""
+
+    name: str
+    version: int
+    arrays: Literal["numpy", "torch"] = "numpy"
+    compression: int = 0
+    durable: bool = False
+
+    def write(self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> str:
+        """Write atomically, and return the checksum."""
+        envelope = {"checksum": _ZEROS.decode(), "format": self.name, "version": self.version}
+        text = json.dumps({**envelope, "content": header}, separators=(",", ":"))
+        blob: bytes = self._library().save(dict(arrays), metadata={"header": text})
+        before, after, checksum = _split(blob)
+        chunks: list[bytes | memoryview] = [before, checksum, after]
+        if self.compression:
+            chunks = [zstandard.compress(b"".join(chunks), self.compression)]
+        write_atomically(path, *chunks, durable=self.durable)
+        return checksum.decode()
+
+    def read(self, path: Path) -> Stored:
+        """Read the whole file and verify it. The header comes with its `checksum`."""
+        blob = path.read_bytes()
+        try:
+            if not blob:
+                raise ValueError("it is empty")
+            if self.compression:
+                blob = _unpacked(blob)
+            before, _, checksum = _split(blob)
+            if not blob.startswith(checksum, len(before)):
+                raise ValueError("it is cut short or altered: its checksum is wrong")
+            header = self._content(path, blob[8 : 8 + int.from_bytes(blob[:8], "little")])
+            return Stored(header, self._library().load(blob))
+        except (ValueError, SafetensorError, RecursionError) as error:
+            raise DamagedFileError(f"{path}: not a readable {self.name}: {error}") from None
+
+    def _content(self, path: Path, table: bytes) -> dict[str, Any]:
+        envelope = json.loads(json.loads(table)["__metadata__"]["header"])
+        if envelope["format"] != self.name:
+            raise ValueError(f"it is a file of another kind: {envelope['format']}")
+        refuse_newer(path, self.name, envelope["version"], self.version)
+        return {**envelope["content"], "checksum": envelope["checksum"]}
+
+    def _library(self) -> Any:
+        return importlib.import_module(f"safetensors.{self.arrays}")
+
+
+def peek_checksum(path: Path) -> str:
+    """What an uncompressed file claims as its checksum: a cheap way to tell that it changed."""
+    with path.open("rb") as file:
+        return file.read(128).partition(_MARK)[2][: len(_ZEROS)].decode(errors="replace")
+
+
+def refuse_newer(path: Path, name: str, found: int, readable: int) -> None:
+    if found > readable:
+        raise InputError(
+            f"{path}: {name} format {found} is newer than this program reads ({readable}); "
+            "upgrade prooftrace"
+        )
+
+
+def _split(blob: bytes) -> tuple[memoryview, memoryview, bytes]:
+    """What lies before and after the checksum's digits, and the digits that belong there."""
+    mark = blob.find(_MARK, 0, 128)
+    if mark < 0:
+        raise ValueError("it is a file of another kind")
+    start = mark + len(_MARK)
+    before, after = memoryview(blob)[:start], memoryview(blob)[start + len(_ZEROS) :]
+    digest = xxhash.xxh3_64(before)
+    digest.update(_ZEROS)
+    digest.update(after)
+    return before, after, digest.hexdigest().encode()
+
+
+def _unpacked(blob: bytes) -> bytes:
+    if not blob.startswith(_ZSTD_MAGIC):
+        raise ValueError("it is a file of another kind")
+    try:
+        if not 0 <= zstandard.frame_content_size(blob) <= MAX_UNPACKED_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB")
+        return zstandard.decompress(blob)
+    except zstandard.ZstdError:
+        raise ValueError("it is cut short or altered") from None

@@ -1,0 +1,125 @@
+"""Checkpoints: one file that is enough to resume a run, or to use its weights."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from utils.errors import DamagedFileError, InputError
+from utils.files import names_in
+from utils.log import log
+from utils.stored import Format
+from utils.train.identity import Identity, code_version
+from utils.train.weights import Weights, prefixed, snapshot, under
+
+FORMAT = Format("checkpoint", 1, arrays="torch", durable=True)
+
+_KEPT = 2
+_NAME = re.compile(r"(latest|best)-(\d+)-(\d+)\.safetensors")
+
+
+@dataclass
+class Checkpoint:
+    identity: Identity
+    config: dict[str, Any]
+    assets: dict[str, Any]
+    steps: int
+    weights: Weights
+    optimizer: Weights = field(default_factory=dict)  # empty in a best checkpoint
+    progress: dict[str, Any] = field(default_factory=dict)  # whatever else its runner must know
+
+    def write(self, path: Path) -> None:
+        header = {
+            "identity": asdict(self.identity),
+            "code_version": code_version(),
+            "config": self.config,
+            "assets": self.assets,
+            "steps": self.steps,
+            "progress": self.progress,
+        }
+        optimizer = prefixed("optimizer/", snapshot(self.optimizer))
+        FORMAT.write(path, header, prefixed("weights/", self.weights) | optimizer)
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        header, tensors = FORMAT.read(path)
+        return cls(
+            Identity(**header["identity"]),
+            header["config"],
+            header["assets"],
+            header["steps"],
+            under("weights/", tensors),
+            under("optimizer/", tensors),
+            header["progress"],
+        )
+
+
+class Checkpoints:
+    """A folder of KIND-EPOCH-STEP files. An epoch is one life of the writer, and orders first."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, kind: str, epoch: int, checkpoint: Checkpoint) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / f"{kind}-{epoch:04}-{checkpoint.steps:09}.safetensors"
+        checkpoint.write(path)
+        for old in self.paths(kind)[_KEPT:]:
+            old.unlink(missing_ok=True)
+        return path
+
+    def paths(self, kind: str) -> list[Path]:
+        """Newest first."""
+        return [self.folder / name for _, _, name in sorted(self._listed(kind), reverse=True)]
+
+    def last_epoch(self) -> int:
+        return max((epoch for epoch, _, _ in self._listed("latest", "best")), default=0)
+
+    def load(self, *kinds: str) -> tuple[Path, Checkpoint] | None:
+        """The newest that can be read, of the first kind that has one. None if there are none."""
+        errors: list[DamagedFileError] = []
+        for path in (path for kind in kinds for path in self.paths(kind)):
+            try:
+                checkpoint = Checkpoint.read(path)
+            except FileNotFoundError:  # A running writer has just replaced it.
+                continue
+            except DamagedFileError as error:
+                errors.append(error)
+                continue
+            for passed in errors:
+                log.warning(f"{passed}; falling back to {path.name}")
+            return path, checkpoint
+        if errors:
+            raise errors[0]
+        return None
+
+    def load_or_warn(self, kind: str) -> Checkpoint | None:
+        """For a checkpoint that a run can do without."""
+        try:
+            found = self.load(kind)
+        except DamagedFileError as error:
+            log.warning(f"{error}; going on without it")
+            return None
+        return found[1] if found else None
+
+    @staticmethod
+    def is_checkpoint(name: str) -> bool:
+        return _NAME.fullmatch(name) is not None
+
+    def _listed(self, *kinds: str) -> Iterator[tuple[int, int, str]]:
+        for name in names_in(self.folder):
+            if (parts := _NAME.fullmatch(name)) and parts[1] in kinds:
+                yield int(parts[2]), int(parts[3]), name
+
+
+def find_checkpoint(place: Path) -> tuple[Path, Checkpoint]:
+    """A checkpoint file, or the best, else the latest, of a run's folder or a checkpoint folder."""
+    if not place.is_dir():
+        if not place.exists():
+            raise InputError(f"{place}: no such checkpoint or folder")
+        return place, Checkpoint.read(place)
+    for folder in (place / "checkpoints", place):
+        if found := Checkpoints(folder).load("best", "latest"):
+            return found
+    raise InputError(f"{place}: no checkpoint in this folder")

@@ -1,0 +1,124 @@
+"""The rollout store: a folder that any number of actors write and learners read, without locks."""
+
+import contextlib
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+
+from utils.errors import DamagedFileError
+from utils.files import names_in, random_id
+from utils.log import log
+from utils.stored import Format
+
+FORMAT = Format("rollout", 1)
+
+_KEY_FOLDER = re.compile(r"key-[0-9a-f]{16}")
+
+
+class Record(NamedTuple):
+    data: Any  # JSON
+    key: str = ""  # which problem it is about
+    score: float = 0.0  # higher is better
+    version: int = -1  # of the weights that made it; the store fills it in
+
+
+@dataclass(frozen=True)
+class UseOnce:
+    """A queue, oldest weights first. Actors pause while `capacity` rollouts wait."""
+
+    capacity: int = 32
+
+
+@dataclass(frozen=True)
+class KeepBest:
+    """The `per_key` highest scores of each key stay, to be sampled again and again."""
+
+    per_key: int = 1
+
+
+Retention = UseOnce | KeepBest
+
+
+class RolloutStore:
+    def __init__(self, folder: Path, retention: Retention, writer: str | None = None) -> None:
+        self.folder = folder
+        self.written = self.used = 0
+        self._retention = retention
+        self._writer = writer or random_id()
+
+    def is_full(self) -> bool:
+        if isinstance(self._retention, KeepBest):
+            return False
+        return len(self._files(self.folder)) >= self._retention.capacity
+
+    def put(self, records: Sequence[Record], version: int) -> None:
+        stamped = [record._replace(version=version) for record in records]
+        if isinstance(self._retention, UseOnce):
+            if stamped:
+                self._write(self.folder, stamped)
+            return
+        for record in stamped:
+            folder = self._folder_of(record.key)
+            self._write(folder, [record])
+            # Every writer ranks alike, so none drops a file that another would keep.
+            for path, _ in self._ranked(folder)[self._retention.per_key :]:
+                path.unlink(missing_ok=True)
+
+    def take(self) -> list[Record]:
+        """Under UseOnce: one rollout's records, which no other reader gets; or none."""
+        for path in self._files(self.folder):
+            records = self._read(path)
+            with contextlib.suppress(FileNotFoundError):
+                path.unlink()  # Only one reader's unlink succeeds.
+                self.used += len(records)
+                return records
+        return []
+
+    def best(self, key: str) -> list[Record]:
+        """Under KeepBest: what is kept for a key, best first."""
+        return [record for _, record in self._ranked(self._folder_of(key))]
+
+    def sample(self, generator: random.Random) -> list[Record]:
+        """Under KeepBest: what is kept for a random key, best first; or none."""
+        keys = [name for name in names_in(self.folder) if _KEY_FOLDER.fullmatch(name)]
+        ranked = self._ranked(self.folder / generator.choice(keys)) if keys else []
+        self.used += len(ranked)
+        return [record for _, record in ranked]
+
+    @staticmethod
+    def is_entry(name: str) -> bool:
+        return name.endswith(".rollout") or _KEY_FOLDER.fullmatch(name) is not None
+
+    def _folder_of(self, key: str) -> Path:
+        return self.folder / f"key-{xxhash.xxh64_hexdigest(key.encode(errors='replace'))}"
+
+    def _ranked(self, folder: Path) -> list[tuple[Path, Record]]:
+        """Of equal scores, the newest first."""
+        kept = [(path, record) for path in self._files(folder) for record in self._read(path)]
+        return sorted(kept, key=lambda pair: (pair[1].score, pair[0].name), reverse=True)
+
+    @staticmethod
+    def _files(folder: Path) -> list[Path]:
+        return [folder / name for name in names_in(folder) if name.endswith(".rollout")]
+
+    def _write(self, folder: Path, records: list[Record]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        name = f"{records[0].version:09}-{self._writer}-{self.written:09}.rollout"
+        FORMAT.write(folder / name, {"records": records}, {})
+        self.written += len(records)
+
+    @staticmethod
+    def _read(path: Path) -> list[Record]:
+        try:
+            return [Record(*record) for record in FORMAT.read(path).header["records"]]
+        except FileNotFoundError:
+            return []
+        except DamagedFileError as error:
+            log.warning(f"{error}; dropping it")
+            path.unlink(missing_ok=True)
+            return []
