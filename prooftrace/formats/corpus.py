@@ -1,0 +1,111 @@
+"""The corpus file: a library's declarations, its inferences and its named theorems."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from prooftrace.formats.nodes import NodeTable
+from utils.errors import DamagedFileError
+from utils.stored import Format
+
+FORMAT = Format("corpus", 1, compression=19, durable=True)
+
+BUNDLED = Path(__file__).parents[1] / "data" / "core.corpus"
+
+GIVEN = 10
+"""In place of a rule: the step's operand counts the theorems that declarations have given."""
+
+_STEP_COLUMNS = ("step_rule", "step_left", "step_right", "step_operand")
+
+DeclarationKind = Literal["type", "constant", "axiom", "definition", "type_definition"]
+
+
+class Declaration(NamedTuple):
+    """Made once `position` steps have been.
+
+    kind             names            argument
+    type             the type         its arity
+    constant         the constant     the row of its type
+    axiom                             the row of its term
+    definition       the constant     the row of its value
+    type_definition  type, abs, rep   the step that proves the type inhabited
+    """
+
+    position: int
+    kind: DeclarationKind
+    names: list[str]
+    argument: int
+
+
+class NamedTheorem(NamedTuple):
+    """`statement` is the row of the sequent that the recorded system derived, not our kernel.
+
+    `binder_names` are what it called the conclusion's bound variables, from left to right.
+    """
+
+    name: str
+    file: str
+    step: int
+    statement: int
+    binder_names: list[str]
+
+
+class _Notation(BaseModel):
+    infixes: dict[str, tuple[int, bool]]
+    binders: list[str]
+    prefixes: list[str]
+    aliases: list[tuple[str, str, int]]
+    overloads: dict[str, int]
+
+
+class _Header(BaseModel):
+    source: str
+    strings: list[str]
+    declarations: list[Declaration]
+    theorems: list[NamedTheorem]
+    notation: _Notation
+
+
+@dataclass
+class Corpus:
+    """What a file claims. Nothing in it is proved until `replay` has run it through the kernel."""
+
+    source: str
+    nodes: NodeTable
+    steps: np.ndarray  # [steps, 4]: rule, left, right, the operand's row in `nodes`
+    declarations: list[Declaration]
+    theorems: list[NamedTheorem]  # in the order in which they were named
+    notation: dict[str, Any]
+
+    def write(self, path: Path) -> None:
+        header = {
+            "source": self.source,
+            "strings": self.nodes.strings,
+            "declarations": self.declarations,
+            "theorems": self.theorems,
+            "notation": self.notation,
+        }
+        columns = dict(zip(_STEP_COLUMNS, np.ascontiguousarray(self.steps.T), strict=True))
+        FORMAT.write(path, header, {**self.nodes.arrays, **columns})
+
+    @classmethod
+    def read(cls, path: Path) -> "Corpus":
+        stored, arrays = FORMAT.read(path)
+        try:
+            header = _Header.model_validate(stored)
+            if any(column.dtype != np.int32 or column.ndim != 1 for column in arrays.values()):
+                raise ValueError("a table is not a column of 32-bit integers")
+            nodes = NodeTable(header.strings, arrays)
+            steps = np.stack([arrays[name] for name in _STEP_COLUMNS], axis=1)
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise DamagedFileError(f"{path}: not a readable corpus: {place} is wrong") from None
+        except KeyError as error:
+            raise DamagedFileError(f"{path}: not a readable corpus: it lacks {error}") from None
+        except ValueError as error:
+            raise DamagedFileError(f"{path}: not a readable corpus: {error}") from None
+        notation = header.notation.model_dump()
+        return cls(header.source, nodes, steps, header.declarations, header.theorems, notation)

@@ -1,0 +1,220 @@
+"""Types, terms, substitutions and sequents as one table, in which each stands once.
+
+A row is a kind and two numbers: earlier rows, or positions in a list of strings.
+
+    TYPE_VARIABLE  name               VAR    name, type        LIST               head, tail
+    TYPE           name, arguments    BOUND  index, type       SUBSTITUTION       variables, terms
+    COMB           function, argument CONST  name, type        TYPE_SUBSTITUTION  variables, types
+    ABS            variable, body                              SEQUENT            hypotheses, term
+"""
+
+from array import array
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from prooftrace.hol.kernel import Sequent, Theory
+from prooftrace.hol.limits import LogicError, any_depth
+from prooftrace.hol.notation import Alias, Infix, Notation
+from prooftrace.hol.steps import NONE, Operand, Substitution, TypeSubstitution
+from prooftrace.hol.terms import (
+    Abs,
+    Bound,
+    Comb,
+    Const,
+    Term,
+    Var,
+    mk_binder,
+    mk_bound,
+    mk_comb,
+    mk_const,
+    mk_var,
+)
+from prooftrace.hol.types import Type, TypeApplication, TypeVariable, mk_type, mk_vartype
+
+(
+    TYPE_VARIABLE,
+    TYPE,
+    VAR,
+    BOUND,
+    CONST,
+    COMB,
+    ABS,
+    LIST,
+    SUBSTITUTION,
+    TYPE_SUBSTITUTION,
+    SEQUENT,
+) = range(11)
+
+Node = Type | Operand | Sequent
+Wanted = TypeVar("Wanted")
+
+
+class NodeWriter:
+    def __init__(self) -> None:
+        self._strings: dict[str, int] = {}
+        self._rows: dict[object, int] = {}
+        self._columns = array("i"), array("i"), array("i")
+
+    @any_depth
+    def add(self, node: Node) -> int:
+        return self._add(node)
+
+    def add_notation(self, notation: Notation) -> dict[str, Any]:
+        return {
+            "infixes": notation.infixes,
+            "binders": notation.binders,
+            "prefixes": notation.prefixes,
+            "aliases": [(symbol, name, self.add(ty)) for symbol, name, ty in notation.aliases],
+            "overloads": {symbol: self.add(ty) for symbol, ty in notation.overloads.items()},
+        }
+
+    def table(self) -> "NodeTable":
+        kinds, firsts, seconds = (np.array(column, dtype=np.int32) for column in self._columns)
+        arrays = {"node_kind": kinds, "node_first": firsts, "node_second": seconds}
+        return NodeTable(list(self._strings), arrays)
+
+    def _add(self, node: Node) -> int:
+        row = self._rows.get(node)
+        return self._append(node, self._row_of(node)) if row is None else row
+
+    def _row_of(self, node: Node) -> tuple[int, int, int]:
+        match node:
+            case Comb():
+                return COMB, self._add(node.function), self._add(node.argument)
+            case Abs():
+                return ABS, self._add(mk_var(node.name, node.domain)), self._add(node.body)
+            case Var():
+                return VAR, self._string(node.name), self._add(node.type)
+            case Bound():
+                return BOUND, node.index, self._add(node.type)
+            case Const():
+                return CONST, self._string(node.constant.name), self._add(node.type)
+            case TypeVariable():
+                return TYPE_VARIABLE, self._string(node.name), NONE
+            case TypeApplication():
+                return TYPE, self._string(node.operator.name), self._list(node.arguments)
+            case Substitution():
+                return SUBSTITUTION, self._list(node), self._list(node.values())
+            case TypeSubstitution():
+                return TYPE_SUBSTITUTION, self._list(node), self._list(node.values())
+            case (hypotheses, conclusion):
+                return SEQUENT, self._list(hypotheses), self._add(conclusion)
+        raise TypeError(f"cannot store a {type(node).__name__}")
+
+    def _list(self, items: Iterable[Node]) -> int:
+        tail = NONE
+        for head in reversed([self._add(item) for item in items]):
+            cell = (LIST, head, tail)
+            tail = self._rows[cell] if cell in self._rows else self._append(cell, cell)
+        return tail
+
+    def _append(self, key: object, row: tuple[int, int, int]) -> int:
+        for column, number in zip(self._columns, row, strict=True):
+            column.append(number)
+        self._rows[key] = len(self._columns[0]) - 1
+        return self._rows[key]
+
+    def _string(self, text: str) -> int:
+        return self._strings.setdefault(text, len(self._strings))
+
+
+class NodeTable:
+    """Raises ValueError unless every row refers only to what comes before it."""
+
+    def __init__(self, strings: list[str], arrays: Mapping[str, np.ndarray]) -> None:
+        self.strings = strings
+        self.arrays = {name: arrays[name] for name in ("node_kind", "node_first", "node_second")}
+        kinds, firsts, seconds = np.stack(list(self.arrays.values()))
+        rows = np.arange(len(kinds))
+        named = np.isin(kinds, (TYPE_VARIABLE, TYPE, VAR, CONST))
+        fits = np.where(named, (firsts >= 0) & (firsts < len(strings)), firsts < rows)
+        fits = (fits | (kinds == BOUND)) & (seconds < rows) & (kinds >= 0) & (kinds <= SEQUENT)
+        if not fits.all():
+            raise ValueError(f"term {np.argmin(fits)} refers to one that comes later, or to none")
+
+
+class NodeReader:
+    """Makes a table's rows on demand, through the checked constructors and a theory's names."""
+
+    def __init__(self, table: NodeTable, theory: Theory) -> None:
+        self._strings = table.strings
+        self._kinds, self._firsts, self._seconds = (column.data for column in table.arrays.values())
+        self._theory = theory
+        self._made: dict[int, object] = {}
+
+    @any_depth
+    def get(self, row: int, kind: type[Wanted]) -> Wanted:
+        return self._get(row, kind)
+
+    def operand(self, row: int) -> Operand:
+        node = self._made.get(row) or self.get(row, object)
+        if not isinstance(node, Term | Substitution | TypeSubstitution):
+            raise LogicError(f"entry {row} of the term table is no term and no substitution")
+        return node
+
+    def sequent(self, row: int) -> Sequent:
+        return self.get(row, tuple)
+
+    def notation(self, stored: Mapping[str, Any]) -> Notation:
+        return Notation(
+            {symbol: Infix(*infix) for symbol, infix in stored["infixes"].items()},
+            stored["binders"],
+            stored["prefixes"],
+            [Alias(symbol, name, self.get(row, Type)) for symbol, name, row in stored["aliases"]],
+            {symbol: self.get(row, Type) for symbol, row in stored["overloads"].items()},
+        )
+
+    def _get(self, row: int, kind: type[Wanted]) -> Wanted:
+        node = self._made.get(row)
+        if node is None:
+            if not 0 <= row < len(self._kinds):
+                raise LogicError(f"the term table has no entry {row}")
+            node = self._make(self._kinds[row], self._firsts[row], self._seconds[row])
+            self._made[row] = node
+        if not isinstance(node, kind):
+            raise LogicError(f"entry {row} of the term table is not a {kind.__name__}")
+        return node
+
+    def _make(self, kind: int, first: int, second: int) -> object:
+        if kind == COMB:
+            return mk_comb(self._get(first, Term), self._get(second, Term))
+        if kind == ABS:
+            variable = self._get(first, Var)
+            return mk_binder(variable.name, variable.type, self._get(second, Term))
+        if kind == BOUND:
+            return mk_bound(first, self._get(second, Type))
+        if kind == VAR:
+            return mk_var(self._strings[first], self._get(second, Type))
+        if kind == CONST:
+            constant = declared("constant", self._strings[first], self._theory.constants)
+            return mk_const(constant, self._get(second, Type))
+        if kind == TYPE_VARIABLE:
+            return mk_vartype(self._strings[first])
+        if kind == TYPE:
+            operator = declared("type", self._strings[first], self._theory.types)
+            return mk_type(operator, *self._list(second, Type))
+        if kind == SUBSTITUTION:
+            return Substitution(zip(self._list(first, Var), self._list(second, Term), strict=False))
+        if kind == TYPE_SUBSTITUTION:
+            variables = self._list(first, TypeVariable)
+            return TypeSubstitution(zip(variables, self._list(second, Type), strict=False))
+        if kind == SEQUENT:
+            return frozenset(self._list(first, Term)), self._get(second, Term)
+        raise LogicError("the term table has a list where it needs a term")
+
+    def _list(self, row: int, kind: type[Wanted]) -> list[Wanted]:
+        items = []
+        while row != NONE:
+            if row < 0 or self._kinds[row] != LIST:
+                raise LogicError(f"entry {row} of the term table is not a list")
+            items.append(self._get(self._firsts[row], kind))
+            row = self._seconds[row]
+        return items
+
+
+def declared(what: str, name: str, known: Mapping[str, Wanted]) -> Wanted:
+    if name not in known:
+        raise LogicError(f"the {what} {name} is used before it is declared")
+    return known[name]

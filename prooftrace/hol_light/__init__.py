@@ -1,0 +1,1 @@
+"""Driving a real HOL Light."""

@@ -1,0 +1,90 @@
+(* Loads an unmodified HOL Light, then the user's files, and writes out what was proved.
+
+   HOL Light loads each file through its function use_file. Replacing that as soon as it is defined
+   is enough to follow progress, to stop at the first error and to slip rules.ml in right after
+   the kernel. Every path arrives in the environment, never as source text. *)
+
+#directory "+compiler-libs";;
+
+module Prooftrace = struct
+  let own file = Filename.concat (Sys.getenv "PROOFTRACE_RECORDER") file
+  let last_core_file = Sys.getenv "PROOFTRACE_THROUGH"
+  let user_files =
+    List.init (int_of_string (Sys.getenv "PROOFTRACE_FILES"))
+      (fun i -> Sys.getenv ("PROOFTRACE_FILE_" ^ string_of_int i))
+
+  (* Filled in by rules.ml and notation.ml. *)
+  let on_file = ref (fun (_ : string) -> ())
+  let on_binding = ref (fun (_ : string) (_ : Obj.t) -> ())
+  let write_notation = ref (fun () -> ())
+  let write_trace = ref (fun () -> ())
+
+  let report kind text = Printf.printf "\nprooftrace %s %s\n%!" kind text
+
+  let complaints = Buffer.create 256
+  let complain = Format.formatter_of_buffer complaints
+
+  let give_up file =
+    Format.pp_print_flush complain ();
+    report "failed" file;
+    print_string (Buffer.contents complaints);
+    exit 3
+
+  let use file = if not (Toploop.use_file complain file) then give_up file
+
+  let open_files = ref []
+  let skipping = ref false
+
+  let load file =
+    if not !skipping then begin
+      report "loading" file;
+      open_files := file :: !open_files;
+      !on_file file;
+      use file;
+      open_files := List.tl !open_files;
+      match !open_files with outer :: _ -> !on_file outer | [] -> ()
+    end
+
+  let in_core = ref true
+
+  let load_and_instrument file =
+    load file;
+    if !in_core then begin
+      let name = Filename.basename file in
+      if name = "fusion.ml" then use (own "rules.ml");
+      if name = "parser.ml" then use (own "notation.ml");
+      if name = last_core_file then skipping := true
+    end
+
+  (* The toplevel announces each binding, which is how theorems get their names. *)
+  let watch_bindings () =
+    let print = !Toploop.print_out_phrase in
+    let note = function
+      | Outcometree.Osig_value { Outcometree.oval_name = "use_file"; _ }, _ when !in_core ->
+          Toploop.setvalue "use_file" (Obj.repr load_and_instrument)
+      | Outcometree.Osig_value { Outcometree.oval_name = name; oval_type = ty; _ }, _
+        when name <> "it" && Format.asprintf "%a" !Toploop.print_out_type ty = "thm" ->
+          !on_binding name (Toploop.getvalue name)
+      | _ -> () in
+    Toploop.print_out_phrase := fun formatter phrase ->
+      match phrase with
+      | Outcometree.Ophr_signature items -> Buffer.clear complaints; List.iter note items
+      | Outcometree.Ophr_eval _ -> Buffer.clear complaints
+      | Outcometree.Ophr_exception _ -> print formatter phrase
+
+  let main () =
+    watch_bindings ();
+    use (Filename.concat (Sys.getenv "HOLLIGHT_DIR") "hol.ml");
+    in_core := false;
+    skipping := false;
+    let needs : string -> unit = Obj.obj (Toploop.getvalue "needs") in
+    let load_path : string list ref = Obj.obj (Toploop.getvalue "load_path") in
+    List.iter
+      (fun file -> load_path := !load_path @ [Filename.dirname file]; needs file)
+      user_files;
+    report "writing" "";
+    !write_trace ();
+    report "done" ""
+end;;
+
+Prooftrace.main ();;

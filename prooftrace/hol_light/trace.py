@@ -1,0 +1,132 @@
+"""Turns the lines that rules.ml writes into a library, through the kernel."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from prooftrace.formats.corpus import GIVEN
+from prooftrace.formats.library import Library, Named, no_cycle_collection
+from prooftrace.formats.nodes import declared
+from prooftrace.hol.kernel import Theorem
+from prooftrace.hol.notation import Alias, Infix
+from prooftrace.hol.steps import NONE, Step, Substitution, TypeSubstitution
+from prooftrace.hol.substitution import mk_abs
+from prooftrace.hol.terms import mk_comb, mk_const, mk_var
+from prooftrace.hol.types import mk_type, mk_vartype
+
+
+@no_cycle_collection()
+def read_trace(lines: Iterable[str], source: str, shorten: Callable[[Path], str]) -> Library:
+    """`shorten` gives the name under which a source file is kept."""
+    reader = _TraceReader(Library(source), shorten)
+    for line in lines:
+        tag, *numbers = line.split()
+        getattr(reader, f"on_{tag}")(*map(int, numbers))
+    return reader.library
+
+
+class _TraceReader:
+    """One method for each kind of line. A theorem that is derived again keeps its first proof."""
+
+    def __init__(self, library: Library, shorten: Callable[[Path], str]) -> None:
+        self.library = library
+        self._shorten = shorten
+        self._strings: list[str] = []
+        self._nodes: list[Any] = []
+        self._positions: list[int] = []  # for each step of the trace, its place in the library
+        self._first_proofs: dict[Theorem, int] = {}
+        self._bindings: set[tuple[str, int]] = set()
+        self._file = ""
+        self._binder_names: list[str] = []
+
+    def on_string(self, *codes: int) -> None:
+        self._strings.append(bytes(codes).decode(errors="backslashreplace"))
+
+    def on_tyvar(self, name: int) -> None:
+        self._nodes.append(mk_vartype(self._strings[name]))
+
+    def on_tyapp(self, name: int, *arguments: int) -> None:
+        operator = declared("type", self._strings[name], self.library.theory.types)
+        self._nodes.append(mk_type(operator, *[self._nodes[node] for node in arguments]))
+
+    def on_var(self, name: int, ty: int) -> None:
+        self._nodes.append(mk_var(self._strings[name], self._nodes[ty]))
+
+    def on_const(self, name: int, ty: int) -> None:
+        constant = declared("constant", self._strings[name], self.library.theory.constants)
+        self._nodes.append(mk_const(constant, self._nodes[ty]))
+
+    def on_comb(self, function: int, argument: int) -> None:
+        self._nodes.append(mk_comb(self._nodes[function], self._nodes[argument]))
+
+    def on_abs(self, variable: int, body: int) -> None:
+        self._nodes.append(mk_abs(self._nodes[variable], self._nodes[body]))
+
+    def on_terms(self, *pairs: int) -> None:
+        self._nodes.append(Substitution(self._replacements(pairs)))
+
+    def on_types(self, *pairs: int) -> None:
+        self._nodes.append(TypeSubstitution(self._replacements(pairs)))
+
+    def _replacements(self, pairs: tuple[int, ...]) -> list[tuple[Any, Any]]:
+        """As in HOL Light, the first pair for a variable counts. Pairs that do nothing go."""
+        first: dict[Any, Any] = {}
+        for variable, replacement in zip(pairs[::2], pairs[1::2], strict=True):
+            first.setdefault(self._nodes[variable], self._nodes[replacement])
+        return [(variable, by) for variable, by in first.items() if by is not variable]
+
+    def on_step(self, rule: int, left: int, right: int, number: int) -> None:
+        left, right = (NONE if line == NONE else self._positions[line] for line in (left, right))
+        step = Step(rule, left, right, number)
+        operand = None if number == NONE or rule == GIVEN else self._nodes[number]
+        theorem = self.library.derive(step, operand)
+        position = self._first_proofs.setdefault(theorem, len(self.library.steps))
+        if position == len(self.library.steps):
+            self.library.add(step, operand, theorem)
+        self._positions.append(position)
+
+    def on_type(self, name: int, arity: int) -> None:
+        self.library.declare("type", [self._strings[name]], arity)
+
+    def on_constant(self, name: int, ty: int) -> None:
+        self.library.declare("constant", [self._strings[name]], self._nodes[ty])
+
+    def on_axiom(self, term: int) -> None:
+        self.library.declare("axiom", [], self._nodes[term])
+
+    def on_definition(self, name: int, value: int) -> None:
+        self.library.declare("definition", [self._strings[name]], self._nodes[value])
+
+    def on_type_definition(self, step: int, *names: int) -> None:
+        spelled = [self._strings[name] for name in names]
+        self.library.declare("type_definition", spelled, self._positions[step])
+
+    def on_file(self, path: int) -> None:
+        self._file = self._shorten(Path(self._strings[path]))
+
+    def on_binders(self, *names: int) -> None:
+        self._binder_names = [self._strings[name] for name in names]
+
+    def on_name(self, name: int, step: int, conclusion: int, *hypotheses: int) -> None:
+        spelled, position = self._strings[name], self._positions[step]
+        if (spelled, position) not in self._bindings:
+            self._bindings.add((spelled, position))
+            stated = frozenset(self._nodes[term] for term in hypotheses), self._nodes[conclusion]
+            self.library.name(Named(spelled, self._file, position, stated, self._binder_names))
+
+    def on_binder(self, name: int) -> None:
+        self.library.notation.binders.append(self._strings[name])
+
+    def on_prefix(self, name: int) -> None:
+        self.library.notation.prefixes.append(self._strings[name])
+
+    def on_infix(self, name: int, precedence: int, side: int) -> None:
+        infix = Infix(precedence, self._strings[side] == "right")
+        self.library.notation.infixes[self._strings[name]] = infix
+
+    def on_interface(self, symbol: int, name: int, ty: int) -> None:
+        alias = Alias(self._strings[symbol], self._strings[name], self._nodes[ty])
+        self.library.notation.aliases.append(alias)
+
+    def on_overload(self, symbol: int, ty: int) -> None:
+        self.library.notation.overloads[self._strings[symbol]] = self._nodes[ty]
