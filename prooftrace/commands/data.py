@@ -1,0 +1,37 @@
+"""What the commands that work on a corpus share."""
+
+import argparse
+
+from prooftrace.learn.settings import LmSettings
+from prooftrace.problems.extraction import extract
+from prooftrace.problems.problem_set import ProblemSet
+from utils.cli import Parser, load_config, user_path
+from utils.config import Schema
+
+SCHEMA = Schema("prooftrace_lm", LmSettings)
+
+
+def add_source(parser: Parser) -> None:
+    parser.add_argument(
+        "source",
+        nargs="?",
+        metavar="CONFIG|CORPUS",
+        help="a .json config or a corpus file; by default the bundled corpus",
+    )
+    parser.add_config("run_dir", "corpus", "dataset_size", required=False)
+
+
+def settings_of(arguments: argparse.Namespace) -> LmSettings:
+    arguments.config = None
+    if arguments.source is not None:
+        if arguments.source.lower().endswith(".json"):
+            arguments.config = user_path(arguments.source)
+        else:
+            arguments.corpus = arguments.source
+    return load_config(arguments, SCHEMA).section(LmSettings)
+
+
+def problems_of(settings: LmSettings) -> ProblemSet:
+    data = settings.data
+    cache = data.cache(settings.run.run_dir)
+    return extract(data.corpus_path, cache, data.sequence_length, data.test_filter)

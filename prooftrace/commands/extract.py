@@ -1,0 +1,33 @@
+"""prooftrace_extract"""
+
+import statistics
+from collections.abc import Sequence
+
+from prooftrace.commands.data import add_source, problems_of, settings_of
+from prooftrace.problems.splits import SPLITS
+from utils.cli import DONE, Parser, command, print_json, print_line, print_table
+
+
+@command
+def main(argv: Sequence[str]) -> int:
+    parser = Parser(
+        description="Cut a corpus into problems and split them. Other commands do this when they "
+        "first need to; the result is cached."
+    )
+    add_source(parser)
+    parser.add_json()
+    arguments = parser.parse_args(argv)
+    problems = problems_of(settings_of(arguments))
+    rows = []
+    for split in SPLITS:
+        names = problems.names(split)
+        lengths = [problems.entries[name].length for name in names]
+        theorems = {name.rpartition("/")[0] for name in names}
+        median = statistics.median(lengths or [0])
+        rows.append([split, len(theorems), len(names), sum(lengths), f"{median:g}"])
+    print_line(f"{problems.path}: from {problems.source}")
+    print_table(["split", "theorems", "problems", "steps", "median steps"], rows, right=4)
+    if arguments.json:
+        counts = {split: len(problems.names(split)) for split in SPLITS}
+        print_json({"path": str(problems.path), "problems": counts})
+    return DONE

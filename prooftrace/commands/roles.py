@@ -1,0 +1,14 @@
+"""prooftrace_ALGORITHM_ROLE, for every algorithm and every role."""
+
+from types import SimpleNamespace
+
+from prooftrace.commands.algorithms import ALGORITHMS
+from utils.iota.commands import ROLES, role_command
+
+COMMANDS = SimpleNamespace(
+    **{
+        f"{algorithm}_{role}": role_command(role, task)
+        for algorithm, task in ALGORITHMS.items()
+        for role in ROLES
+    }
+)

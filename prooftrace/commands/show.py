@@ -1,0 +1,113 @@
+"""prooftrace_show"""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from prooftrace.commands.data import add_source, problems_of, settings_of
+from prooftrace.commands.proof_text import proof_lines
+from prooftrace.formats.corpus import GIVEN, Corpus
+from prooftrace.formats.library import Library, load_library
+from prooftrace.hol.printer import Printer
+from prooftrace.hol.steps import Rule
+from prooftrace.problems.cutting import labelled, whole_proof
+from prooftrace.problems.problem_set import ProblemSet
+from utils.cli import DONE, Parser, command, print_line, print_table, user_path
+from utils.errors import InputError
+from utils.log import Progress
+
+
+@command
+def main(argv: Sequence[str]) -> int:
+    parser = Parser(description="Print a corpus's statistics, its theorems, or one proof.")
+    add_source(parser)
+    parser.add_argument(
+        "name", nargs="?", help="a theorem, such as ADD_SYM, or one of its problems: ADD_SYM/1"
+    )
+    parser.add_argument(
+        "--list",
+        nargs="?",
+        const="*",
+        metavar="PATTERN",
+        help="names and statements, as in 'ADD_*'",
+    )
+    parser.add_argument("--stats", action="store_true", help="the default")
+    arguments = parser.parse_intermixed_args(argv)
+    source = arguments.source
+    if source and arguments.name is None and "." not in source and not user_path(source).exists():
+        arguments.source, arguments.name = None, source
+    settings = settings_of(arguments)
+    path = settings.data.corpus_path
+
+    if arguments.stats or (arguments.name is None and arguments.list is None):
+        _show_statistics(path)
+    if arguments.list is not None:
+        _show_list(_replayed(path), arguments.list)
+    if arguments.name and "/" in arguments.name:
+        _show_problem(problems_of(settings), arguments.name)
+    elif arguments.name:
+        _show_theorem(_replayed(path), arguments.name)
+    return DONE
+
+
+def _replayed(path: Path) -> Library:
+    with Progress(f"replaying {path.name}"):
+        return load_library(path)
+
+
+def _show_statistics(path: Path) -> None:
+    corpus = Corpus.read(path)
+    declared = Counter(declaration.kind for declaration in corpus.declarations)
+    print_line(f"{path}: {corpus.source}")
+    print(
+        f"{len(corpus.theorems):,} named theorems, {len(corpus.steps):,} steps, "
+        f"{declared['axiom']} axioms, {declared['definition']} definitions of constants "
+        f"and {declared['type_definition']} of types"
+    )
+    files = Counter(theorem.file for theorem in corpus.theorems)
+    print_table(["file", "theorems"], list(files.items()), right=1)
+    names = {rule.value: rule.name for rule in Rule} | {GIVEN: "axiom or definition"}
+    rules = Counter(corpus.steps[:, 0].tolist()).most_common()
+    rows = [[names.get(rule, rule), f"{count:,}"] for rule, count in rules]
+    print_table(["rule", "steps"], rows, right=1)
+
+
+def _show_list(library: Library, pattern: str) -> None:
+    printer, theorems = Printer(library.notation), labelled(library)
+    matching = [label for label in theorems if fnmatchcase(label, pattern)]
+    if theorems and not matching:
+        raise _unknown("theorem", pattern, theorems)
+    for label in matching:
+        named = theorems[label]
+        print_line(f"{label}  {printer.sequent(named.statement, named.binder_names)}")
+
+
+def _show_theorem(library: Library, label: str) -> None:
+    printer, theorems = Printer(library.notation), labelled(library)
+    if label not in theorems:
+        raise _unknown("theorem", label, theorems)
+    named = theorems[label]
+    print_line(f"{label} ({named.file})  {printer.sequent(named.statement, named.binder_names)}")
+    problem = whole_proof(library, named.step)
+    if problem is None:
+        print("  is an axiom or a definition")
+        return
+    for line in ["", *proof_lines(problem, problem.proof, printer)]:
+        print_line(line)
+
+
+def _show_problem(problems: ProblemSet, name: str) -> None:
+    if name not in problems.entries:
+        raise _unknown("problem", name, problems.entries)
+    printer, problem = Printer(problems.notation), problems[name]
+    print_line(f"{name} ({problems.entries[name].split})  {printer.sequent(problem.goal)}")
+    for line in ["", *proof_lines(problem, problem.proof, printer)]:
+        print_line(line)
+
+
+def _unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    near = difflib.get_close_matches(name.upper()[:200], list(known), n=3)
+    advice = f"did you mean {' or '.join(near)}?" if near else "--list shows the theorems"
+    return InputError(f"the corpus has no {kind} {name}; {advice}")

@@ -1,0 +1,1 @@
+"""What is learned: one Task a file."""

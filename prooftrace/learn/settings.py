@@ -1,0 +1,40 @@
+"""The settings of the Tasks that learn to prove."""
+
+from prooftrace.models.settings import ModelSettings
+from prooftrace.problems.settings import DataSettings
+from prooftrace.search.settings import EvalSettings, SearchSettings
+from utils.config import live, local
+from utils.iota.settings import IotaSettings
+from utils.train.settings import PlaceSettings, StoreSettings, TaskSettings, TrainSettings
+
+
+class _Places(PlaceSettings):
+    prefix = "prooftrace_"
+
+
+class _Store(StoreSettings):
+    prefix = "prooftrace_search_"
+
+
+class ProverSettings(TaskSettings):
+    """What all algorithms share."""
+
+    places: PlaceSettings = _Places()
+    store: StoreSettings = _Store()
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    search: SearchSettings = SearchSettings()
+    evaluation: EvalSettings = EvalSettings()
+
+
+class LmSettings(ProverSettings):
+    train: TrainSettings = TrainSettings(learning_rate=2e-3, batch_size=128)
+    iota: IotaSettings = IotaSettings(test_interval=400)
+
+    action_coeff: float = live(0.2, "Weight of the loss on which rule comes next.", ge=0)
+    value_coeff: float = live(0.2, "Weight of the value loss.", ge=0)
+    rollout_share: float = live(
+        0.8, "Share of problems that ACK takes from WRK's rollouts, if any wait.", ge=0, le=1
+    )
+    reuse: float = live(3.0, "How often ACK learns from each state, on average.", gt=0)
+    buffer_size: int = local(100_000, "States that an ACK keeps, at 1.1 kB each.", ge=1)

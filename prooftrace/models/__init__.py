@@ -1,0 +1,1 @@
+"""Networks that score the legal next steps of a proof."""

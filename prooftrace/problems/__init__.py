@@ -1,0 +1,1 @@
+"""Proofs cut into problems, and the state of an attempt at one."""

@@ -1,0 +1,36 @@
+"""The benchmarks. No config changes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from prooftrace.formats.corpus import BUNDLED
+from prooftrace.problems.extraction import extract
+from prooftrace.problems.problem_set import ProblemSet
+
+STEP_FACTOR = 4
+"""A search may apply this many times the recorded number of steps..."""
+SECONDS = 10.0
+"""...within this time."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    bands: tuple[range, ...]  # of recorded lengths
+
+    def load(self, cache: Path, split: str, corpus: Path = BUNDLED) -> tuple[ProblemSet, list[str]]:
+        problems = extract(corpus, cache, limit=self.bands[-1][-1])
+        return problems, problems.names(split, shortest=self.bands[0][0])
+
+
+BENCHMARKS = {
+    "standard": Benchmark((range(8, 17), range(17, 33), range(33, 49), range(49, 65))),
+    "long": Benchmark((range(65, 129), range(129, 193), range(193, 257))),
+}
+
+
+def sample(names: Sequence[str], count: int | None) -> list[str]:
+    """Always the same ones, spread over the library. A smaller sample is part of a larger one."""
+    return sorted(names, key=lambda name: xxhash.xxh64_intdigest(name.encode()))[:count]

@@ -1,0 +1,101 @@
+"""Cutting a library's proofs into problems."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+from prooftrace.formats.corpus import GIVEN
+from prooftrace.formats.library import Library, Named
+from prooftrace.hol.steps import NONE, Step
+from prooftrace.problems.problem import Problem
+
+
+def labelled(library: Library) -> dict[str, Named]:
+    """A name that is bound again goes to its last theorem; earlier ones are NAME~1, NAME~2..."""
+    bindings: dict[str, list[Named]] = {}
+    for named in library.named:
+        bindings.setdefault(named.name, []).append(named)
+    labels = {}
+    for name, all_named in bindings.items():
+        for count, named in enumerate(all_named, 1):
+            labels[name if count == len(all_named) else f"{name}~{count}"] = named
+    return labels
+
+
+def step_names(library: Library) -> dict[int, str]:
+    """The label of each step that has one. Of several names for one theorem, the first."""
+    return {named.step: label for label, named in reversed(labelled(library).items())}
+
+
+def own_steps(library: Library) -> Iterator[tuple[str, list[int]]]:
+    """Each named theorem with its proof, as far back as the steps that an earlier one has used.
+
+    So a lemma without a name, such as one inside a derived rule, is proved once and is a premise
+    from then on. Otherwise its proof would turn up in every split.
+    """
+    names = step_names(library)
+    taken = {position for position, step in enumerate(library.steps) if step.rule == GIVEN}
+    for last in sorted(names.keys() - taken):
+        proof = library.proof_of([last], stop_at=taken)
+        taken.update(proof)
+        yield names[last], proof
+
+
+def cut(library: Library, limit: int) -> Iterator[Problem]:
+    """Problems of at most `limit` steps. NAME/1 ends in the theorem itself, NAME/2 is next."""
+    names = step_names(library)
+    for name, proof in own_steps(library):
+        for number, piece in enumerate(pieces(library.steps, proof, limit), 1):
+            yield _problem(library, f"{name}/{number}", piece, names)
+
+
+def whole_proof(library: Library, last: int) -> Problem | None:
+    """All of a named theorem's own steps. None for an axiom or a definition."""
+    for name, proof in own_steps(library):
+        if proof[-1] == last:
+            return _problem(library, name, proof, step_names(library))
+    return None
+
+
+def pieces(steps: Sequence[Step], proof: Sequence[int], limit: int) -> Iterator[list[int]]:
+    """Grow pieces from the leaves. When one would outgrow the limit, its larger part is cut off."""
+    growing: dict[int, set[int]] = {}
+    ends = [proof[-1]]
+    for position in proof:
+        parents = [parent for parent in dict.fromkeys(steps[position].parents) if parent in growing]
+        parents.sort(key=lambda parent: len(growing[parent]))
+        while len(piece := {position}.union(*(growing[parent] for parent in parents))) > limit:
+            ends.append(parents.pop())
+            del growing[ends[-1]]
+        growing[position] = piece
+    for end in sorted(ends, reverse=True):
+        piece, stack = {end}, [end]
+        while stack:
+            for parent in steps[stack.pop()].parents:
+                if parent in growing and parent not in piece:
+                    piece.add(parent)
+                    stack.append(parent)
+        yield sorted(piece)
+
+
+def _problem(library: Library, name: str, piece: list[int], names: dict[int, str]) -> Problem:
+    used = {parent for position in piece for parent in library.steps[position].parents}
+    operands = [library.operands[position] for position in piece]
+    premises = sorted(used.difference(piece))
+    hints = [operand for operand in dict.fromkeys(operands) if operand is not None]
+    shuffler = random.Random(name)  # Their order of use would give the proof away.
+    for items in (premises, hints):
+        items.sort(key=lambda _: shuffler.random())  # Unlike shuffle(), the same in every Python.
+    positions = {old: new for new, old in enumerate(premises + piece)}
+    places: dict[object, int] = {hint: place for place, hint in enumerate(hints)}
+    proof = [
+        library.steps[old].renumbered(positions, places.get(operand, NONE))
+        for old, operand in zip(piece, operands, strict=True)
+    ]
+    return Problem(
+        name=name,
+        goal=library.theorems[piece[-1]],
+        premises=[library.theorems[position] for position in premises],
+        premise_names=[names.get(position, "") for position in premises],
+        hints=hints,
+        proof=proof,
+    )

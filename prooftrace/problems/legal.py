@@ -1,0 +1,158 @@
+"""The steps worth trying, found by index as each theorem arrives.
+
+    REFL, ASSUME, BETA    on each hinted term that fits
+    EQ_MP, TRANS          where the sides match
+    MK_COMB               where the application on either side has the shape of a known subterm
+    DEDUCT_ANTISYM_RULE   where one's conclusion is the other's hypothesis, or the equation is known
+    ABS                   over each hinted variable
+    INST, INST_TYPE       where the substitution meets the theorem's variables
+
+A subterm is known if it occurs in the goal, in a hint or in a theorem so far.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from prooftrace.hol.kernel import Theorem
+from prooftrace.hol.steps import NONE, Operand, Rule, Step, Substitution, TypeSubstitution
+from prooftrace.hol.terms import Abs, Comb, Term, Var, sides
+from prooftrace.hol.types import BOOL
+from prooftrace.problems.problem import Problem
+from prooftrace.problems.term_index import TermIndex
+
+
+def terms_of(hint: Operand) -> list[Term]:
+    if isinstance(hint, Term):
+        return [hint]
+    return list(hint.values()) if isinstance(hint, Substitution) else []
+
+
+class _Join:
+    """Pairs up theorems filed under two keys, once those keys are linked, in any order."""
+
+    def __init__(self, rule: Rule, found: set[Step]) -> None:
+        self._rule, self._found = rule, found
+        self._theorems: dict[Hashable, list[int]] = defaultdict(list)
+        self._seconds: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._firsts: dict[Hashable, set[Hashable]] = defaultdict(set)
+
+    def link(self, first: Hashable, second: Hashable) -> None:
+        if second not in self._seconds[first]:
+            self._seconds[first].add(second)
+            self._firsts[second].add(first)
+            if first in self._theorems and second in self._theorems:
+                self._pair(self._theorems[first], self._theorems[second])
+
+    def file(self, key: Hashable, position: int) -> None:
+        self._theorems[key].append(position)
+        for second in self._theorems.keys() & self._seconds.get(key, ()):
+            self._pair([position], self._theorems[second])
+        for first in self._theorems.keys() & self._firsts.get(key, ()):
+            self._pair(self._theorems[first], [position])
+
+    def _pair(self, lefts: list[int], rights: list[int]) -> None:
+        self._found.update([Step(self._rule, left, right) for left in lefts for right in rights])
+
+
+class LegalSteps:
+    """Each step is offered once. The kernel has the last word on it."""
+
+    def __init__(self, problem: Problem, terms: TermIndex) -> None:
+        self._terms = terms
+        self._found: set[Step] = set()
+        self._offered: set[Step] = set()
+        self._known: set[int] = set()
+        self._concluding: dict[Term, list[int]] = defaultdict(list)
+        self._assuming: dict[Term, list[int]] = defaultdict(list)
+        self._with_left: dict[Term, list[int]] = defaultdict(list)
+        self._with_right: dict[Term, list[int]] = defaultdict(list)
+        self._left_applications = _Join(Rule.MK_COMB, self._found)
+        self._right_applications = _Join(Rule.MK_COMB, self._found)
+        self._equivalences = _Join(Rule.DEDUCT_ANTISYM_RULE, self._found)
+        self._variables: list[int] = []
+        self._domains: list[tuple[int, int]] = []
+        self._type_domains: list[tuple[int, int]] = []
+        self._learn([problem.goal[1], *problem.goal[0]])
+        for number, hint in enumerate(problem.hints):
+            self._learn(terms_of(hint))
+            self._add_hint(number, hint)
+
+    def take(self) -> list[Step]:
+        """The steps that have become legal since the last call, in an order that never varies."""
+        steps = sorted(self._found - self._offered)
+        self._offered.update(steps)
+        self._found.clear()
+        return steps
+
+    def add(self, position: int, theorem: Theorem) -> None:
+        hypotheses, conclusion = theorem
+        self._learn([conclusion, *hypotheses])
+        self._concluding[conclusion].append(position)
+        self._pair(Rule.EQ_MP, self._with_left.get(conclusion, ()), [position])
+        if equated := sides(conclusion):
+            self._add_equation(position, *equated)
+
+        for hypothesis in hypotheses:
+            self._assuming[hypothesis].append(position)
+        partners = [other for term in hypotheses for other in self._concluding.get(term, ())]
+        partners += self._assuming.get(conclusion, ())
+        self._pair(Rule.DEDUCT_ANTISYM_RULE, [position], partners)
+        self._pair(Rule.DEDUCT_ANTISYM_RULE, partners, [position])
+        self._equivalences.file(self._terms.shape(conclusion), position)
+
+        free = self._terms.variables_of(conclusion, *hypotheses)
+        mask = conclusion.mask
+        for hypothesis in hypotheses:
+            mask |= hypothesis.mask
+        self._use(Rule.INST, position, [hint for hint, bits in self._domains if bits & free])
+        self._use(
+            Rule.INST_TYPE, position, [hint for hint, bits in self._type_domains if bits & mask]
+        )
+
+    def _add_equation(self, position: int, left: Term, right: Term) -> None:
+        self._with_left[left].append(position)
+        self._with_right[right].append(position)
+        self._pair(Rule.EQ_MP, [position], self._concluding.get(left, ()))
+        self._pair(Rule.TRANS, [position], self._with_left.get(right, ()))
+        self._pair(Rule.TRANS, self._with_right.get(left, ()), [position])
+        self._left_applications.file(self._terms.shape(left), position)
+        self._right_applications.file(self._terms.shape(right), position)
+        self._use(Rule.ABS, position, self._variables)
+
+    def _add_hint(self, number: int, hint: Operand) -> None:
+        if isinstance(hint, Substitution):
+            self._domains.append((number, self._terms.variables_of(*hint)))
+        elif isinstance(hint, TypeSubstitution):
+            self._type_domains.append((number, sum({variable.mask for variable in hint})))
+        else:
+            self._use(Rule.REFL, NONE, [number])
+            if hint.type is BOOL:
+                self._use(Rule.ASSUME, NONE, [number])
+            if type(hint) is Comb and type(hint.function) is Abs:
+                self._use(Rule.BETA, NONE, [number])
+            if type(hint) is Var:
+                self._variables.append(number)
+
+    def _learn(self, stack: list[Term]) -> None:
+        shape_of = self._terms.shape
+        while stack:
+            term = stack.pop()
+            shape = shape_of(term)
+            if shape in self._known:
+                continue
+            self._known.add(shape)
+            if type(term) is Abs:
+                stack.append(term.body)
+            elif type(term) is Comb:
+                stack += (term.function, term.argument)
+                function, argument = shape_of(term.function), shape_of(term.argument)
+                self._left_applications.link(function, argument)
+                self._right_applications.link(function, argument)
+                if term.argument.type is BOOL and (equated := sides(term)):
+                    self._equivalences.link(shape_of(equated[0]), argument)
+
+    def _pair(self, rule: Rule, lefts: Iterable[int], rights: Iterable[int]) -> None:
+        self._found.update([Step(rule, left, right) for left in lefts for right in rights])
+
+    def _use(self, rule: Rule, position: int, hints: Iterable[int]) -> None:
+        self._found.update([Step(rule, position, NONE, hint) for hint in hints])

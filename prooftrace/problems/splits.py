@@ -1,0 +1,67 @@
+"""Which problems are for training, for choosing and for reporting."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import xxhash
+
+from prooftrace.hol.kernel import Sequent
+from prooftrace.hol.limits import any_depth
+from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term
+from prooftrace.problems.problem import Problem
+
+SPLITS = ("train", "validation", "test")
+
+
+def split_of(problem_name: str, test_filter: Sequence[str] = ()) -> str:
+    """80/10/10 by the named theorem, so that the pieces of one proof stay together."""
+    theorem = problem_name.rpartition("/")[0].partition("~")[0]
+    if any(fnmatchcase(theorem, pattern) for pattern in test_filter):
+        return "test"
+    return {8: "validation", 9: "test"}.get(xxhash.xxh64_intdigest(theorem.encode()) % 10, "train")
+
+
+def assign_splits(
+    problems: Iterable[Problem], test_filter: Sequence[str] = ()
+) -> list[tuple[str, Problem]]:
+    """Leaves out of validation and test each problem whose goal has a training goal's outline."""
+    outlines = Outlines()
+    assigned = [(split_of(problem.name, test_filter), problem) for problem in problems]
+    trained = {outlines.of(problem.goal) for split, problem in assigned if split == "train"}
+    return [
+        (split, problem)
+        for split, problem in assigned
+        if split == "train" or outlines.of(problem.goal) not in trained
+    ]
+
+
+class Outlines:
+    """A hash of a sequent that ignores types and which free variable is which.
+
+    Sequents that are equal up to renaming have one outline. So do a few others, which errs on
+    the side of a clean test split.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Term, bytes] = {}
+
+    @any_depth
+    def of(self, sequent: Sequent) -> str:
+        hypotheses = sorted([self._term(term) for term in sequent[0]])
+        return xxhash.xxh64_hexdigest(b"".join([self._term(sequent[1]), *hypotheses]))
+
+    def _term(self, term: Term) -> bytes:
+        if term not in self._known:
+            match term:
+                case Comb():
+                    text = b"(" + self._term(term.function) + self._term(term.argument)
+                case Abs():
+                    text = b"\\" + self._term(term.body)
+                case Const():
+                    text = b"c" + term.constant.name.encode(errors="replace")
+                case Bound():
+                    text = b"#%d" % term.index
+                case _:
+                    text = b"v"
+            self._known[term] = xxhash.xxh64_digest(text)
+        return self._known[term]

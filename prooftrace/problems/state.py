@@ -1,0 +1,82 @@
+"""A proof attempt: the theorems so far, and the candidates for the next step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prooftrace.hol.kernel import Theorem
+from prooftrace.hol.limits import LogicError
+from prooftrace.hol.steps import NONE, Step, infer, pruned
+from prooftrace.problems.legal import LegalSteps, terms_of
+from prooftrace.problems.problem import Problem
+from prooftrace.problems.term_index import TermIndex
+
+_GROWTH, _SLACK = 8, 200
+"""A conclusion may be this many times the problem's largest term, plus this many nodes."""
+
+
+class Candidate(NamedTuple):
+    step: Step
+    theorem: Theorem
+
+
+class ProofState:
+    """Only grows. A candidate keeps its number, and closes once its theorem is derived."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.terms = TermIndex()
+        self.theorems: list[Theorem] = []  # the premises, then one for each step
+        self.known: set[Theorem] = set()
+        self.steps: list[Step] = []
+        self.candidates: list[Candidate] = []
+        self.offering: dict[Theorem, list[int]] = {}  # the open candidates that give a theorem
+        self._is_open = bytearray()
+        self._legal = LegalSteps(problem, self.terms)
+        given = [term for hint in problem.hints for term in terms_of(hint)]
+        for hypotheses, conclusion in (problem.goal, *problem.premises):
+            given += (conclusion, *hypotheses)
+        self._largest = _GROWTH * max(term.size for term in given) + _SLACK
+        for premise in problem.premises:
+            self._add(premise)
+        self._offer()
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.steps) and self.problem.is_goal(self.theorems[-1])
+
+    def open(self) -> np.ndarray:
+        """The numbers of the open candidates, rising. Scores come in this order."""
+        return np.flatnonzero(np.frombuffer(self._is_open, dtype=np.bool_))
+
+    def apply(self, step: Step) -> None:
+        """Take any step that the kernel allows, candidate or not."""
+        self._add(self._infer(step))
+        self.steps.append(step)
+        self._offer()
+
+    def proof(self) -> list[Step]:
+        """The steps that the newest theorem depends on."""
+        return pruned(self.steps, len(self.problem.premises))
+
+    def _infer(self, step: Step) -> Theorem:
+        hint = None if step.operand == NONE else self.problem.hints[step.operand]
+        return infer(step, self.theorems, hint)
+
+    def _add(self, theorem: Theorem) -> None:
+        self._legal.add(len(self.theorems), theorem)
+        self.theorems.append(theorem)
+        self.known.add(theorem)
+        for number in self.offering.pop(theorem, ()):
+            self._is_open[number] = False
+
+    def _offer(self) -> None:
+        for step in self._legal.take():
+            try:
+                theorem = self._infer(step)
+            except LogicError:
+                continue
+            if theorem not in self.known and theorem.conclusion.size <= self._largest:
+                self.offering.setdefault(theorem, []).append(len(self.candidates))
+                self.candidates.append(Candidate(step, theorem))
+                self._is_open.append(True)

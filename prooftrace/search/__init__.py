@@ -1,0 +1,1 @@
+"""Search strategies. They see a model only as a callback."""
