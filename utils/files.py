@@ -5,11 +5,13 @@ import fcntl
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from utils.errors import DamagedFileError
+from utils.log import log
 
 TEMPORARY_SUFFIX = ".tmp"
 
@@ -71,13 +73,14 @@ def names_in(folder: Path) -> list[str]:
 
 
 @contextlib.contextmanager
-def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+def locked(path: Path, waiting_for: str) -> Iterator[None]:
     """Hold a lock between processes. The system releases it if the holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    notice = threading.Timer(2, log.info, [f"waiting for {waiting_for}"])
     with path.open("a") as file:
+        notice.start()
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
             fcntl.flock(file, fcntl.LOCK_EX)
+        finally:
+            notice.cancel()
         yield

@@ -1,12 +1,13 @@
 """Training examples: states of a proof attempt, with candidates that are right and wrong."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from prooftrace.hol.steps import Step
-from prooftrace.problems.features import FEATURE_BITS, Features
+from prooftrace.models.prover import Prover
+from prooftrace.problems.features import FEATURE_BITS
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 from prooftrace.problems.teacher import Teacher
@@ -42,7 +43,7 @@ class Examples(NamedTuple):
 def examples_of(
     problem: Problem,
     applied: Sequence[Step] | None,
-    score: Callable[[np.ndarray], np.ndarray],
+    prover: Prover,
     generator: np.random.Generator,
 ) -> Iterator[Examples]:
     """The states along a rollout's steps or, without any, along the recorded proof.
@@ -51,13 +52,13 @@ def examples_of(
     its steps that can be taken is as right as the next.
     """
     state, teacher = ProofState(problem), Teacher(problem, problem.proof)
-    features = Features(state)
+    following = prover.follow(state)
     while not state.proved and (applied is None or len(state.steps) < len(applied)):
         missing = teacher.missing(state)
         right = teacher.right_candidates(state, missing)
         if right:
-            described = features.describe()
-            yield _sampled(state, described, score(described), right, len(missing), generator)
+            scores = following()
+            yield _sampled(state, following.described, scores, right, len(missing), generator)
         if applied is not None:
             state.apply(applied[len(state.steps)])
         else:

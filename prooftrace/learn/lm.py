@@ -144,4 +144,4 @@ class LmTask(Task[LmSettings, Examples]):
     def _states(
         self, name: str, applied: list[Step] | None, generator: np.random.Generator
     ) -> Iterator[Examples]:
-        return examples_of(self.problems[name], applied, self.prover.score, generator)
+        return examples_of(self.problems[name], applied, self.prover, generator)

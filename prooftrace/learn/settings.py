@@ -28,8 +28,11 @@ class ProverSettings(TaskSettings):
 
 
 class LmSettings(ProverSettings):
-    train: TrainSettings = TrainSettings(learning_rate=2e-3, batch_size=128)
-    iota: IotaSettings = IotaSettings(test_interval=400)
+    # TST scores the end of each cosine period, when the weights have settled.
+    train: TrainSettings = TrainSettings(
+        learning_rate=3e-3, learning_rate_period=500, batch_size=128
+    )
+    iota: IotaSettings = IotaSettings(test_interval=500)
 
     action_coeff: float = live(0.2, "Weight of the loss on which rule comes next.", ge=0)
     value_coeff: float = live(0.2, "Weight of the value loss.", ge=0)
@@ -37,4 +40,4 @@ class LmSettings(ProverSettings):
         0.8, "Share of problems that ACK takes from WRK's rollouts, if any wait.", ge=0, le=1
     )
     reuse: float = live(3.0, "How often ACK learns from each state, on average.", gt=0)
-    buffer_size: int = local(100_000, "States that an ACK keeps, at 1.1 kB each.", ge=1)
+    buffer_size: int = local(20_000, "States that an ACK keeps, at 1.1 kB each.", ge=1)

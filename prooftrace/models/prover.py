@@ -7,9 +7,8 @@ from torch import nn
 from prooftrace.models.embedders import FeatureEmbedder
 from prooftrace.models.heads import PolicyHead, ValueHead
 from prooftrace.models.settings import ModelSettings
-from prooftrace.problems.features import Features
+from prooftrace.problems.features import FEATURE_BITS, Features
 from prooftrace.problems.state import ProofState
-from prooftrace.search.contract import Scorer
 
 ABSENT = -1e4
 """The score of padding. It is finite, so that an empty set gives no NaN."""
@@ -42,7 +41,28 @@ class Prover(nn.Module):
         scores: torch.Tensor = self.policy(self.torso(self.embedder(features)))
         return scores.cpu().numpy()
 
-    def follow(self, state: ProofState) -> Scorer:
+    def follow(self, state: ProofState) -> "Following":
         """The model as a search's Policy."""
-        features = Features(state)
-        return lambda: self.score(features.describe())
+        return Following(self, state)
+
+
+class Following:
+    """Scores one state's candidates, and only those whose description has changed."""
+
+    def __init__(self, prover: Prover, state: ProofState) -> None:
+        self._prover, self._state, self._features = prover, state, Features(state)
+        self._numbers = np.empty(0, np.int64)
+        self._scores = np.empty(0, np.float32)
+        self.described = np.empty((0, FEATURE_BITS // 8), np.uint8)
+
+    def __call__(self) -> np.ndarray:
+        numbers, described = self._state.open(), self._features.describe()
+        # Candidates close, and new ones come last.
+        old = np.searchsorted(self._numbers, numbers[numbers <= self._numbers.max(initial=-1)])
+        scores, is_stale = np.empty(len(numbers), np.float32), np.ones(len(numbers), np.bool_)
+        scores[: len(old)] = self._scores[old]
+        changes = described[: len(old)].view(np.uint64) ^ self.described.view(np.uint64)[old]
+        is_stale[: len(old)] = np.bitwise_or.reduce(changes.T.copy()) != 0
+        scores[is_stale] = self._prover.score(described[is_stale])
+        self._numbers, self._scores, self.described = numbers, scores, described
+        return scores

@@ -23,7 +23,7 @@ def extract(corpus: Path, cache: Path, limit: int, test_filter: Sequence[str] = 
     path = cache / f"{limit}-{digest.hexdigest()}.problems"
     with contextlib.suppress(FileNotFoundError, DamagedFileError):
         return ProblemSet(path)
-    with locked(cache / ".lock", lambda: log.info("waiting for another process to extract")):
+    with locked(cache / ".lock", "another process to extract the problems"):
         try:
             return ProblemSet(path)
         except DamagedFileError as error:

@@ -7,7 +7,7 @@ changes about a candidate is worked out once; the rest is looked up for all of t
     word 1      the hint, the candidate's age, and its hypotheses
     words 2-4   where else the conclusion, its left side and its right side occur
     words 5-6   the two parents
-    word 7      the state as a whole
+    word 7      the result's own proof, and how much of the problem is still unused
 
 Weights depend on the meaning of every bit: a change here needs a new embedder name.
 """
@@ -21,6 +21,7 @@ from prooftrace.hol.kernel import Theorem
 from prooftrace.hol.steps import NONE, Rule, Step, Substitution
 from prooftrace.hol.terms import Abs, Comb, Term, Var, sides
 from prooftrace.hol.types import BOOL
+from prooftrace.problems.lineages import Lineages
 from prooftrace.problems.occurrences import Occurrences
 from prooftrace.problems.state import ProofState
 
@@ -38,8 +39,8 @@ def _thermometer(*thresholds: int) -> np.ndarray:
 
 _USES = _thermometer(1, 2, 4)
 _AGE = _thermometer(1, 2, 3, 5, 9, 20)
-_REMAINING = _thermometer(1, 2, 3, 5, 8, 13)
-_PROGRESS = _thermometer(1, 3, 5, 8, 12, 18, 28)
+_UNUSED = _thermometer(1, 2, 4, 8, 16)
+_PROGRESS = _thermometer(1, 2, 3, 4, 6)
 
 
 def _bits(*flags: object) -> int:
@@ -74,9 +75,10 @@ class Features:
         self._removable = terms.variables_of(*[h for h in problem.hints if type(h) is Var])
         for domain in self._domains.values():
             self._removable |= domain
+        self._lineages = Lineages(len(problem.premises), len(problem.hints))
         self._variables: list[int] = []
         self._theorems = array("q")  # 6 each: word, birth, rows of 3 terms, context
-        self._candidates = array("q")  # 11 each: the same, then word 1, the step
+        self._candidates = array("q")  # 12 each: the same, words 1 and 7, the step
         # The last entry of each stands for NONE.
         self._uses = array("q", [0])
         self._hint_uses = np.zeros((len(problem.hints) + 1, len(Rule)), dtype=np.int64)
@@ -85,8 +87,8 @@ class Features:
         """[open candidates, FEATURE_BITS / 8] bytes."""
         self._catch_up()
         state, now = self._state, len(self._state.steps)
-        candidates = _table(self._candidates, 11)[state.open()]
-        word, birth, _, _, _, context, detail, rule, left, right, hint = candidates.T
+        candidates = _table(self._candidates, 12)[state.open()]
+        word, birth, _, _, _, context, detail, lineage, rule, left, right, hint = candidates.T
         theorems, uses = _table(self._theorems, 6), np.frombuffer(self._uses, dtype=np.int64)[:-1]
         hint_uses = self._hint_uses.sum(axis=1)
         of_terms, of_contexts = self._occurrences.now(theorems[:, 2:], uses, candidates[:, 2:6])
@@ -108,30 +110,29 @@ class Features:
         words[:, 2:5] = of_terms[candidates[:, 2:5]]
         words[:, 5] = of_theorems[left]
         words[:, 6] = of_theorems[right]
-        words[:, 7] = self._whole_state(uses, hint_uses[:-1])
+        words[:, 7] = lineage | self._whole_state(uses, hint_uses[:-1]) << 20
         return words.view(np.uint8)
 
     def _whole_state(self, uses: np.ndarray, hint_uses: np.ndarray) -> int:
+        """12 bits that seldom change: a candidate is scored again whenever one of its bits does."""
         problem = self._state.problem
-        premises = len(problem.premises)
-        word = _bits(sides(problem.goal[1]), problem.goal[0])
-        for counts in (uses[:premises], uses[premises:], hint_uses):
-            word = word << 6 | int(
-                _REMAINING.take(len(counts) - np.count_nonzero(counts), mode="clip")
-            )
-        progress = 4 * len(self._state.steps) // (premises + len(hint_uses))
-        return word << 7 | int(_PROGRESS.take(progress, mode="clip"))
+        given = np.concatenate([uses[: len(problem.premises)], hint_uses])
+        unused = int(_UNUSED.take(len(given) - np.count_nonzero(given), mode="clip"))
+        progress = int(_PROGRESS.take(len(self._state.steps) // len(given), mode="clip"))
+        return _bits(sides(problem.goal[1]), problem.goal[0]) << 10 | unused << 5 | progress
 
     def _catch_up(self) -> None:
-        state = self._state
-        premises = len(state.problem.premises)
-        for position in range(len(self._variables), len(state.theorems)):
+        """In the order in which things happened, so that it does not matter when this is called."""
+        for step, theorem, birth in self._state.candidates[len(self._candidates) // 12 :]:
+            self._add_theorems(up_to=birth)
+            self._add_candidate(theorem, step, birth)
+        self._add_theorems(up_to=len(self._state.steps))
+
+    def _add_theorems(self, up_to: int) -> None:
+        state, premises = self._state, len(self._state.problem.premises)
+        for position in range(len(self._variables), premises + up_to):
             step = state.steps[position - premises] if position >= premises else None
             self._add_theorem(state.theorems[position], step, max(0, position + 1 - premises))
-        for step, theorem in state.candidates[len(self._candidates) // 11 :]:
-            self._add_candidate(
-                theorem, step, max(step.left, step.right, premises - 1) + 1 - premises
-            )
 
     def _add_theorem(self, theorem: Theorem, step: Step | None, birth: int) -> None:
         variables = self._terms.variables_of(theorem.conclusion, *theorem.hypotheses)
@@ -140,6 +141,7 @@ class Features:
         word |= self._by_itself(theorem, variables) << 11
         self._theorems.extend((word, birth, *self._occurrences.rows(theorem)))
         self._variables.append(variables)
+        self._lineages.add(step)
         self._uses.append(0)
         if step is not None:
             for parent in step.parents:
@@ -167,7 +169,16 @@ class Features:
         )
         word = 1 << step.rule | self._by_itself(theorem, variables) << 10 | compared << 22
         detail = self._hint_detail(step, theorem, variables)
-        self._candidates.extend((word, birth, *self._occurrences.rows(theorem), detail, *step))
+        self._candidates.extend(
+            (
+                word,
+                birth,
+                *self._occurrences.rows(theorem),
+                detail,
+                self._lineages.describe(step),
+                *step,
+            )
+        )
 
     def _by_itself(self, theorem: Theorem, variables: int) -> int:
         """12 bits."""

@@ -3,7 +3,7 @@
     REFL, ASSUME, BETA    on each hinted term that fits
     EQ_MP, TRANS          where the sides match
     MK_COMB               where the application on either side has the shape of a known subterm
-    DEDUCT_ANTISYM_RULE   where one's conclusion is the other's hypothesis, or the equation is known
+    DEDUCT_ANTISYM_RULE   where the first proves a hypothesis of the second, or the result is known
     ABS                   over each hinted variable
     INST, INST_TYPE       where the substitution meets the theorem's variables
 
@@ -94,10 +94,8 @@ class LegalSteps:
 
         for hypothesis in hypotheses:
             self._assuming[hypothesis].append(position)
-        partners = [other for term in hypotheses for other in self._concluding.get(term, ())]
-        partners += self._assuming.get(conclusion, ())
-        self._pair(Rule.DEDUCT_ANTISYM_RULE, [position], partners)
-        self._pair(Rule.DEDUCT_ANTISYM_RULE, partners, [position])
+            self._pair(Rule.DEDUCT_ANTISYM_RULE, self._concluding.get(hypothesis, ()), [position])
+        self._pair(Rule.DEDUCT_ANTISYM_RULE, [position], self._assuming.get(conclusion, ()))
         self._equivalences.file(self._terms.shape(conclusion), position)
 
         free = self._terms.variables_of(conclusion, *hypotheses)

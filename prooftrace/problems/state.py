@@ -18,6 +18,7 @@ _GROWTH, _SLACK = 8, 200
 class Candidate(NamedTuple):
     step: Step
     theorem: Theorem
+    birth: int  # how many steps had been taken when it was offered
 
 
 class ProofState:
@@ -78,5 +79,5 @@ class ProofState:
                 continue
             if theorem not in self.known and theorem.conclusion.size <= self._largest:
                 self.offering.setdefault(theorem, []).append(len(self.candidates))
-                self.candidates.append(Candidate(step, theorem))
+                self.candidates.append(Candidate(step, theorem, len(self.steps)))
                 self._is_open.append(True)

@@ -14,7 +14,7 @@ class SearchSettings(Settings):
 
     type: Literal["best_first"] = live("best_first", "The strategy.")
     depth: int = live(256, "The most steps that WRK applies to one problem.", ge=1)
-    step_factor: float = live(2.0, "WRK also stops at this many times the recorded steps.", gt=0)
+    step_factor: float = live(1.5, "WRK also stops at this many times the recorded steps.", gt=0)
 
     @property
     def strategy(self) -> Strategy:

@@ -9,7 +9,7 @@ class IotaSettings(Settings):
     sync_dir: UserPath | None = local(None, "What the roles share; by default RUN/sync.")
     min_update_count: int = live(1, "Updates that SYN waits for before a step.", ge=1)
     max_staleness: int = live(8, "Versions by which an update may lag and still be used.", ge=0)
-    test_interval: int = live(100, "Versions from one scoring by TST to the next.", ge=1)
+    test_interval: int = live(100, "TST scores at each multiple of this many steps.", ge=1)
     final_test_seconds: float = live(
         30.0, "How long a run that has ended waits for TST to score its last weights.", ge=0
     )

@@ -61,6 +61,8 @@ class Syn:
             self.heartbeat.stop("stopped")
             raise
 
+        if limits.steps is not None and 0 < limits.steps <= self.version:
+            log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
         self._inbox = Inbox(run.directory, self._tally)
         self._census = Census(run.directory, timeout)
         others = run.checkpoints.folder, run.task.store.folder

@@ -49,9 +49,9 @@ class Worker(ABC):
         if news := self._reader.news():
             self._adopt(news)
         waiting_for = self._work(self._newest) if self._newest else "SYN's first weights"
-        version = f" at step {self._newest.stamp.version}" if self._newest else ""
         state = f"waiting for {waiting_for}" if waiting_for else "working"
-        self.heartbeat.doing = f"{state}{version}; {self.product}: {self.made}"
+        version = f", weights of step {self._newest.stamp.version}" if self._newest else ""
+        self.heartbeat.doing = f"{state} ({self.product}: {self.made}{version})"
         return waiting_for is None
 
     def outcome(self) -> State | None:
@@ -169,8 +169,8 @@ class Tst(Worker):
         if self._own(reports):
             return "SYN"
         interval = 1 if weights.is_last else self.run.iota.test_interval
-        if 0 <= weights.stamp.version - self._scored < interval:
-            return f"step {self._scored + interval}"
+        if weights.stamp.version // interval == self._scored // interval:
+            return f"step {(self._scored // interval + 1) * interval}"
         self.heartbeat.doing = f"scoring step {weights.stamp.version}"
         task.modules.eval()
         with torch.no_grad():

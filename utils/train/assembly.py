@@ -10,7 +10,6 @@ from torch import nn
 
 from utils.errors import InputError
 from utils.files import locked
-from utils.log import log
 from utils.train.settings import TaskSettings
 from utils.train.task import AnyTask
 
@@ -22,8 +21,7 @@ def assemble(
     task = task_class(settings)
     task.device = _usable(settings.run.device)
     if assets is None:
-        lock = task.folder / ".prepare.lock"
-        with locked(lock, on_wait=lambda: log.info("waiting for another process to make the data")):
+        with locked(task.folder / ".prepare.lock", "another process to make the data"):
             task.prepare()
     else:
         task.restore_assets(assets)

@@ -1,0 +1,60 @@
+import os
+
+import pytest
+
+from prooftrace.formats.corpus import BUNDLED
+from prooftrace.formats.library import load_library, to_corpus
+from prooftrace.hol_light.installation import Installation
+from prooftrace.problems.extraction import extract
+from tests.support.processes import Processes
+from utils.errors import InputError
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, whatever a test needs has been installed. So a skip there is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def hol_light():
+    try:
+        return Installation.find()
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def library():
+    return load_library(BUNDLED)
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    """The bundled corpus's first 160 theorems, for tests that start many commands."""
+    library, path = load_library(BUNDLED), tmp_path_factory.mktemp("corpus") / "small.corpus"
+    library.named = library.named[:160]
+    library.declarations = [d for d in library.declarations if d.position <= library.named[-1].step]
+    library.notation.aliases = [a for a in library.notation.aliases if a.name == "="]
+    library.notation.overloads = {}
+    to_corpus(library).write(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("problems")
+
+
+@pytest.fixture(scope="session")
+def problems(cache):
+    return extract(BUNDLED, cache, 64)
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as started:
+        yield started

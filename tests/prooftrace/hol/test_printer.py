@@ -1,0 +1,75 @@
+import pytest
+
+from prooftrace.hol import kernel
+from prooftrace.hol.notation import Notation
+from prooftrace.hol.printer import Printer, show_type
+from prooftrace.hol.steps import Substitution, TypeSubstitution
+from prooftrace.hol.substitution import mk_abs
+from prooftrace.hol.terms import mk_comb, mk_eq, mk_var
+from prooftrace.hol.types import BOOL, TypeOperator, mk_fun, mk_type
+from prooftrace.problems.cutting import labelled
+from tests.support.logic import A, B, app, f, p, q, x, y
+
+printer = Printer(Notation())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("ADD_SYM", "|- !m n. m + n = n + m"),
+        ("SELECT_AX", "|- !P x. P x ==> P ((@) P)"),
+        ("TWO", "|- 2 = SUC 1"),
+        ("REAL_NEG_NEG", "|- !x. -- --x = x"),
+        ("REAL_MUL_LID", "|- !x. &1 * x = x"),
+        ("real_abs", "|- !x. abs x = (if &0 <= x then x else --x)"),
+        ("APPEND_SING", "|- !h t. APPEND [h] t = CONS h t"),
+        ("LAMBDA_PAIR", r"|- !f. (\(x,y). f x y) = (\p. f (FST p) (SND p))"),
+    ],
+)
+def test_statements_read_as_in_hol_light(library, name, text):
+    named = labelled(library)[name]
+    assert Printer(library.notation).sequent(named.statement, named.binder_names) == text
+
+
+def test_types_take_only_the_brackets_that_they_need():
+    pair, items = TypeOperator("prod", 2), TypeOperator("list", 1)
+    assert show_type(mk_fun(mk_fun(A, B), mk_fun(A, BOOL))) == "(A->B)->A->bool"
+    assert show_type(mk_type(items, mk_type(pair, mk_fun(A, B), A))) == "((A->B)#A)list"
+
+
+def test_two_variables_with_one_name_show_their_types():
+    other = mk_var("x", BOOL)
+    assert printer.term(mk_eq(other, mk_eq(x, y))) == "(x:bool) = (x:A) = y"
+    theorem = kernel.Theory().new_axiom(mk_eq(x, y), [other])
+    assert printer.sequent(theorem) == "(x:bool) |- (x:A) = y"
+
+
+def test_a_bound_variable_never_hides_another():
+    clash = mk_var("clash", A)
+    captured = kernel.inst({y: clash}, kernel.assume(mk_eq(mk_abs(clash, y), f)))
+    assert (
+        printer.sequent((frozenset(), captured.conclusion), ["clash"]) == r"|- (\clash'. clash) = f"
+    )
+    both = mk_abs(x, mk_abs(y, mk_eq(x, y)))
+    assert printer.sequent((frozenset(), both), ["v", "v"]) == r"|- \v v'. v = v'"
+
+
+def test_substitutions_read_from_variable_to_replacement():
+    assert printer.operand(Substitution({x: app(f, y), p: q})) == "[x := f y; p := q]"
+    assert printer.operand(TypeSubstitution({A: mk_fun(B, B)})) == "[A := B->B]"
+
+
+def test_a_deep_term_prints_in_full():
+    term = x
+    for _ in range(10_000):
+        term = mk_comb(f, term)
+    assert printer.term(term) == "f (" * 9_999 + "f x" + ")" * 9_999
+
+
+def test_a_vast_term_or_type_is_cut_short():
+    term, ty = p, A
+    for _ in range(200):
+        term, ty = mk_eq(term, term), mk_fun(ty, ty)
+    for text in (printer.term(term), show_type(ty)):
+        assert "..." in text
+        assert len(text) < 500_000

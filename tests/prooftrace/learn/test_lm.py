@@ -1,0 +1,159 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from prooftrace.learn.examples import Examples, ReplayBuffer, examples_of
+from prooftrace.learn.lm import LmTask
+from prooftrace.problems.features import Features
+from prooftrace.problems.state import ProofState
+from tests.support.processes import eventually
+from tests.support.toy import make_run
+from utils.iota.directory import SyncDirectory
+from utils.train.task import Shard
+from utils.train.update import compute_update
+
+
+@pytest.fixture
+def config(small_corpus, cache):
+    return {
+        "prooftrace_corpus": str(small_corpus),
+        "prooftrace_dataset_dir": str(cache),
+        "prooftrace_sequence_length": 16,
+        "prooftrace_eval_problem_count": 40,
+        "prooftrace_lm_iota_test_interval": 50,
+    }
+
+
+@pytest.fixture
+def task(tmp_path, config):
+    return make_run(tmp_path, LmTask, **config).task
+
+
+def first_batch(task, split="train"):
+    return next(task.batches(split, 0, Shard(), 0))
+
+
+def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, config, tmp_path):
+    untrained = make_run(tmp_path / "untrained", LmTask, **config).task.evaluate("validation")
+    del config["prooftrace_dataset_dir"]
+    config |= {"prooftrace_lm_learning_rate": 0, "prooftrace_lm_learning_rate_period": 0}
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps(config))
+    roles = {role: processes.start(f"prooftrace_lm_{role}", path) for role in ("tst", "wrk", "ack")}
+    roles["syn"] = processes.start("prooftrace_lm_syn", path, "--steps", 350, "--json")
+    directory = SyncDirectory(tmp_path / "runs/lm/sync")
+    eventually(lambda: directory.status().get("version"), "the first step")
+
+    edits = {
+        "prooftrace_lm_learning_rate": 0.004,
+        "prooftrace_lm_value_coeff": 0.5,
+        "prooftrace_lm_iota_min_update_count": 2,
+    }
+    path.write_text(json.dumps(config | edits))
+    for role in roles.values():
+        role.says("prooftrace_lm_value_coeff: 0.2 -> 0.5")
+    eventually(lambda: directory.status()["config_history"], "the edit in the status")
+    status = processes.run("iota_status", path, "--json").json
+    assert edits.items() <= status["config"].items()
+    alive = {role["role"]: role["pid"] for role in status["roles"] if role["alive"]}
+    assert alive == {name: role.process.pid for name, role in roles.items()}
+
+    for role in roles.values():
+        role.wait()
+    assert sum("extracting problems" in role.stderr for role in roles.values()) == 1
+    result = roles["syn"].json
+    assert result["updates_applied"] > 1.3 * result["version"]
+    assert result["best"]["score"] >= max(0.6, untrained.metrics["proved"] + 0.3)
+    curves = EventAccumulator(
+        str(tmp_path / "runs/lm/tensorboard"), purge_orphaned_data=False
+    ).Reload()
+    rates = [point.value for point in curves.Scalars("optimizer/learning_rate")]
+    assert (rates[0], max(rates)) == (0, pytest.approx(0.004, rel=0.2))
+    for name in ("rll_cnt", "pos_cnt", "neg_cnt", "demo_len"):
+        assert curves.Scalars(f"rollouts/{name}")[-1].value > 0
+
+    evaluated = processes.run(
+        "prooftrace_eval", path, "--corpus", config["prooftrace_corpus"], "--json"
+    )
+    assert evaluated.json["proved"] > evaluated.json["random_proved"] + 0.15
+    assert "best-" in evaluated.json["weights"]
+    assert "A proof that was found" in evaluated.stdout
+
+
+def test_a_serial_run_is_repeatable_for_a_seed(processes, config, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    runs = [
+        processes.start(
+            "prooftrace_lm_run",
+            *("config.json", "--serial", "--steps=12", "--json"),
+            *(f"--run_dir={number}", f"--set=seed={seed}"),
+        )
+        for number, seed in enumerate((1, 1, 2))
+    ]
+    first, again, other = (run.wait().json["weights_sha256"] for run in runs)
+    assert first == again != other
+
+
+def test_rollouts_on_training_problems_become_training_data(tmp_path, config):
+    task = make_run(tmp_path, LmTask, **config, prooftrace_lm_rollout_share=1).task
+    without = first_batch(task)
+    records = [record for seed in range(5) for record in task.rollout(seed).records]
+    assert {task.problems.entries[record.key].split for record in records} == {"train"}
+    task.store.put(records, version=0)
+    assert not np.array_equal(first_batch(task).features, without.features)
+    assert task.store.take() == []
+
+
+def test_a_rollouts_mistakes_are_labelled_wrong(task):
+    problem = task.problems[task.problems.names("train", 16)[0]]
+    state, generator = ProofState(problem), np.random.default_rng(0)
+    recorded = set(problem.replay(problem.proof))
+    right = sum(candidate.theorem in recorded for candidate in state.candidates)
+    mistake = next(step for step, theorem, _ in state.candidates if theorem not in recorded)
+    first, second = examples_of(problem, [mistake, problem.proof[0]], task.prover, generator)
+    assert first.missing == second.missing == 16
+    assert first.right.sum() == min(right, 8)
+    assert first.wrong.any()
+
+
+def test_the_loss_agrees_with_its_definition_and_ignores_padding(task):
+    batch = first_batch(task, "validation")
+    assert not (batch.right | batch.wrong).all()
+    step = rule = 0.0
+    for state in map(Examples._make, zip(*batch, strict=True)):
+        weights = np.exp(task.prover.score(state.features).astype(float))
+        rights, present = weights[state.right], state.right | state.wrong
+        step -= np.log(rights / (rights + weights[state.wrong].sum())).mean()
+        of_right_rule = np.isin(state.rules, state.rules[state.right]) & present
+        rule -= math.log(weights[of_right_rule].sum() / weights[present].sum())
+    terms = task.loss(batch)
+    assert terms["step_loss"].total.item() == pytest.approx(step, rel=1e-4)
+    assert terms["action_loss"].total.item() == pytest.approx(rule, rel=1e-4)
+
+
+@pytest.mark.parametrize("key", ["action_coeff", "value_coeff"])
+def test_each_coefficient_changes_the_gradient(task, key):
+    batch = first_batch(task)
+    before = compute_update(task, batch).gradients["all/example"]
+    task.settings = task.settings.model_copy(update={key: 3.0})
+    assert not torch.allclose(compute_update(task, batch).gradients["all/example"], before)
+
+
+def test_scores_that_are_carried_over_equal_fresh_ones(task):
+    state = ProofState(task.problems[task.problems.names("train", 16)[3]])
+    scores = task.prover.follow(state)
+    for _ in range(40):
+        fresh = task.prover.score(Features(state).describe())
+        assert scores() == pytest.approx(fresh, abs=1e-5)
+        state.apply(state.candidates[state.open()[fresh.argmax()]].step)
+
+
+def test_the_replay_buffer_keeps_the_newest():
+    buffer = ReplayBuffer(3)
+    for number in range(5):
+        buffer.add(Examples.blank()._replace(missing=np.float32(number)))
+    assert set(buffer.sample(100, np.random.default_rng(0)).missing) == {2, 3, 4}

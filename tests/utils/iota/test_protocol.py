@@ -1,0 +1,249 @@
+"""The roles' rules, one step at a time in one process."""
+
+import errno
+import shutil
+
+import pytest
+import torch
+
+from tests.support.toy import Acting, make_run
+from utils.errors import InputError
+from utils.files import names_in
+from utils.iota import messages
+from utils.iota.messages import BroadcastReader, read_update, write_update
+from utils.iota.ownership import ReplacedError
+from utils.iota.run import Limits
+from utils.iota.syn import Syn
+from utils.iota.workers import Ack, Tst, Wrk
+from utils.train.checkpoint import find_checkpoint
+from utils.train.weights import weights_of, weights_sha256
+
+
+class Cast:
+    def __init__(self, folder):
+        self.folder, self.roles = folder, []
+
+    def __call__(self, role, *task, folder=None, **overrides):
+        run = make_run(folder or self.folder, *task, task_iota_heartbeat_timeout=1, **overrides)
+        run.task.repeatable = True
+        self.roles.append(Syn(run, Limits()) if role is Syn else role(run, seed_from="same"))
+        if role is Syn:
+            self.roles[-1].step()
+        return self.roles[-1]
+
+
+@pytest.fixture
+def cast(tmp_path):
+    cast = Cast(tmp_path / "update_ é runs")
+    yield cast
+    for role in cast.roles:
+        role.heartbeat.stop("stopped")
+
+
+def rounds(count, *roles):
+    for _ in range(count):
+        for role in roles:
+            role.step()
+
+
+def newest(role):
+    return BroadcastReader(role.run.directory).news()
+
+
+def crash(role):
+    """Nothing is saved. Silence would do as well, and take a second."""
+    role.heartbeat.stop("stopped")
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-1] ^= 1
+    path.write_bytes(content)
+
+
+def test_workers_wait_for_syn_and_pause_at_their_caps(cast):
+    ack, wrk = cast(Ack, Acting), cast(Wrk, Acting)
+    assert not ack.step()
+    assert "waiting for SYN" in ack.heartbeat.doing
+    directory = cast(Syn, Acting).run.directory
+    assert not ack.step()
+    assert "waiting for data" in ack.heartbeat.doing
+    rounds(100, wrk, ack)
+    counts = [
+        len(names_in(at)) for at in (directory.updates, directory.reports, directory.rollouts)
+    ]
+    assert counts == [2, 2, Acting.retention.capacity]
+
+
+def test_syn_waits_for_the_minimum_count_unless_every_ack_is_at_its_cap(cast):
+    syn, first, second = cast(Syn, task_iota_min_update_count=9), cast(Ack), cast(Ack)
+    rounds(2, first, syn)
+    rounds(1, second, syn)
+    assert syn.version == 0
+    rounds(1, second, syn)
+    assert (syn.version, newest(syn).tally.applied) == (1, 4)
+
+
+def test_the_directory_stays_bounded(cast):
+    syn, *workers = (cast(role, Acting, task_iota_test_interval=5) for role in (Syn, Wrk, Ack, Tst))
+    rounds(60, *workers, syn)
+    assert syn.version == 60
+    assert sum(path.is_file() for path in syn.run.task.folder.rglob("*")) < 25
+
+
+def test_after_a_crash_no_update_is_lost_or_applied_twice(cast):
+    syn, ack = cast(Syn), cast(Ack)
+    rounds(5, ack, syn)
+    rounds(1, ack)
+    crash(syn)
+    assert len(names_in(syn.run.directory.updates)) == 2  # One applied, and one not.
+    second = cast(Syn)
+    rounds(3, second)
+    assert (newest(second).stamp, newest(second).tally.applied) == ((2, 6), ack.made)
+
+
+def test_damaged_weights_fall_back_to_their_parent_and_their_update_is_used_again(cast, caplog):
+    syn, ack = cast(Syn), cast(Ack)
+    rounds(5, ack, syn)
+    crash(syn)
+    flip_a_bit(syn.run.directory.weights / newest(syn).stamp.file_name)
+    second = cast(Syn)
+    rounds(3, second)
+    assert "falling back" in caplog.text
+    assert (second.version, newest(second).tally.applied) == (5, 5)
+
+
+def test_after_a_clean_stop_the_run_goes_on_exactly(cast, tmp_path):
+    results = []
+    for folder, is_interrupted in ((tmp_path / "whole", False), (tmp_path / "halves", True)):
+        syn, ack = cast(Syn, folder=folder), cast(Ack, folder=folder)
+        rounds(4, ack, syn)
+        if is_interrupted:
+            syn.close("stopped")
+            syn = cast(Syn, folder=folder)
+        rounds(4, ack, syn)
+        results.append((syn.version, weights_sha256(weights_of(syn.run.task))))
+    assert results[0] == results[1]
+
+
+def test_a_checkpoint_alone_reseeds_a_directory_and_a_damaged_one_falls_back(cast, caplog):
+    syn, ack = cast(Syn, task_checkpoint_seconds=1e-9), cast(Ack)
+    rounds(3, ack, syn)
+    syn.close("stopped")
+    shutil.rmtree(syn.run.directory.root)
+    flip_a_bit(syn.run.checkpoints.paths("latest")[0])
+    assert cast(Syn).version == 2
+    assert "falling back to latest-0001-000000002" in caplog.text
+
+
+def test_a_second_syn_is_refused_and_a_replaced_one_writes_nothing(cast):
+    syn, ack = cast(Syn), cast(Ack)
+    with pytest.raises(InputError, match="another SYN is running"):
+        cast(Syn)
+    crash(syn)
+    cast(Syn)
+    ack.step()
+    with pytest.raises(ReplacedError):
+        syn.step()
+    assert syn.run.directory.stamps() == [(2, 0), (1, 0)]
+    assert len(names_in(syn.run.directory.updates)) == 1
+
+
+def test_a_full_disk_delays_the_commit_and_loses_nothing(cast, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    syn, ack = cast(Syn), cast(Ack)
+    with monkeypatch.context() as patch:
+        patch.setattr(messages.Broadcast, "write", full)
+        for _ in range(3):
+            ack.step()
+            with pytest.raises(OSError, match="No space"):
+                syn.step()
+    assert newest(syn).stamp.version == 0
+    rounds(2, syn)
+    assert newest(syn).tally.applied == ack.made == 2
+
+
+def test_bad_updates_are_rejected_once_each_with_their_reason(cast):
+    syn, ack = cast(Syn, task_iota_max_staleness=1), cast(Ack)
+    updates = syn.run.directory.updates
+    ack.step()
+    (first,) = updates.iterdir()
+    old_origin, update = read_update(first)
+    rounds(3, syn, ack)
+    origin = messages.Origin.of(newest(syn))
+    write_update(updates / "stale", old_origin, update)
+    write_update(updates / "foreign", messages.Origin("other", "", 1, 3), update)
+    write_update(updates / "flipped", origin, update)
+    flip_a_bit(updates / "flipped")
+    (updates / "empty").touch()
+    for name, gradient in (("nan", torch.full([4], torch.nan)), ("short", torch.zeros(3))):
+        update.gradients["all/example"] = gradient
+        write_update(updates / name, origin, update)
+    rounds(2, syn, ack)
+    assert newest(syn).tally.rejected == {
+        "stale": 1,
+        "wrong run": 1,
+        "unreadable": 2,
+        "not finite": 1,
+        "wrong shape": 1,
+    }
+    assert len(list(syn.run.directory.rejected.glob("*.reason"))) == 6
+    assert syn.version == 5
+
+
+def test_best_holds_the_weights_that_were_scored_and_outlives_worse_ones(cast):
+    syn, ack, tst = cast(Syn, task_iota_test_interval=30), cast(Ack), cast(Tst)
+    rounds(30, ack, syn)
+    scored = weights_of(syn.run.task)
+    tst.step()
+    rounds(1, ack, syn)
+    syn.close("stopped")
+    syn = cast(Syn, task_learning_rate=50, task_iota_test_interval=3)
+    rounds(10, ack, syn, tst)
+    _, best = find_checkpoint(syn.run.task.folder)
+    assert (best.steps, tst.made) == (30, 4)
+    torch.testing.assert_close(best.weights, scored, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("role", [Syn, Ack])
+def test_a_directory_of_another_run_is_refused_by_name_and_left_alone(cast, role):
+    syn = cast(Syn)
+    syn.close("stopped")
+    before = sorted(syn.run.directory.root.rglob("*"))
+    with pytest.raises(InputError, match="task_width: 3 -> 4"):
+        cast(role, task_width=4)
+    with pytest.raises(InputError, match="Task line, not acting"):
+        cast(role, Acting, task_iota_sync_dir=str(syn.run.directory.root))
+    assert sorted(syn.run.directory.root.rglob("*")) == before
+
+
+def test_load_dir_gives_only_a_new_run_its_first_weights(cast, tmp_path):
+    teacher, ack = cast(Syn), cast(Ack)
+    rounds(3, ack, teacher)
+    teacher.close("stopped")
+    options = {"folder": tmp_path / "pupil", "task_load_dir": str(teacher.run.task.folder)}
+    pupil = cast(Syn, **options)
+    assert pupil.version == 0
+    torch.testing.assert_close(newest(pupil).weights, weights_of(teacher.run.task))
+    rounds(2, cast(Ack, folder=options["folder"]), pupil)
+    pupil.close("stopped")
+    torch.testing.assert_close(newest(cast(Syn, **options)).weights, weights_of(pupil.run.task))
+    with pytest.raises(InputError, match=r"line.weight is \[1, 3\] there and \[1, 4\]"):
+        cast(Syn, **options | {"folder": tmp_path / "wider"}, task_width=4)
+
+
+def test_fresh_moves_the_run_aside_and_nothing_that_is_not_ours(cast, tmp_path):
+    saves = tmp_path / "saves"
+    syn = cast(Syn, task_save_dir=str(saves))
+    rounds(2, cast(Ack), syn)
+    (saves / "notes.txt").touch()
+    with pytest.raises(InputError, match="another SYN is running"):
+        syn.run.move_aside()
+    syn.close("stopped")
+    syn.run.move_aside()
+    assert cast(Syn, task_save_dir=str(saves), task_width=5).version == 0
+    assert (saves / "notes.txt").exists()
+    assert find_checkpoint(next(saves.glob("old-*")))[1].steps == 2
+    assert len(list(cast.folder.glob("line-*/sync/run.json"))) == 1

@@ -1,0 +1,69 @@
+import os
+import stat
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from utils.errors import DamagedFileError, InputError
+from utils.files import write_if_absent
+from utils.stored import Format, peek_checksum
+
+PLAIN = Format("thing", 1)
+
+
+@pytest.fixture
+def path(tmp_path):
+    PLAIN.write(tmp_path / "thing", {"note": "é"}, {"numbers": np.arange(5)})
+    return tmp_path / "thing"
+
+
+def test_a_file_reads_back_and_is_ordinary_safetensors(path):
+    header, arrays = PLAIN.read(path)
+    assert header == {"note": "é", "checksum": peek_checksum(path)}
+    assert arrays["numbers"].tolist() == load_file(path)["numbers"].tolist() == [0, 1, 2, 3, 4]
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_every_flipped_bit_and_every_cut_is_noticed(path):
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(DamagedFileError):
+                PLAIN.read(path)
+
+
+def test_every_cut_of_a_compressed_file_is_noticed(path):
+    packed = replace(PLAIN, compression=3)
+    packed.write(path, {"note": "packed"}, {"numbers": np.arange(5)})
+    whole = path.read_bytes()
+    assert packed.read(path).header["note"] == "packed"
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at])
+        with pytest.raises(DamagedFileError):
+            packed.read(path)
+
+
+def test_another_kind_or_a_newer_version_is_refused_by_name(path):
+    with pytest.raises(DamagedFileError, match="another kind: thing"):
+        Format("checkpoint", 1).read(path)
+    replace(PLAIN, version=2).write(path, {}, {})
+    with pytest.raises(InputError, match="format 2 is newer") as refusal:
+        PLAIN.read(path)
+    assert not isinstance(refusal.value, DamagedFileError)
+
+
+def test_files_follow_the_umask(tmp_path):
+    before = os.umask(0o002)
+    try:
+        PLAIN.write(tmp_path / "shared", {}, {})
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((tmp_path / "shared").stat().st_mode) == 0o664
+
+
+def test_only_the_first_claim_to_a_name_succeeds(tmp_path):
+    assert [write_if_absent(tmp_path / "epoch", text) for text in (b"a", b"b")] == [True, False]
+    assert (tmp_path / "epoch").read_bytes() == b"a"
