@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import statistics
 from collections.abc import Sequence
 
@@ -161,13 +162,18 @@ def _show_bands(
 
 
 def _show_a_proof(problems: ProblemSet, results: Sequence[SearchResult]) -> None:
-    """The most compact of the short ones; a whole named theorem, if there is one among them."""
+    """The easiest to read of the short ones, which are named theorems where possible."""
     printer = Printer(problems.notation)
     found = [(result.problem, result.proof) for result in results if result.proof]
     found.sort(key=lambda pair: (len(pair[1]) < 8, not pair[0].endswith("/1"), len(pair[1])))
-    written = [(name, proof_lines(problems[name], proof, printer)) for name, proof in found[:10]]
+    written = [(name, proof_lines(problems[name], proof, printer)) for name, proof in found[:40]]
     if written:
-        name, lines = min(written, key=lambda pair: sum(map(len, pair[1])))
+        name, lines = min(written, key=lambda pair: _effort("".join(pair[1])))
         print_line(f"A proof that was found for {name}: {printer.sequent(problems[name].goal)}")
         for line in ["", *lines, ""]:
             print_line(line)
+
+
+def _effort(text: str) -> tuple[bool, int]:
+    """Names that HOL Light invented, such as `_2128`, are worse than length."""
+    return re.search(r"\b_\d\d|GEN%PVAR", text) is not None, len(text)

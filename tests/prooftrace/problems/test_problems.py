@@ -29,12 +29,12 @@ def pin(problems, names):
 
 def test_the_standard_benchmark_is_pinned(cache):
     problems, names = BENCHMARKS["standard"].load(cache, "test")
-    assert pin(problems, names) == (0, "")
+    assert pin(problems, names) == (809, "eb6294c82cb2e4fa")
     assert statistics.median(problems.entries[name].length for name in names) >= 16
 
 
 def test_the_long_benchmark_is_pinned(cache):
-    assert pin(*BENCHMARKS["long"].load(cache, "test")) == (0, "")
+    assert pin(*BENCHMARKS["long"].load(cache, "test")) == (224, "247eb146e119e347")
 
 
 def test_recorded_proofs_prove_their_problems_and_use_all_that_is_given(problems):

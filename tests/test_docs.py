@@ -1,0 +1,29 @@
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def first_block(page, language):
+    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_config_reference_is_up_to_date():
+    reference = runpy.run_path(ROOT / "docs/config_reference.py")["reference"]
+    assert (ROOT / "docs/config.md").read_text(encoding="utf-8") == reference(), "run `make docs`"
+
+
+def test_the_example_task_learns_under_its_command(processes):
+    (processes.folder / "line.py").write_text(first_block("tasks.md", "python"))
+    result = processes.run(*shlex.split(first_block("tasks.md", "sh")), "--json").json
+    assert result["best"]["score"] < 0.01
+
+
+def test_the_kernel_example_prints_what_it_says():
+    example = first_block("corpora.md", "python")
+    printed = subprocess.check_output([sys.executable, "-c", example], text=True)
+    assert example.endswith(f"# {printed}")
