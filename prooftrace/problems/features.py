@@ -1,34 +1,32 @@
-"""Describes each open candidate by 256 bits: its result, its parents, and how far the proof is.
+"""Describes each open candidate by eight words of 32 bits.
 
-No bit depends on a constant's name, so the description carries over to any library. What never
-changes about a candidate is worked out once; the rest is looked up for all of them together.
+    word   from bit 0 up
+    0      rule 10, the result's traits 12, its comparison with goal and parents 10
+    1      fit 12, uses of the hint 3 and by this rule 1, age 6, the hypotheses' occurrences 10
+    2-4    the occurrences of the conclusion, of its left side and of its right side
+    5-6    each parent's rule 11, traits 12, uses 3, age 6
+    7      lineage 20, the state as a whole 12
 
-    word 0      the rule, and the result by itself
-    word 1      the hint, the candidate's age, and its hypotheses
-    words 2-4   where else the conclusion, its left side and its right side occur
-    words 5-6   the two parents
-    word 7      the result's own proof, and how much of the problem is still unused
-
-Weights depend on the meaning of every bit: a change here needs a new embedder name.
+No bit depends on a constant's name, so the description carries over to any library. Weights depend
+on the meaning of every bit: a change here needs a new embedder name.
 """
 
 from array import array
-from collections.abc import Iterable
 
 import numpy as np
 
 from prooftrace.hol.kernel import Theorem
-from prooftrace.hol.steps import NONE, Rule, Step, Substitution
-from prooftrace.hol.terms import Abs, Comb, Term, Var, sides
-from prooftrace.hol.types import BOOL
+from prooftrace.hol.steps import NONE, Rule, Step
+from prooftrace.hol.terms import sides
 from prooftrace.problems.lineages import Lineages
 from prooftrace.problems.occurrences import Occurrences
-from prooftrace.problems.state import ProofState
+from prooftrace.problems.state import Candidate, ProofState
+from prooftrace.problems.traits import Traits, bits
 
 WORDS = 8
 FEATURE_BITS = 32 * WORDS
 
-_PREMISE = len(Rule)
+_PREMISE = len(Rule)  # in place of a rule
 
 
 def _thermometer(*thresholds: int) -> np.ndarray:
@@ -43,73 +41,59 @@ _UNUSED = _thermometer(1, 2, 4, 8, 16)
 _PROGRESS = _thermometer(1, 2, 3, 4, 6)
 
 
-def _bits(*flags: object) -> int:
-    word = 0
-    for flag in flags:
-        word = word << 1 | bool(flag)
-    return word
+class _Table:
+    """Rows of integers, appended one by one and read all at once."""
 
+    def __init__(self, width: int) -> None:
+        self._width, self._numbers = width, array("q")
 
-def _is_redex(term: Term) -> bool:
-    return type(term) is Comb and type(term.function) is Abs
+    def __len__(self) -> int:
+        return len(self._numbers) // self._width
 
+    def append(self, *row: int) -> None:
+        self._numbers.extend(row)
 
-def _table(numbers: "array[int]", width: int) -> np.ndarray:
-    return np.frombuffer(numbers, dtype=np.int64).reshape(-1, width)
+    def view(self) -> np.ndarray:
+        return np.frombuffer(self._numbers, dtype=np.int64).reshape(-1, self._width)
 
 
 class Features:
-    """Follows one state as it grows."""
+    """Follows one state as it grows. What changes is looked up for all candidates together."""
 
     def __init__(self, state: ProofState) -> None:
-        self._state = state
-        self._terms = terms = state.terms
-        problem = state.problem
-        self._occurrences = Occurrences(problem, terms)
-        self._goal_variables = terms.variables_of(problem.goal[1], *problem.goal[0])
-        self._domains = {
-            number: terms.variables_of(*hint)
-            for number, hint in enumerate(problem.hints)
-            if isinstance(hint, Substitution)
-        }
-        self._removable = terms.variables_of(*[h for h in problem.hints if type(h) is Var])
-        for domain in self._domains.values():
-            self._removable |= domain
+        self._state, problem = state, state.problem
+        self._traits = Traits(state)
+        self._occurrences = Occurrences(problem, state.terms)
         self._lineages = Lineages(len(problem.premises), len(problem.hints))
-        self._variables: list[int] = []
-        self._theorems = array("q")  # 6 each: word, birth, rows of 3 terms, context
-        self._candidates = array("q")  # 12 each: the same, words 1 and 7, the step
-        # The last entry of each stands for NONE.
-        self._uses = array("q", [0])
-        self._hint_uses = np.zeros((len(problem.hints) + 1, len(Rule)), dtype=np.int64)
+        # Both start with the four numbers of Occurrences.rows.
+        self._theorems, self._candidates = _Table(6), _Table(12)
+        self._uses: list[int] = []
+        self._hint_uses = np.zeros((len(problem.hints) + 1, len(Rule)), np.int64)  # last: NONE
 
     def describe(self) -> np.ndarray:
         """[open candidates, FEATURE_BITS / 8] bytes."""
         self._catch_up()
-        state, now = self._state, len(self._state.steps)
-        candidates = _table(self._candidates, 12)[state.open()]
-        word, birth, _, _, _, context, detail, lineage, rule, left, right, hint = candidates.T
-        theorems, uses = _table(self._theorems, 6), np.frombuffer(self._uses, dtype=np.int64)[:-1]
+        now, uses = len(self._state.steps), np.array(self._uses, np.int64)
+        theorems, candidates = self._theorems.view(), self._candidates.view()[self._state.open()]
+        of_terms, of_contexts = self._occurrences.now(theorems[:, :4], uses, candidates[:, :4])
+
+        own, birth = theorems[:, 4:].T
+        age = _AGE.take(now - birth, mode="clip")
+        of_parents = np.append(own | _USES.take(uses, mode="clip") << 23 | age << 26, 0)
+
+        context, own, birth, fit, lineage, rule, left, right, hint = candidates[:, 3:].T
         hint_uses = self._hint_uses.sum(axis=1)
-        of_terms, of_contexts = self._occurrences.now(theorems[:, 2:], uses, candidates[:, 2:6])
-        of_theorems = np.append(
-            theorems[:, 0]
-            | _USES.take(uses, mode="clip") << 23
-            | _AGE.take(now - theorems[:, 1], mode="clip") << 26,
-            0,
-        )
         words = np.empty((len(candidates), WORDS), dtype="<u4")
-        words[:, 0] = word
+        words[:, 0] = own
         words[:, 1] = (
-            detail
+            fit
             | _USES.take(hint_uses[hint], mode="clip") << 12
             | (self._hint_uses[hint, rule] > 0) << 15
             | _AGE.take(now - birth, mode="clip") << 16
             | of_contexts[context] << 22
         )
-        words[:, 2:5] = of_terms[candidates[:, 2:5]]
-        words[:, 5] = of_theorems[left]
-        words[:, 6] = of_theorems[right]
+        words[:, 2:5] = of_terms[candidates[:, :3]]
+        words[:, 5], words[:, 6] = of_parents[left], of_parents[right]
         words[:, 7] = lineage | self._whole_state(uses, hint_uses[:-1]) << 20
         return words.view(np.uint8)
 
@@ -119,29 +103,28 @@ class Features:
         given = np.concatenate([uses[: len(problem.premises)], hint_uses])
         unused = int(_UNUSED.take(len(given) - np.count_nonzero(given), mode="clip"))
         progress = int(_PROGRESS.take(len(self._state.steps) // len(given), mode="clip"))
-        return _bits(sides(problem.goal[1]), problem.goal[0]) << 10 | unused << 5 | progress
+        return bits(sides(problem.goal[1]), problem.goal[0]) << 10 | unused << 5 | progress
 
     def _catch_up(self) -> None:
         """In the order in which things happened, so that it does not matter when this is called."""
-        for step, theorem, birth in self._state.candidates[len(self._candidates) // 12 :]:
-            self._add_theorems(up_to=birth)
-            self._add_candidate(theorem, step, birth)
+        for candidate in self._state.candidates[len(self._candidates) :]:
+            self._add_theorems(up_to=candidate.birth)
+            self._add_candidate(candidate)
         self._add_theorems(up_to=len(self._state.steps))
 
     def _add_theorems(self, up_to: int) -> None:
         state, premises = self._state, len(self._state.problem.premises)
-        for position in range(len(self._variables), premises + up_to):
+        for position in range(len(self._uses), premises + up_to):
             step = state.steps[position - premises] if position >= premises else None
             self._add_theorem(state.theorems[position], step, max(0, position + 1 - premises))
 
     def _add_theorem(self, theorem: Theorem, step: Step | None, birth: int) -> None:
-        variables = self._terms.variables_of(theorem.conclusion, *theorem.hypotheses)
+        own = (
+            1 << (_PREMISE if step is None else step.rule) | self._traits.of_theorem(theorem) << 11
+        )
         self._occurrences.add(theorem, is_premise=step is None)
-        word = 1 << (_PREMISE if step is None else step.rule)
-        word |= self._by_itself(theorem, variables) << 11
-        self._theorems.extend((word, birth, *self._occurrences.rows(theorem)))
-        self._variables.append(variables)
         self._lineages.add(step)
+        self._theorems.append(*self._occurrences.rows(theorem), own, birth)
         self._uses.append(0)
         if step is not None:
             for parent in step.parents:
@@ -149,83 +132,12 @@ class Features:
             if step.operand != NONE:
                 self._hint_uses[step.operand, step.rule] += 1
 
-    def _add_candidate(self, theorem: Theorem, step: Step, birth: int) -> None:
-        hypotheses, conclusion = theorem
-        problem, size = self._state.problem, conclusion.size
-        variables = self._terms.variables_of(conclusion, *hypotheses)
-        parents = [self._state.theorems[parent] for parent in step.parents] or [theorem]
-        first, last = parents[0], parents[-1]
-        compared = _bits(
-            conclusion is problem.goal[1] and hypotheses <= problem.goal[0],
-            size > 5,
-            size > 15,
-            size > 60,
-            size > problem.goal[1].size,
-            size < first[1].size,
-            size > first[1].size,
-            size < last[1].size,
-            not first[0] <= hypotheses,
-            not last[0] <= hypotheses,
+    def _add_candidate(self, candidate: Candidate) -> None:
+        (step, theorem, birth), traits = candidate, self._traits
+        own = (
+            1 << step.rule
+            | traits.of_theorem(theorem) << 10
+            | traits.of_result(step, theorem) << 22
         )
-        word = 1 << step.rule | self._by_itself(theorem, variables) << 10 | compared << 22
-        detail = self._hint_detail(step, theorem, variables)
-        self._candidates.extend(
-            (
-                word,
-                birth,
-                *self._occurrences.rows(theorem),
-                detail,
-                self._lineages.describe(step),
-                *step,
-            )
-        )
-
-    def _by_itself(self, theorem: Theorem, variables: int) -> int:
-        """12 bits."""
-        hypotheses, conclusion = theorem
-        foreign = variables & ~self._goal_variables
-        word = _bits(
-            hypotheses,
-            len(hypotheses) > 1,
-            not hypotheses <= self._state.problem.goal[0],
-            foreign,
-            foreign & ~self._removable,
-        )
-        if equated := sides(conclusion):
-            left, right = equated
-            word |= 32 * _bits(
-                True,
-                left is right,
-                left.type is BOOL,
-                left.size > right.size,
-                _is_redex(left),
-                _is_redex(right),
-                self._occurrences.is_aligned(left, right),
-            )
-        return word
-
-    def _hint_detail(self, step: Step, theorem: Theorem, variables: int) -> int:
-        """12 bits on how well the hint fits the theorem that it is applied to."""
-        if step.left == NONE or step.operand == NONE:
-            return _bits(step.left == step.right, step.left > step.right) << 10
-        before = self._variables[step.left]
-        if step.rule == Rule.INST:
-            domain = self._domains[step.operand]
-            idle = (domain & ~before).bit_count()
-            return _bits(idle, idle > 1, before & ~domain, domain.bit_count() > 1)
-        if step.rule == Rule.INST_TYPE:
-            return self._fit(self._domains.values(), before, variables) << 4
-        variable = self._terms.variables_of(self._state.problem.hints[step.operand])  # type: ignore[arg-type]
-        equated = sides(self._state.theorems[step.left].conclusion) or ()
-        return _bits(*[self._terms.variables_of(side) & variable for side in equated]) << 8
-
-    @staticmethod
-    def _fit(domains: Iterable[int], before: int, after: int) -> int:
-        """Whether new types have brought out the variables that some substitution replaces."""
-        met = [domain for domain in domains if domain & after & ~before]
-        return _bits(
-            met,
-            any(not domain & ~after for domain in met),
-            after in met,
-            not after,
-        )
+        fit, lineage = traits.of_fit(step, theorem), self._lineages.describe(step)
+        self._candidates.append(*self._occurrences.rows(theorem), own, birth, fit, lineage, *step)

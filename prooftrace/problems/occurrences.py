@@ -10,19 +10,20 @@ from prooftrace.problems.legal import terms_of
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.term_index import TermIndex
 
-# Bits 0 to 5 say that a term is a subterm of something. They are kept for its shape too.
+# Bits 0 to 5 say that a term is a subterm of something.
 _IN_GOAL_LEFT, _IN_GOAL_RIGHT, _IN_HYPOTHESIS, _IN_HINT, _IN_PREMISE, _IN_DERIVED = (
     1 << bit for bit in range(6)
 )
-_INSIDE = 63
 # Bits 6 to 9 and 10 to 13 say that it is the conclusion, left side, right side or a hypothesis of
 # a theorem, and of one that no step has used yet.
 _ROLES = [1 << bit for bit in range(6, 10)]
 _UNUSED_ROLES = [1 << bit for bit in range(10, 14)]
+# Bits 14 to 17 say the same of the goal.
 _GOAL_ROLES = [1 << bit for bit in range(14, 18)]
 _IS_HINT = 1 << 18
 # The conclusion or the left side of an open candidate: what one more step could give.
 _OFFERED_ROLES = [1 << 19, 1 << 20]
+# Bits 21 to 31 repeat bits 0 to 10, for any term of the same shape.
 _SHAPE_SHIFT, _SHAPE_BITS = 21, 0x7FF
 
 
@@ -34,11 +35,9 @@ class Occurrences:
         self._flags = array("q")
         self._granted, goal = problem.goal
         self._contexts: dict[frozenset[Term], int] = {frozenset(): 0}
-        self._members, self._owners, self._starts = (
-            array("q", [0]),
-            array("q", [0]),
-            array("q", [0]),
-        )
+        self._members = array("q", [0])  # the rows of all contexts' hypotheses, end to end
+        self._owners = array("q", [0])  # the context of each
+        self._starts = array("q", [0])  # where each context begins
         left, right = sides(goal) or (goal, goal)
         self._mark_inside([left], _IN_GOAL_LEFT)
         self._mark_inside([right], _IN_GOAL_RIGHT)
@@ -48,17 +47,11 @@ class Occurrences:
             self._mark_inside(terms_of(hint), _IN_HINT)
             for term in terms_of(hint):
                 self._mark(term, _IS_HINT)
-        self._aligned: set[tuple[int, int]] = set()
-        self._align(left, right)
 
     def add(self, theorem: Theorem, is_premise: bool) -> None:
         self._mark_inside([theorem.conclusion], _IN_PREMISE if is_premise else _IN_DERIVED)
         self._mark_inside(list(theorem.hypotheses), _IN_HYPOTHESIS)
         self._mark_roles(*theorem, _ROLES)
-
-    def is_aligned(self, left: Term, right: Term) -> bool:
-        """Whether terms of these shapes stand at the same place in the goal's two sides."""
-        return (self._terms.shape(left), self._terms.shape(right)) in self._aligned
 
     def rows(self, theorem: Theorem) -> tuple[int, int, int, int]:
         """The rows of the conclusion and of its sides, and the number of the context."""
@@ -136,15 +129,3 @@ class Occurrences:
                     stack += (term.function, term.argument)
                 elif type(term) is Abs:
                     stack.append(term.body)
-
-    def _align(self, left: Term, right: Term) -> None:
-        stack = [(left, right)]
-        while stack:
-            left, right = stack.pop()
-            pair = self._terms.shape(left), self._terms.shape(right)
-            if left.type is right.type and pair not in self._aligned:
-                self._aligned.add(pair)
-                if type(left) is Comb and type(right) is Comb:
-                    stack += [(left.function, right.function), (left.argument, right.argument)]
-                elif type(left) is Abs and type(right) is Abs:
-                    stack.append((left.body, right.body))
