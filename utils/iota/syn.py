@@ -111,6 +111,7 @@ class Syn:
 
     def close(self, state: State) -> None:
         """A clean stop, from which the next SYN goes on exactly."""
+        self.heartbeat.doing = state
         try:
             self._read_reports()
             self._curves.flush(self.version)

@@ -46,9 +46,11 @@ class Worker(ABC):
 
     def step(self) -> bool:
         """Returns whether there was anything to do."""
-        if news := self._reader.news():
+        # A SYN that has left may be followed by one with another config: do not start on its word.
+        may_fetch = self._newest is not None or self._owner()[1] == "running"
+        if may_fetch and (news := self._reader.news()):
             self._adopt(news)
-        waiting_for = self._work(self._newest) if self._newest else "SYN's first weights"
+        waiting_for = self._work(self._newest) if self._newest else "SYN"
         state = f"waiting for {waiting_for}" if waiting_for else "working"
         version = f", weights of step {self._newest.stamp.version}" if self._newest else ""
         self.heartbeat.doing = f"{state} ({self.product}: {self.made}{version})"
@@ -70,10 +72,14 @@ class Worker(ABC):
     def _work(self, weights: Broadcast) -> str | None:
         """Do one piece of work, or return what it waits for."""
 
-    def _ending(self) -> tuple[str, State] | None:
+    def _owner(self) -> tuple[str, State]:
+        """The newest SYN's id, and what its heartbeat last said."""
         directory = self.run.directory
         owner = directory.owner(directory.last_epoch())
-        state = read_beat(directory, owner).get("state")
+        return owner, read_beat(directory, owner).get("state", "stopped")
+
+    def _ending(self) -> tuple[str, State] | None:
+        owner, state = self._owner()
         return (owner, state) if state in ("finished", "out of time") else None
 
     def _adopt(self, news: Broadcast) -> None:
