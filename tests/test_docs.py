@@ -27,3 +27,14 @@ def test_the_kernel_example_prints_what_it_says():
     example = first_block("corpora.md", "python")
     printed = subprocess.check_output([sys.executable, "-c", example], text=True)
     assert example.endswith(f"# {printed}")
+
+
+def test_every_link_between_pages_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [
+        (page, link)
+        for page in pages
+        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []

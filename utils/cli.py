@@ -20,7 +20,7 @@ from rich.text import Text
 from utils.config import Config, Schema
 from utils.config_file import parse
 from utils.errors import InputError, describe
-from utils.files import write_if_absent
+from utils.files import expand_home, write_if_absent
 from utils.log import log, printable, say, start_logging
 
 DONE, NEGATIVE, BAD_INPUT = 0, 1, 2
@@ -81,7 +81,7 @@ def command(main: Callable[[Sequence[str]], int]) -> Callable[[], int]:
 
 
 def user_path(text: str) -> Path:
-    return Path(text).expanduser()
+    return expand_home(text)
 
 
 def at_least(kind: Callable[[str], Any], lowest: float) -> Callable[[str], Any]:

@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from utils.config_file import read_object
 from utils.errors import InputError
+from utils.files import expand_home
 
 Kind = Literal["live", "fixed", "local"]
 
@@ -24,7 +25,7 @@ PACKAGE_PREFIXES = ("prooftrace_", "th2vec_", "sat_", "task_")
 def _as_path(text: object) -> object:
     if not isinstance(text, str | Path) or not str(text).strip() or "\0" in str(text):
         raise ValueError("should be a path")
-    return Path(text).expanduser()
+    return expand_home(text)
 
 
 UserPath = Annotated[Path, BeforeValidator(_as_path)]

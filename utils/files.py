@@ -16,6 +16,11 @@ from utils.log import log
 TEMPORARY_SUFFIX = ".tmp"
 
 
+def expand_home(path: str | Path) -> Path:
+    """Unlike Path.expanduser, this leaves `~nobody` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def random_id() -> str:
     return secrets.token_hex(6)
 

@@ -3,11 +3,11 @@
 import importlib
 import importlib.util
 import sys
-from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
 from utils.errors import InputError
+from utils.files import expand_home
 
 Base = TypeVar("Base")
 
@@ -31,7 +31,7 @@ def _imported(name: str) -> ModuleType:
 
 
 def _from_file(text: str) -> ModuleType:
-    path = Path(text).expanduser()
+    path = expand_home(text)
     # A name of our own, so that a file called utils.py or torch.py hides nothing.
     spec = importlib.util.spec_from_file_location(f"_user_{path.stem}", path)
     if not path.is_file() or spec is None or spec.loader is None:

@@ -35,7 +35,7 @@ def main(argv: Sequence[str]) -> int:
         steps, theorems = steps + len(library.steps), theorems + len(library.named)
         print_line(f"{path}: {len(library.steps):,} steps replayed")
         print(f"  {len(library.named):,} named theorems are as stated")
-        for axiom in map(Printer(library.notation).sequent, library.theory.axioms):
+        for axiom in map(Printer(library.notation, explicit=True).sequent, library.theory.axioms):
             axioms.append(axiom)
             print_line(f"  axiom: {axiom}")
     if arguments.json:

@@ -14,7 +14,7 @@ from prooftrace.hol.printer import Printer
 from prooftrace.learn.settings import LmSettings
 from prooftrace.problems.benchmarks import BENCHMARKS, SECONDS, STEP_FACTOR, Benchmark, sample
 from prooftrace.problems.problem_set import ProblemSet
-from prooftrace.problems.splits import SPLITS
+from prooftrace.problems.splits import SPLITS, theorem_of
 from prooftrace.search.batch import attempt_all
 from prooftrace.search.contract import Budget, Policy, SearchResult, Strategy, random_policy
 from utils.cli import (
@@ -83,6 +83,7 @@ def main(argv: Sequence[str]) -> int:
     title = f"the {arguments.benchmark} benchmark" if corpus == BUNDLED else title
     print_line(f"{title[0].upper()}{title[1:]}, {arguments.split} split, hinted; {described}")
     _show_bands(problems, benchmark, runs)
+    print(f"With each named theorem counting once, the mean share is {_by_theorem(results):.1%}.")
     for label, run in runs.items():
         print(f"The {label}{' policy' * (label == 'random')} proves {_share(run)}.")
     if arguments.json:
@@ -92,6 +93,7 @@ def main(argv: Sequence[str]) -> int:
                 "problems": len(results),
                 "proved": _proved(results),
                 "proved_count": sum(result.proved for result in results),
+                "proved_by_theorem": _by_theorem(results),
                 "random_proved": _proved(runs["random"]) if "random" in runs else None,
                 "median_recorded_steps": statistics.median(
                     problems.entries[n].length for n in names
@@ -140,6 +142,14 @@ def _search(
 
 def _proved(results: Sequence[SearchResult]) -> float:
     return sum(result.proved for result in results) / len(results)
+
+
+def _by_theorem(results: Sequence[SearchResult]) -> float:
+    """A few long proofs give a large part of the problems."""
+    grouped: dict[str, list[SearchResult]] = {}
+    for result in results:
+        grouped.setdefault(theorem_of(result.problem), []).append(result)
+    return statistics.mean(map(_proved, grouped.values()))
 
 
 def _share(results: Sequence[SearchResult]) -> str:

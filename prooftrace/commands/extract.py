@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from prooftrace.commands.data import add_source, problems_of, settings_of
-from prooftrace.problems.splits import SPLITS
+from prooftrace.problems.splits import SPLITS, theorem_of
 from utils.cli import DONE, Parser, command, print_json, print_line, print_table
 
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> int:
     for split in SPLITS:
         names = problems.names(split)
         lengths = [problems.entries[name].length for name in names]
-        theorems = {name.rpartition("/")[0] for name in names}
+        theorems = set(map(theorem_of, names))
         median = statistics.median(lengths or [0])
         rows.append([split, len(theorems), len(names), sum(lengths), f"{median:g}"])
     print_line(f"{problems.path}: from {problems.source}")

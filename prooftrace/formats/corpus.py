@@ -96,6 +96,8 @@ class Corpus:
         stored, arrays = FORMAT.read(path)
         try:
             header = _Header.model_validate(stored)
+            for theorem in header.theorems:
+                theorem.name.encode()  # JSON can spell half a character.
             if any(column.dtype != np.int32 or column.ndim != 1 for column in arrays.values()):
                 raise ValueError("a table is not a column of 32-bit integers")
             nodes = NodeTable(header.strings, arrays)

@@ -15,6 +15,7 @@ from prooftrace.formats.nodes import NodeReader, NodeWriter
 from prooftrace.hol.kernel import Sequent, Theorem, Theory
 from prooftrace.hol.limits import LogicError
 from prooftrace.hol.notation import Notation
+from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import NONE, Operand, Step, infer
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type
@@ -198,9 +199,11 @@ def to_corpus(library: Library) -> Corpus:
         elif kind == "type_definition":
             argument = positions[argument]
         declarations.append(Declaration(int(position), kind, names, argument))
-    theorems = [
-        NamedTheorem(name, file, positions[step], nodes.add(statement), binder_names)
-        for name, file, step, statement, binder_names in library.named
-    ]
+    theorems = []
+    spelled = Printer(Notation(), explicit=True).term
+    for name, file, last, (hypotheses, conclusion), binder_names in library.named:
+        # A set's own order varies from run to run, and the file's bytes must not.
+        row = nodes.add((tuple(sorted(hypotheses, key=spelled)), conclusion))
+        theorems.append(NamedTheorem(name, file, positions[last], row, binder_names))
     notation = nodes.add_notation(library.notation)
     return Corpus(library.source, nodes.table(), steps, declarations, theorems, notation)

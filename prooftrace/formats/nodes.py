@@ -9,7 +9,7 @@ A row is a kind and two numbers: earlier rows, or positions in a list of strings
 """
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,7 +47,7 @@ from prooftrace.hol.types import Type, TypeApplication, TypeVariable, mk_type, m
     SEQUENT,
 ) = range(11)
 
-Node = Type | Operand | Sequent
+Node = Type | Operand | tuple[Collection[Term], Term]
 Wanted = TypeVar("Wanted")
 
 

@@ -213,8 +213,9 @@ def inst_type(replacements: Mapping[TypeVariable, Type], theorem: Theorem) -> Th
     A[T1/a1..] |- p[T1/a1..]
     """
     a, p = _parts(theorem)
-    if any(type(variable) is not TypeVariable for variable in replacements):
-        raise LogicError("INST_TYPE: what is replaced is not a type variable")
+    for variable, replacement in replacements.items():
+        if type(variable) is not TypeVariable or not isinstance(replacement, Type):
+            raise LogicError("INST_TYPE: only a type variable can be replaced, and by a type")
     conclusion, *hypotheses = instantiate(replacements, (p, *a))
     return _theorem(frozenset(hypotheses), conclusion)
 

@@ -1,6 +1,7 @@
 """Types, terms and theorems in HOL Light's notation, each on one line."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from decimal import Decimal
 
 from prooftrace.hol import syntax
@@ -77,8 +78,11 @@ def _bracketed(text: str, needed: bool) -> str:
 
 
 class Printer:
-    def __init__(self, notation: Notation) -> None:
-        self._notation = notation
+    """If `explicit`, constants go by their own names and variables show their types."""
+
+    def __init__(self, notation: Notation, explicit: bool = False) -> None:
+        self._notation = replace(notation, aliases=[]) if explicit else notation
+        self._explicit = explicit
 
     def term(self, term: Term) -> str:
         return self._together([term])[0]
@@ -100,7 +104,7 @@ class Printer:
 
     @any_depth
     def _together(self, terms: list[Term], first_names: Iterable[str] = ()) -> list[str]:
-        namer = Namer(terms, MAX_NODES)
+        namer = Namer(terms, MAX_NODES, self._explicit)
         trees = [namer.tree(term, () if at else first_names) for at, term in enumerate(terms)]
         return [self._show(tree, _TOP) for tree in trees]
 
@@ -183,6 +187,8 @@ class Printer:
         patterns = []
         while abstraction := self._bound_by(binder, tree):
             pattern, tree = abstraction
+            if self._explicit and isinstance(pattern, Name):
+                pattern = replace(pattern, needs_type=True)
             patterns.append(_bracketed(self._show(pattern, _TOP), not isinstance(pattern, Name)))
         return f"{symbol}{_gap_after(symbol)}{' '.join(patterns)}. {self._show(tree, _TOP)}"
 

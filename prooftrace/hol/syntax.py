@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, free_variables, subterms
 from prooftrace.hol.types import Type
@@ -35,7 +35,6 @@ Tree = Name | Call | Lambda
 ELIDED = "..."
 
 
-@dataclass
 class Namer:
     """Names the variables of terms that are shown together, so that no two can be confused.
 
@@ -43,27 +42,24 @@ class Namer:
     gets primes if its name would hide another. After `budget` nodes the rest is elided.
     """
 
-    terms: Sequence[Term]
-    budget: int
-    _free: dict[Var, Name] = field(default_factory=dict)
-    _bound: list[Name] = field(default_factory=list)
-    _taken: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        variables = free_variables(*self.terms)
-        constants = {term.constant.name for term in subterms(*self.terms) if type(term) is Const}
-        counts = Counter([*constants, *(variable.name for variable in variables)])
-        self._taken = set(counts)
-        for variable in variables:
-            shared = counts[variable.name] > 1
-            self._free[variable] = Name(variable.name, variable.type, needs_type=shared)
+    def __init__(self, terms: Sequence[Term], budget: int, type_all_free: bool = False) -> None:
+        variables = free_variables(*terms)
+        constants = {term.constant.name for term in subterms(*terms) if type(term) is Const}
+        self._budget = budget
+        self._taken = Counter([*constants, *(variable.name for variable in variables)])
+        self._free = {
+            free: Name(free.name, free.type, needs_type=type_all_free or self._taken[free.name] > 1)
+            for free in variables
+        }
+        self._bound: list[Name] = []
+        self._mentioned: dict[tuple[Term, str], bool] = {}
 
     def tree(self, term: Term, binder_names: Iterable[str] = ()) -> Tree:
         return self._tree(term, iter(binder_names))
 
     def _tree(self, term: Term, names: Iterator[str]) -> Tree:
-        self.budget -= 1
-        if self.budget < 0:
+        self._budget -= 1
+        if self._budget < 0:
             return Name(ELIDED, term.type)
         if type(term) is Var:
             return self._free[term]
@@ -88,17 +84,22 @@ class Namer:
     def _unclashing(self, wanted: str, abstraction: Abs) -> str:
         depth = len(self._bound)
         hidden = {self._bound[-1 - index].text for index, _ in abstraction.loose if index < depth}
-        while wanted in hidden or (wanted in self._taken and _mentions(abstraction, wanted)):
+        while wanted in hidden or (wanted in self._taken and self._mentions(abstraction, wanted)):
             wanted += "'"
         return wanted
 
-
-def _mentions(term: Term, name: str) -> bool:
-    return any(
-        (type(part) is Var and part.name == name)
-        or (type(part) is Const and part.constant.name == name)
-        for part in subterms(term)
-    )
+    def _mentions(self, term: Term, name: str) -> bool:
+        if (term, name) not in self._mentioned:
+            if type(term) is Comb:
+                found = self._mentions(term.function, name) or self._mentions(term.argument, name)
+            elif type(term) is Abs:
+                found = self._mentions(term.body, name)
+            elif type(term) is Const:
+                found = term.constant.name == name
+            else:
+                found = type(term) is Var and term.name == name
+            self._mentioned[term, name] = found
+        return self._mentioned[term, name]
 
 
 def arguments_of(tree: Tree, constant: str, count: int) -> list[Tree]:

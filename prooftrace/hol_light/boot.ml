@@ -30,13 +30,30 @@ module Prooftrace = struct
     print_string (Buffer.contents complaints);
     exit 3
 
-  let use file = if not (Toploop.use_file complain file) then give_up file
+  (* OCaml cannot read past the byte order mark that some editors write, so it gets a copy. *)
+  let readable file =
+    match open_in_bin file with
+    | exception Sys_error _ -> file
+    | source ->
+        let text = really_input_string source (in_channel_length source) in
+        close_in source;
+        if String.length text < 3 || String.sub text 0 3 <> "\xef\xbb\xbf" then file
+        else begin
+          let scratch = Filename.dirname (Sys.getenv "PROOFTRACE_TRACE") in
+          let path, copy = Filename.open_temp_file ~temp_dir:scratch "" (Filename.basename file) in
+          output_substring copy text 3 (String.length text - 3);
+          close_out copy;
+          path
+        end
+
+  let use file = if not (Toploop.use_file complain (readable file)) then give_up file
 
   let open_files = ref []
-  let skipping = ref false
+  let skipping = ref false and skipped = ref []
 
   let load file =
-    if not !skipping then begin
+    if !skipping then skipped := Filename.basename file :: !skipped
+    else begin
       report "loading" file;
       open_files := file :: !open_files;
       !on_file file;
@@ -77,11 +94,18 @@ module Prooftrace = struct
     use (Filename.concat (Sys.getenv "HOLLIGHT_DIR") "hol.ml");
     in_core := false;
     skipping := false;
+    let loaded : (string * Digest.t) list ref = Obj.obj (Toploop.getvalue "loaded_files") in
+    loaded := List.filter (fun (name, _) -> not (List.mem name !skipped)) !loaded;
+    (* The toplevel's own #use prints an error and carries on. *)
+    Toploop.add_directive "use" (Toploop.Directive_string load) { Toploop.section = ""; doc = "" };
     let needs : string -> unit = Obj.obj (Toploop.getvalue "needs") in
     let load_path : string list ref = Obj.obj (Toploop.getvalue "load_path") in
-    List.iter
-      (fun file -> load_path := !load_path @ [Filename.dirname file]; needs file)
-      user_files;
+    let load_with_its_neighbours file =
+      let folder = Filename.dirname file in
+      load_path := !load_path @ [folder];
+      needs file;
+      load_path := List.filter (fun entry -> entry != folder) !load_path in
+    List.iter load_with_its_neighbours user_files;
     report "writing" "";
     !write_trace ();
     report "done" ""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from utils.errors import InputError
+from utils.files import expand_home
 
 _DEBIAN = Path("/usr/share/hol-light")
 _HOW_TO_INSTALL = (
@@ -22,7 +23,7 @@ class Installation:
 
     @classmethod
     def find(cls) -> "Installation":
-        folder = Path(os.environ.get("HOLLIGHT_DIR") or _DEBIAN).expanduser().absolute()
+        folder = expand_home(os.environ.get("HOLLIGHT_DIR") or _DEBIAN).absolute()
         if not (folder / "hol.ml").is_file():
             raise InputError(f"no HOL Light in {folder}: {_HOW_TO_INSTALL}")
         toplevel = shutil.which(folder / "ocaml") or shutil.which("ocaml")

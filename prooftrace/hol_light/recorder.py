@@ -32,8 +32,8 @@ def record(
 
     def shorten(path: Path) -> str:
         for folder in (hol_light.folder, Path.cwd()):
-            if path.is_relative_to(folder):
-                return str(path.relative_to(folder))
+            if path.absolute().is_relative_to(folder):
+                return str(path.absolute().relative_to(folder))
         return path.name
 
     source = f"HOL Light {hol_light.version()}: the core" + (f" through {last}" if through else "")
@@ -65,7 +65,7 @@ def _last_core_file(hol_light: Installation, through: str | None) -> str:
             "the recorder needs HOL Light laid out as in its release 20230128"
         )
     theories = core[core.index(_FIRST_THEORY) :]
-    wanted = Path(through).with_suffix(".ml").name if through else theories[-1]
+    wanted = Path(through).name.removesuffix(".ml") + ".ml" if through else theories[-1]
     if wanted not in theories:
         raise InputError(f"--through {through}: not one of the core's files: {' '.join(theories)}")
     return wanted
@@ -103,10 +103,13 @@ def _run(
             for line in process.stdout or ():
                 report = re.fullmatch(r"prooftrace (loading|failed|writing|done) (.*)\n", line)
                 if report is None:
-                    if line.strip(" ^\n"):
+                    if line.startswith(("File ", "Exception")) and "already loaded" not in line:
+                        said.clear()
+                    if line.strip(" ^\n") and "already loaded" not in line:
                         said.append(line)
                     continue
-                said.clear()
+                if report[1] != "failed":  # A syntax error is printed before that.
+                    said.clear()
                 file = shorten(Path(report[2])) if report[2] else file
                 done = report[1] == "done"
                 if report[1] in ("loading", "writing"):

@@ -8,20 +8,25 @@ from prooftrace.formats.corpus import GIVEN
 from prooftrace.formats.library import Library, Named, no_cycle_collection
 from prooftrace.formats.nodes import declared
 from prooftrace.hol.kernel import Theorem
+from prooftrace.hol.limits import LogicError
 from prooftrace.hol.notation import Alias, Infix
 from prooftrace.hol.steps import NONE, Step, Substitution, TypeSubstitution
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import mk_comb, mk_const, mk_var
-from prooftrace.hol.types import mk_type, mk_vartype
+from prooftrace.hol.types import TypeVariable, mk_type, mk_vartype
 
 
 @no_cycle_collection()
 def read_trace(lines: Iterable[str], source: str, shorten: Callable[[Path], str]) -> Library:
     """`shorten` gives the name under which a source file is kept."""
     reader = _TraceReader(Library(source), shorten)
-    for line in lines:
-        tag, *numbers = line.split()
-        getattr(reader, f"on_{tag}")(*map(int, numbers))
+    try:
+        for line in lines:
+            tag, *numbers = line.split()
+            getattr(reader, f"on_{tag}")(*map(int, numbers))
+    except LogicError as error:
+        last = reader.library.named[-1].name if reader.library.named else "the start"
+        raise LogicError(f"in {reader.file}, after {last}: {error}") from None
     return reader.library
 
 
@@ -35,8 +40,8 @@ class _TraceReader:
         self._nodes: list[Any] = []
         self._positions: list[int] = []  # for each step of the trace, its place in the library
         self._first_proofs: dict[Theorem, int] = {}
-        self._bindings: set[tuple[str, int]] = set()
-        self._file = ""
+        self._bindings: dict[str, int] = {}
+        self.file = ""
         self._binder_names: list[str] = []
 
     def on_string(self, *codes: int) -> None:
@@ -66,7 +71,9 @@ class _TraceReader:
         self._nodes.append(Substitution(self._replacements(pairs)))
 
     def on_types(self, *pairs: int) -> None:
-        self._nodes.append(TypeSubstitution(self._replacements(pairs)))
+        """HOL Light passes over a pair that would replace anything but a variable."""
+        effective = [pair for pair in self._replacements(pairs) if type(pair[0]) is TypeVariable]
+        self._nodes.append(TypeSubstitution(effective))
 
     def _replacements(self, pairs: tuple[int, ...]) -> list[tuple[Any, Any]]:
         """As in HOL Light, the first pair for a variable counts. Pairs that do nothing go."""
@@ -102,17 +109,17 @@ class _TraceReader:
         self.library.declare("type_definition", spelled, self._positions[step])
 
     def on_file(self, path: int) -> None:
-        self._file = self._shorten(Path(self._strings[path]))
+        self.file = self._shorten(Path(self._strings[path]))
 
     def on_binders(self, *names: int) -> None:
         self._binder_names = [self._strings[name] for name in names]
 
     def on_name(self, name: int, step: int, conclusion: int, *hypotheses: int) -> None:
         spelled, position = self._strings[name], self._positions[step]
-        if (spelled, position) not in self._bindings:
-            self._bindings.add((spelled, position))
+        if self._bindings.get(spelled) != position:
+            self._bindings[spelled] = position
             stated = frozenset(self._nodes[term] for term in hypotheses), self._nodes[conclusion]
-            self.library.name(Named(spelled, self._file, position, stated, self._binder_names))
+            self.library.name(Named(spelled, self.file, position, stated, self._binder_names))
 
     def on_binder(self, name: int) -> None:
         self.library.notation.binders.append(self._strings[name])

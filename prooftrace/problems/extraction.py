@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import xxhash
@@ -10,7 +11,7 @@ from prooftrace.formats.library import load_library, no_cycle_collection
 from prooftrace.hol.interning import sweep
 from prooftrace.problems.cutting import cut
 from prooftrace.problems.problem_set import FORMAT, ProblemSet, write_problems
-from prooftrace.problems.splits import assign_splits
+from prooftrace.problems.splits import assign_splits, theorem_of
 from utils.errors import DamagedFileError
 from utils.files import locked
 from utils.log import log
@@ -39,4 +40,9 @@ def extract(corpus: Path, cache: Path, limit: int, test_filter: Sequence[str] = 
 def _write(corpus: Path, path: Path, limit: int, test_filter: Sequence[str]) -> None:
     announce = f"extracting problems of up to {limit} steps from {corpus.name} (once)"
     library = load_library(corpus, on_read=lambda: log.info(announce))
-    write_problems(path, library, assign_splits(cut(library, limit), test_filter))
+    problems = list(cut(library, limit))
+    theorems = {theorem_of(problem.name) for problem in problems}
+    for pattern in test_filter:
+        if not any(fnmatchcase(theorem, pattern) for theorem in theorems):
+            log.warning(f"prooftrace_test_filter: no problem comes from a theorem named {pattern}")
+    write_problems(path, library, assign_splits(problems, test_filter))

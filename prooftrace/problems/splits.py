@@ -13,9 +13,14 @@ from prooftrace.problems.problem import Problem
 SPLITS = ("train", "validation", "test")
 
 
+def theorem_of(problem_name: str) -> str:
+    """`ADD_SYM` for `ADD_SYM/2`, and for `ADD_SYM~1/2`."""
+    return problem_name.rpartition("/")[0].partition("~")[0]
+
+
 def split_of(problem_name: str, test_filter: Sequence[str] = ()) -> str:
     """80/10/10 by the named theorem, so that the pieces of one proof stay together."""
-    theorem = problem_name.rpartition("/")[0].partition("~")[0]
+    theorem = theorem_of(problem_name)
     if any(fnmatchcase(theorem, pattern) for pattern in test_filter):
         return "test"
     return {8: "validation", 9: "test"}.get(xxhash.xxh64_intdigest(theorem.encode()) % 10, "train")

@@ -57,6 +57,7 @@ def test_each_rule_gives_its_theorem():
         lambda: kernel.inst({x: p}, kernel.refl(x)),
         lambda: kernel.inst({app(f, x): x}, kernel.refl(app(f, x))),
         lambda: kernel.inst_type({BOOL: A}, kernel.refl(p)),
+        lambda: kernel.inst_type({A: p}, kernel.refl(x)),
     ],
 )
 def test_a_rule_refuses_what_does_not_fit(misuse):

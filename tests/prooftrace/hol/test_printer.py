@@ -1,7 +1,7 @@
 import pytest
 
 from prooftrace.hol import kernel
-from prooftrace.hol.notation import Notation
+from prooftrace.hol.notation import Alias, Notation
 from prooftrace.hol.printer import Printer, show_type
 from prooftrace.hol.steps import Substitution, TypeSubstitution
 from prooftrace.hol.substitution import mk_abs
@@ -52,6 +52,16 @@ def test_a_bound_variable_never_hides_another():
     )
     both = mk_abs(x, mk_abs(y, mk_eq(x, y)))
     assert printer.sequent((frozenset(), both), ["v", "v"]) == r"|- \v v'. v = v'"
+
+
+def test_explicit_printing_hides_no_type_and_uses_no_alias():
+    notation = Notation(aliases=[Alias("T", "=", mk_fun(A, mk_fun(A, BOOL)))])
+    term = mk_abs(x, mk_eq(x, y))
+    assert Printer(notation).sequent((frozenset(), term), "x") == r"|- \x. T x y"
+    assert (
+        Printer(notation, explicit=True).sequent((frozenset(), term), "x")
+        == r"|- \(x:A). x = (y:A)"
+    )
 
 
 def test_substitutions_read_from_variable_to_replacement():

@@ -54,12 +54,37 @@ def test_a_users_file_is_recorded_after_the_core(hol_light, processes):
     assert show(library.theory.axioms[-1]) == "|- F"
 
 
+def test_files_find_their_neighbours_and_the_rest_of_the_core(hol_light, processes):
+    for name, term in (("one", "T"), ("two", "F")):
+        folder = processes.folder / name
+        folder.mkdir()
+        (folder / "helper.ml").write_text(f"let A = REFL `{term}`;;")
+        text = f'needs "helper.ml";;\r\nneeds "trivia.ml";;\r\nlet {name} = o_THM'
+        (folder / f"{name}.ml").write_text(text, encoding="utf-8-sig")
+    (processes.folder / "last.ml").write_text(
+        """
+        let A = REFL `T`;;
+        let MANY = end_itlist CONJ (map ASSUME [`a:bool`; `b:bool`; `c:bool`; `d:bool`]);;
+        let ODD = INST_TYPE [`:bool`,`:A`; `:bool`,`:A->A`] (REFL `x:A`);;
+        """
+    )
+    files = ("one/one.ml", "two/two.ml", "last.ml", "--through=class.ml")
+    for run in [processes.start("prooftrace_record", *files, "--out", out) for out in "ab"]:
+        run.wait()
+    assert (processes.folder / "a").read_bytes() == (processes.folder / "b").read_bytes()
+    theorems = labelled(load_library(processes.folder / "a"))
+    places = [theorems[label].file for label in ("A~1", "A~2", "A", "two", "o_THM")]
+    assert places == ["one/helper.ml", "two/helper.ml", "last.ml", "two/two.ml", "trivia.ml"]
+
+
 @pytest.mark.parametrize(
     ("text", "quoted"),
     [
         ("let BAD = prove(`F`, REWRITE_TAC[]);;", "Unsolved goals"),
         ("let BAD = NO_SUCH_RULE;;", "Unbound value NO_SUCH_RULE"),
         ('needs "inner.ml";;', "deep inside"),
+        ('#use "inner.ml";;', "deep inside"),
+        ("let BAD = = 3;;", "Parse error"),
         ("exit 0;;", "stopped early"),
     ],
 )
