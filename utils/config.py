@@ -86,8 +86,7 @@ class Key:
         try:
             cleaned = self._adapter.dump_python(self._adapter.validate_python(value), mode="json")
         except ValidationError as error:
-            cause = error.errors()[0]["msg"].removeprefix("Input ").removeprefix("Value error, ")
-            raise ValueError(cause) from None
+            raise ValueError(_cause(error)) from None
         for kind in (bool, str):  # pydantic would take true for 1, and "1" too.
             if isinstance(value, kind) != isinstance(cleaned, kind):
                 raise ValueError(
@@ -100,7 +99,7 @@ class Schema:
     """The keys that a command knows. Where two sections declare one key, the first counts."""
 
     def __init__(self, task_prefix: str, *sections: type[Settings]) -> None:
-        self._task_prefix = task_prefix
+        self._task_prefix, self.sections = task_prefix, sections
         self.keys: dict[str, Key] = {}
         for section in sections:
             for name, key in self._keys_of(section, None):
@@ -164,7 +163,17 @@ class Config:
     ) -> "Config":
         in_file = schema.defaults() | schema.clean({} if path is None else read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
-        return cls(schema, in_file | given, path, in_file)
+        return cls(schema, in_file | given, path, in_file).checked()
+
+    def checked(self) -> "Config":
+        """Each key has been checked by itself. A settings class may have validators beyond that."""
+        try:
+            for section in self.schema.sections:
+                self.section(section)
+        except ValidationError as error:
+            place = "".join(f"{part} " for part in error.errors()[0]["loc"])
+            raise InputError(f"{self.path or 'the config'}: {place}{_cause(error)}") from None
+        return self
 
     def section(self, section: type[Section]) -> Section:
         fields = {}
@@ -193,6 +202,10 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         for name, value in new.items()
         if name in old and old[name] != value
     ]
+
+
+def _cause(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Input ").removeprefix("Value error, ")
 
 
 def _brief(value: object) -> str:

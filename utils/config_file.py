@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from utils.errors import InputError, describe
+from utils.files import read_bytes
 
 MAX_BYTES = 2**20
 MAX_NESTING = 20
@@ -14,8 +15,7 @@ MAX_NESTING = 20
 
 def read_object(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        content = read_bytes(path, MAX_BYTES + 1)
     except OSError as error:
         raise InputError(describe(error)) from None
     if len(content) > MAX_BYTES:

@@ -9,6 +9,9 @@ class DamagedFileError(InputError):
     """A file that is cut short, altered or of another kind. An older copy may serve instead."""
 
 
+def cause_of(error: OSError) -> str:
+    return error.strerror.lower() if error.strerror else str(error)
+
+
 def describe(error: OSError) -> str:
-    cause = (error.strerror or str(error)).lower()
-    return f"{error.filename}: {cause}" if error.filename else cause
+    return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)

@@ -5,12 +5,13 @@ import fcntl
 import json
 import os
 import secrets
+import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from utils.errors import DamagedFileError
+from utils.errors import DamagedFileError, InputError, cause_of
 from utils.log import log
 
 TEMPORARY_SUFFIX = ".tmp"
@@ -26,10 +27,33 @@ def random_id() -> str:
 
 
 @contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """An error in reading or writing an open file does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+def read_bytes(path: Path, at_most: int = -1) -> bytes:
+    with _naming(path), path.open("rb") as file:
+        return file.read(at_most)
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make or write this folder: {cause_of(error)}") from None
+
+
+@contextlib.contextmanager
 def _temporary(path: Path, chunks: tuple[bytes | memoryview, ...], durable: bool) -> Iterator[Path]:
     temporary = path.with_name(f".{path.name}.{random_id()}{TEMPORARY_SUFFIX}")
     try:
-        with temporary.open("wb") as file:
+        with _naming(path), temporary.open("wb") as file:
             file.writelines(chunks)
             if durable:
                 file.flush()
@@ -61,7 +85,7 @@ def write_json(path: Path, value: object) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     """A JSON object that we wrote ourselves. Users' files go through `utils.config_file`."""
     try:
-        value = json.loads(path.read_bytes())
+        value = json.loads(read_bytes(path))
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):

@@ -16,7 +16,7 @@ import zstandard
 from safetensors import SafetensorError
 
 from utils.errors import DamagedFileError, InputError
-from utils.files import write_atomically
+from utils.files import read_bytes, write_atomically
 
 MAX_UNPACKED_BYTES = 4 * 2**30
 
@@ -54,7 +54,7 @@ class Format:
 
     def read(self, path: Path) -> Stored:
         """Read the whole file and verify it. The header comes with its `checksum`."""
-        blob = path.read_bytes()
+        blob = read_bytes(path)
         try:
             if not blob:
                 raise ValueError("it is empty")
@@ -81,8 +81,7 @@ class Format:
 
 def peek_checksum(path: Path) -> str:
     """What an uncompressed file claims as its checksum: a cheap way to tell that it changed."""
-    with path.open("rb") as file:
-        return file.read(128).partition(_MARK)[2][: len(_ZEROS)].decode(errors="replace")
+    return read_bytes(path, 128).partition(_MARK)[2][: len(_ZEROS)].decode(errors="replace")
 
 
 def refuse_newer(path: Path, name: str, found: int, readable: int) -> None:

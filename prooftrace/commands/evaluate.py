@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 from collections.abc import Sequence
+from pathlib import Path
 
 from prooftrace.commands.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
@@ -23,15 +24,16 @@ from utils.cli import (
     at_least,
     command,
     load_config,
+    overrides_of,
     print_json,
     print_line,
     print_table,
-    user_path,
 )
 from utils.config import Config
 from utils.errors import InputError
-from utils.loading import load_class
 from utils.log import Progress
+
+_POLICIES = {"model": "model", "random": "random policy"}
 
 
 def _parser() -> Parser:
@@ -41,7 +43,7 @@ def _parser() -> Parser:
     parser.add_argument("--benchmark", choices=BENCHMARKS, default="standard")
     parser.add_argument("--split", choices=[*SPLITS, "all"], default="test")
     parser.add_argument("--limit", type=at_least(int, 1), help="only a fixed sample of this size")
-    parser.add_argument("--policy", choices=["model", "random"], default="model")
+    parser.add_argument("--policy", choices=_POLICIES, default="model")
     parser.add_argument(
         "--random_sample",
         type=at_least(int, 0),
@@ -58,8 +60,11 @@ def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
     config = load_config(arguments, SCHEMA)
     settings, benchmark = config.section(LmSettings), BENCHMARKS[arguments.benchmark]
-    policy, weights, described = _policy(arguments, config)
-    corpus = user_path(arguments.corpus) if arguments.corpus else BUNDLED
+    # In the file these two keys are about training. Only the command line can mean them for us.
+    given = overrides_of(arguments, SCHEMA)
+    place = settings.places.load_dir if "prooftrace_load_dir" in given else None
+    corpus = settings.data.corpus_path if "prooftrace_corpus" in given else BUNDLED
+    policy, weights, described = _policy(arguments, config, place)
     problems, names = benchmark.load(
         settings.data.cache(settings.run.run_dir), arguments.split, corpus
     )
@@ -79,13 +84,13 @@ def main(argv: Sequence[str]) -> int:
     results = runs[arguments.policy]
 
     _show_a_proof(problems, results)
-    title = f"the cut of the {arguments.benchmark} benchmark on {corpus}"
-    title = f"the {arguments.benchmark} benchmark" if corpus == BUNDLED else title
-    print_line(f"{title[0].upper()}{title[1:]}, {arguments.split} split, hinted; {described}")
+    on = "" if corpus == BUNDLED else f"'s cut of {corpus}"
+    print_line(f"The {arguments.benchmark} benchmark{on}, {arguments.split} split, hinted.")
+    print_line(f"Policy: {described}.")
     _show_bands(problems, benchmark, runs)
-    print(f"With each named theorem counting once, the mean share is {_by_theorem(results):.1%}.")
+    print(f"Mean over named theorems: {_by_theorem(results):.1%}.")
     for label, run in runs.items():
-        print(f"The {label}{' policy' * (label == 'random')} proves {_share(run)}.")
+        print(f"The {_POLICIES[label]} proves {_share(run)}.")
     if arguments.json:
         steps = sum(len(result.applied) for result in results)
         print_json(
@@ -108,15 +113,15 @@ def main(argv: Sequence[str]) -> int:
     return DONE
 
 
-def _policy(arguments: argparse.Namespace, config: Config) -> tuple[Policy, str | None, str]:
+def _policy(
+    arguments: argparse.Namespace, config: Config, place: Path | None
+) -> tuple[Policy, str | None, str]:
     if arguments.policy == "random":
-        return random_policy(config.values["seed"]), None, "the random policy"
+        return random_policy(config.values["seed"]), None, "random"
     from prooftrace.learn.trained import load_prover
-    from utils.train.task import Task
+    from utils.train.assembly import load_task_class
 
-    task_class = load_class(ALGORITHMS[arguments.algo], Task)  # type: ignore[type-abstract]
-    place = user_path(arguments.load_dir) if arguments.load_dir else None
-    prover, path, steps = load_prover(task_class, config, place)
+    prover, path, steps = load_prover(load_task_class(ALGORITHMS[arguments.algo]), config, place)
     return prover.follow, str(path), f"the weights of step {steps}, from {path}"
 
 

@@ -1,6 +1,5 @@
 """prooftrace_record"""
 
-import tempfile
 from collections.abc import Sequence
 
 from prooftrace.formats.corpus import FORMAT
@@ -8,6 +7,7 @@ from prooftrace.formats.library import to_corpus
 from prooftrace.hol_light.recorder import record
 from utils.cli import DONE, Parser, command, print_json, user_path
 from utils.errors import DamagedFileError, InputError
+from utils.files import require_writable
 from utils.log import Progress
 from utils.signals import StopSignals
 
@@ -32,8 +32,7 @@ def main(argv: Sequence[str]) -> int:
             raise InputError(
                 f"{out}: exists and is no corpus; remove it, or name another"
             ) from None
-    out.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out.parent).close()
+    require_writable(out.parent)
 
     StopSignals()  # So that HOL Light ends with us, however we are asked to.
     with Progress("starting HOL Light") as progress:

@@ -1,6 +1,9 @@
 """Small Tasks. Commands load them by path, as they would a user's."""
 
+import gzip
+
 import torch
+from pydantic import field_validator
 from torch import nn
 
 from utils.config import Config, fixed, live
@@ -15,6 +18,13 @@ class LineSettings(TaskSettings):
     train: TrainSettings = TrainSettings(learning_rate=0.05)
     width: int = fixed(3, "Inputs.")
     scale: float = live(1.0, "Weight of the loss.")
+
+    @field_validator("scale")
+    @classmethod
+    def _not_thirteen(cls, scale):
+        if scale == 13:
+            raise ValueError("is unlucky")
+        return scale
 
 
 class Line(Task):
@@ -58,6 +68,16 @@ class Acting(Line):
 class Failing(Line):
     def loss(self, batch):
         raise RuntimeError("a bug in the user's loss")
+
+
+class Unreadable(Line):
+    def batches(self, split, seed, shard, position):
+        yield gzip.decompress(b"not gzip")
+
+
+class Incomplete(Task):
+    def build(self):
+        return {}
 
 
 def make_run(folder, task_class=Line, **overrides):

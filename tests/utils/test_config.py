@@ -57,6 +57,7 @@ def test_files_as_people_save_them_mean_the_same(path, content):
         ('{"task_scale": NaN}', "finite"),
         ('{"task_scale": 1e999}', "finite"),
         ('{"task_scale": "NaN"}', "task_scale should be a number"),
+        ('{"task_scale": 13}', "scale is unlucky"),
         ('{"seed": true}', "seed should be a number, not true"),
         ('{"seed": 1.5}', "seed should be a valid integer"),
         ('{"task_batch_size": 0}', "task_batch_size should be greater than or equal to 1"),
@@ -88,9 +89,10 @@ def test_an_edit_wins_over_set_but_only_for_its_own_key(path):
 def test_a_bad_or_fixed_edit_changes_nothing_and_warns_once(path, caplog):
     config = Config.load(SCHEMA, path)
     watcher = ConfigWatcher(config)
-    for text in (CLEAN[:30], CLEAN.replace("{", '{"task_width": 9,')):
+    for text in (CLEAN[:30], '{"task_scale": 13}', CLEAN.replace("{", '{"task_width": 9,')):
         path.write_text(text)
         assert [watcher.edited(config) for _ in range(3)] == [None] * 3
-    broken, fixed = caplog.messages
+    broken, invalid, fixed = caplog.messages
+    assert "unlucky" in invalid
     assert "the last good config stays" in broken
     assert "task_width: 3 -> 9 needs a new run" in fixed

@@ -2,10 +2,10 @@
 
 import argparse
 import contextlib
+import signal
 from collections.abc import Callable, Sequence
 
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json
-from utils.loading import load_class
 from utils.log import start_logging
 from utils.signals import StopSignals
 
@@ -27,7 +27,7 @@ def role_command(role: str, task: str | None = None, supervised: bool = False) -
         if role != "run":
             start_logging(role.upper())
         with contextlib.suppress(KeyboardInterrupt):
-            return _run(role, arguments, StopSignals(), supervised)
+            return _run(role, arguments, supervised)
         return DONE
 
     return main
@@ -53,13 +53,15 @@ def _parser(role: str, task: str | None) -> Parser:
     return parser
 
 
-def _run(role: str, arguments: argparse.Namespace, signals: StopSignals, supervised: bool) -> int:
-    with signals.deferred():  # An import of torch that is interrupted can abort the process.
-        from utils.iota import launcher, loop
-        from utils.iota.run import Limits, Run, schema_of
-        from utils.train.task import Task
+def _run(role: str, arguments: argparse.Namespace, supervised: bool) -> int:
+    # There is nothing to save yet, and an import of torch cannot be interrupted cleanly.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from utils.iota import launcher, loop
+    from utils.iota.run import Limits, Run, schema_of
+    from utils.train.assembly import load_task_class
 
-    task_class = load_class(arguments.task, Task)  # type: ignore[type-abstract]
+    task_class = load_task_class(arguments.task)
+    signals = StopSignals()
     run = Run(task_class, load_config(arguments, schema_of(task_class)))
     limits, code = Limits(arguments.minutes, arguments.steps), DONE
     if arguments.fresh:
@@ -73,8 +75,7 @@ def _run(role: str, arguments: argparse.Namespace, signals: StopSignals, supervi
             loop.run_serially(run, workers, limits, signals)
         else:
             code = launcher.launch(run, arguments.task, workers, limits, signals)
-    if arguments.json and code == DONE:
-        status = run.directory.status()
+    if arguments.json and code == DONE and (status := run.directory.status()):
         fields = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
         print_json({name: status.get(name) for name in fields})
     return code

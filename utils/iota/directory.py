@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from utils.errors import DamagedFileError, InputError, describe
+from utils.errors import DamagedFileError, InputError, cause_of
 from utils.files import names_in, random_id, read_json, write_atomically, write_if_absent
 from utils.stored import refuse_newer
 from utils.train.identity import Identity, code_version
@@ -57,7 +57,7 @@ class SyncDirectory:
             linked = write_if_absent(probe, b"") and not write_if_absent(probe, b"")
             write_atomically(probe, b"")
         except OSError as error:
-            cause = describe(OSError(error.errno, error.strerror))
+            cause = cause_of(error)
             raise InputError(f"{self.root}: cannot write, link and rename here: {cause}") from None
         finally:
             probe.unlink(missing_ok=True)

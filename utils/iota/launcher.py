@@ -2,20 +2,24 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from utils.cli import BAD_INPUT, DONE, NEGATIVE
+from utils.config import Config
+from utils.iota.directory import SyncDirectory
 from utils.iota.loop import announce
 from utils.iota.run import Limits, Run
 from utils.iota.status import progress_line
-from utils.log import Progress, say
+from utils.log import Progress, log, say
 from utils.signals import StopSignals
 
-_SECONDS_TO_SAVE, _SECONDS_TO_LEAVE = 60, 5
+_SECONDS_TO_SAVE, _SECONDS_TO_LEAVE = 60, 1.5
 
 
 class _Child:
@@ -40,9 +44,9 @@ class _Child:
             if line.startswith("error: "):
                 self._errors.add(line)
 
-    def wait(self) -> None:
+    def wait(self, deadline: float) -> None:
         try:
-            self.process.wait(_SECONDS_TO_SAVE if self.role == "syn" else _SECONDS_TO_LEAVE)
+            self.process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
@@ -53,38 +57,27 @@ def launch(
     run: Run, task: str, workers: Sequence[str], limits: Limits, signals: StopSignals
 ) -> int:
     """Returns the exit code. A role that fails ends the run, which can then be resumed."""
-    if run.check_stored() is None and not run.directory.stamps():
-        run.load_first_weights()  # So that bad input is refused before anything starts.
+    run.check_before_starting()
     announce(run)
-    config = run.config
-    arguments = [f"--task={task}"]
-    for name, value in config.values.items():
-        if value != config.in_file[name]:
-            arguments.append(f"--set={name}={json.dumps(value)}")
-    for_syn = [f"--{name}={value}" for name, value in vars(limits).items() if value is not None]
-    earlier_syn = run.directory.status().get("syn")
     children: list[_Child] = []
     errors: set[str] = set()
     failed = None
     try:
-        with contextlib.suppress(KeyboardInterrupt), Progress("starting") as progress:
+        with contextlib.suppress(KeyboardInterrupt):
             for role in ("syn", *workers):
-                own = [*arguments, *(for_syn if role == "syn" else ()), "--", str(config.path)]
+                arguments = _arguments(run.config, task, limits if role == "syn" else Limits())
                 with signals.deferred():
-                    children.append(_Child(role, own, errors))
-            while failed is None and children[0].process.poll() != DONE:
-                time.sleep(0.1)
-                failed = next((child for child in children if child.process.poll()), None)
-                if (status := run.directory.status()).get("syn") != earlier_syn:
-                    progress.show(*progress_line(status))
+                    children.append(_Child(role, arguments, errors))
+            failed = _supervise(children, run.directory)
     finally:
         signals.ignore()
-        for child in children:
-            child.process.terminate()
-        for child in children:
-            child.wait()
-    # A SYN that is stopped while it still imports has lost nothing; one that fails to save has.
-    if failed is None and children and children[0].process.returncode > 0:
+        _stop(children)
+    # SIGTERM itself ends only a SYN that is still starting, and so has nothing to save.
+    if (
+        failed is None
+        and children
+        and children[0].process.returncode not in (DONE, -signal.SIGTERM)
+    ):
         failed = children[0]
     if failed is None:
         return DONE
@@ -93,3 +86,42 @@ def launch(
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
         say(f"error: {failed.role.upper()} ended with {how}; start the run again to resume it")
     return BAD_INPUT if code == BAD_INPUT else NEGATIVE
+
+
+def _arguments(config: Config, task: str, limits: Limits) -> list[str]:
+    overridden = {k: value for k, value in config.values.items() if value != config.in_file[k]}
+    return [
+        f"--task={task}",
+        *(f"--set={name}={json.dumps(value)}" for name, value in overridden.items()),
+        *(f"--{name}={value}" for name, value in asdict(limits).items() if value is not None),
+        *("--", str(config.path)),
+    ]
+
+
+def _supervise(children: list[_Child], directory: SyncDirectory) -> _Child | None:
+    """Until SYN is done. Returns the role that failed, if one did."""
+    earlier_syn = directory.status().get("syn")
+    acks = [child for child in children if child.role == "ack"]
+    with Progress("starting") as progress:
+        while children[0].process.poll() != DONE:
+            if failed := next((child for child in children if child.process.poll()), None):
+                return failed
+            no_ack_is_left = all(ack.process.poll() == DONE for ack in acks)
+            status = directory.status()
+            is_ours = status.get("syn") != earlier_syn
+            if no_ack_is_left:
+                if not (is_ours and "weights_sha256" in status):  # Else SYN has ended the run.
+                    log.warning("the last ACK has been stopped, so the run stops too")
+                break
+            if is_ours:
+                progress.show(*progress_line(status))
+            time.sleep(0.1)
+    return None
+
+
+def _stop(children: list[_Child]) -> None:
+    asked = time.monotonic()
+    for child in children:
+        child.process.terminate()
+    for child in reversed(children):
+        child.wait(asked + (_SECONDS_TO_SAVE if child.role == "syn" else _SECONDS_TO_LEAVE))

@@ -24,8 +24,8 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_ERROR = 0.001, 0.02, 0.5
 
 def run_role(role: str, run: Run, limits: Limits, signals: StopSignals, quiet: bool) -> None:
     tune_process(run.task.settings)
-    only = Syn(run, limits) if role == "syn" else WORKERS[role](run)
     also_log_to(run.task.folder / "logs" / f"{role}.log")
+    only = Syn(run, limits) if role == "syn" else WORKERS[role](run)
     if not quiet:
         announce(run, tensorboard=role == "syn")
     _loop([only], signals, quiet)
@@ -34,6 +34,7 @@ def run_role(role: str, run: Run, limits: Limits, signals: StopSignals, quiet: b
 def run_serially(run: Run, workers: Sequence[str], limits: Limits, signals: StopSignals) -> None:
     """The roles take turns, so a seed and a number of steps decide the weights."""
     tune_process(run.task.settings)
+    also_log_to(run.task.folder / "logs" / "serial.log")
     run.task.repeatable = True
     roles: list[Syn | Worker] = []
     for number, role in enumerate(workers):
@@ -41,7 +42,6 @@ def run_serially(run: Run, workers: Sequence[str], limits: Limits, signals: Stop
         own = _repeatable_run(type(run.task), run.config, f"{number:03}{random_id()}")
         roles.append(WORKERS[role](own, seed_from=f"{role} {number}"))
     roles.insert(0, Syn(run, limits))
-    also_log_to(run.task.folder / "logs" / "serial.log")
     announce(run)
     _loop(roles, signals, quiet=False)
 
@@ -60,20 +60,21 @@ def announce(run: Run, tensorboard: bool = True) -> None:
 
 def _loop(roles: Sequence[Syn | Worker], signals: StopSignals, quiet: bool) -> None:
     """The first role decides when to end. Only SYN has anything to finish before it stops."""
-    leader, pause, trouble, due = roles[0], _SHORTEST_PAUSE, "", Every(0.5)
+    leader, pause, due = roles[0], _SHORTEST_PAUSE, Every(0.5)
+    trouble: int | None = None
     outcome: State | None = None
     with contextlib.suppress(KeyboardInterrupt), Progress(hidden=quiet) as progress:
         while outcome is None:
             signals.check()
             try:
                 worked = [_step(role, signals) for role in roles]
-                outcome, trouble = leader.outcome(), ""
+                outcome, trouble = leader.outcome(), None
             except OSError as error:
-                if error.filename and not leader.run.holds(error.filename):
+                if not leader.run.holds(error.filename):
                     raise
-                if error.strerror != trouble:
+                if error.errno != trouble:
                     log.warning(f"{describe(error)}; trying again")
-                trouble = error.strerror or ""
+                trouble = error.errno
                 time.sleep(_PAUSE_AFTER_ERROR)
                 continue
             except ReplacedError:
@@ -89,6 +90,8 @@ def _loop(roles: Sequence[Syn | Worker], signals: StopSignals, quiet: bool) -> N
                 time.sleep(pause)
                 pause = min(1.5 * pause, _LONGEST_PAUSE)
     signals.ignore()
+    if outcome and not quiet and isinstance(leader, Worker):
+        log.info("SYN has ended the run; leaving")
     for role in reversed(roles):
         role.close(outcome or "stopped")
 

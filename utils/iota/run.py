@@ -8,13 +8,14 @@ from pathlib import Path
 
 from utils.config import Config, Schema
 from utils.errors import InputError
-from utils.files import names_in, random_id
+from utils.files import names_in, random_id, require_writable
 from utils.iota.directory import SyncDirectory
 from utils.iota.ownership import wait_until_unowned
 from utils.iota.settings import IotaSettings
 from utils.log import log
 from utils.train.assembly import assemble, model_hash
 from utils.train.checkpoint import Checkpoint, Checkpoints, find_checkpoint
+from utils.train.curves import Curves
 from utils.train.identity import Identity
 from utils.train.rollouts import RolloutStore
 from utils.train.task import AnyTask
@@ -73,16 +74,26 @@ class Run:
             )
         return checkpoint
 
-    def load_first_weights(self) -> str | None:
-        """Take `load_dir`'s weights, if it is set, and say which they were."""
-        if (place := self.task.settings.places.load_dir) is None:
-            return None
-        path, checkpoint = find_checkpoint(place)
-        return f"{', '.join(load_modules(self.task, checkpoint.weights, path))} from {path}"
+    def check_before_starting(self) -> tuple[Checkpoint | None, str]:
+        """Refuse all bad input that can be known now, and give a new run `load_dir`'s weights.
 
-    def holds(self, path: str) -> bool:
+        Returns the checkpoint to go on from, and what to say of `load_dir`.
+        """
+        checkpoint, place, said = self.check_stored(), self.task.settings.places.load_dir, ""
+        if place is not None and (checkpoint or self.directory.stamps()):
+            said = f"{place} is not loaded: it would only give a new run its first weights"
+        elif place is not None:
+            path, first = find_checkpoint(place)
+            said = f"took {', '.join(load_modules(self.task, first.weights, path))} from {path}"
+        for folder in (self.checkpoints.folder, self.task.store.folder, self.tensorboard):
+            require_writable(folder)
+        return checkpoint, said
+
+    def holds(self, path: object) -> bool:
         places = self.directory.root, self.checkpoints.folder, self.task.store.folder
-        return any(Path(path).is_relative_to(place) for place in places)
+        return isinstance(path, str | Path) and any(
+            Path(path).is_relative_to(place) for place in places
+        )
 
     def move_aside(self) -> None:
         """Nothing is deleted. From a place that the user named, only our own files move."""
@@ -91,16 +102,18 @@ class Run:
         own = {
             path.name for path in (*directory.folders, directory.run_file, directory.status_file)
         }
+        was_used = directory.run_file.exists() or bool(directory.stamps())
         places: list[tuple[Path, Callable[[str], bool]]] = [
-            (directory.root, lambda name: name in own and directory.run_file.exists()),
+            (directory.root, lambda name: name in own and was_used),
             (self.checkpoints.folder, Checkpoints.is_checkpoint),
-            (self.tensorboard, lambda name: name.startswith("events.out.tfevents.")),
+            (self.tensorboard, lambda name: Curves.is_of(self.task.name, name)),
             (self.task.store.folder, RolloutStore.is_entry),
             (folder, lambda name: name == "logs"),
         ]
-        if (first := self.task.settings.places.load_dir) and self.load_first_weights():
-            source = find_checkpoint(first)[0].resolve()
-            if source.is_relative_to(self.checkpoints.folder.resolve()):
+        if first := self.task.settings.places.load_dir:
+            source, checkpoint = find_checkpoint(first)
+            load_modules(self.task, checkpoint.weights, source)
+            if source.resolve().is_relative_to(self.checkpoints.folder.resolve()):
                 raise InputError(f"{first}: --fresh would move these weights; copy them elsewhere")
         label = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         told = set()

@@ -54,7 +54,8 @@ def main(argv: Sequence[str]) -> int:
 def _find(config: Path | None, run_dir: str | None) -> list[Path]:
     """The Tasks are not loaded here, so of their keys only those that name a place are read."""
     schema, given = Schema("", RunSettings), read_object(config) if config else {}
-    in_file = schema.clean(given, config) | ({"run_dir": run_dir} if run_dir else {})
+    shared = {name: value for name, value in given.items() if name in schema.keys}
+    in_file = schema.clean(shared, config) | ({"run_dir": run_dir} if run_dir else {})
     folder = Config.load(schema, None, in_file).section(RunSettings).run_dir
     named = [v for k, v in given.items() if k.endswith("_iota_sync_dir") and isinstance(v, str)]
     # A run that --fresh moved aside is no longer in the folder named after its Task.

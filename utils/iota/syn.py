@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict
+from typing import Any
 
 from utils.config import differences
 from utils.errors import InputError
@@ -40,9 +41,7 @@ class Syn:
         self._lineage: list[Stamp] = []
         self._tally = Tally()
         self._best: dict[str, float | str] = {}
-        checkpoint = run.check_stored()
-        is_new = checkpoint is None and not run.directory.stamps()
-        first_weights = run.load_first_weights() if is_new else None
+        checkpoint, about_load_dir = run.check_before_starting()
 
         run.directory.create()
         stored = run.directory.establish(checkpoint.identity if checkpoint else run.identity)
@@ -53,21 +52,16 @@ class Syn:
         try:
             after = run.checkpoints.last_epoch()
             self._epoch = take_over(run.directory, run.process_id, timeout, after)
-            if not self._resume():
-                log.info(
-                    "starting a new run" + (f", with {first_weights}" if first_weights else "")
-                )
+            old_config = self._resume()
         except BaseException:
             self.heartbeat.stop("stopped")
             raise
 
-        if limits.steps is not None and 0 < limits.steps <= self.version:
-            log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
         self._inbox = Inbox(run.directory, self._tally)
         self._census = Census(run.directory, timeout)
         others = run.checkpoints.folder, run.task.store.folder
         self._sweeper = Sweeper(run.directory, others, patience=6 * timeout)
-        self._curves = Curves(run.tensorboard, self.version, self._tally.totals)
+        self._curves = Curves(run.tensorboard, run.task.name, self.version, self._tally.totals)
         self._often, self._seldom = Every(0.2), Every(1.0)
         self._started = self._plotted_at = time.monotonic()
         self._plotted_version = self._scored_version = self.version
@@ -75,6 +69,13 @@ class Syn:
         self._ended_at: float | None = None
         self._is_published = False
         self._census.refresh()
+
+        log.info(f"resuming the run at step {self.version}" if old_config else "starting a new run")
+        if about_load_dir:
+            log.info(about_load_dir)
+        if limits.steps is not None and 0 < limits.steps <= self.version:
+            log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
+        self._record(differences(old_config, run.config.of_kind("live")))
 
     @property
     def version(self) -> int:
@@ -123,9 +124,12 @@ class Syn:
             self._curves.close()
             self.heartbeat.stop(state)
 
-    def _resume(self) -> bool:
-        """The newest weights, with the optimizer state of the last checkpoint."""
-        run, old_config = self.run, None
+    def _resume(self) -> dict[str, Any]:
+        """Take the newest weights, with the optimizer state of the last checkpoint.
+
+        Returns the config that was in force, which is empty for a new run.
+        """
+        run, old_config = self.run, {}
         if checkpoint := run.check_stored():
             run.task.modules.load_state_dict(checkpoint.weights)
             self._stepper.load_optimizer_state(checkpoint.optimizer)
@@ -138,17 +142,16 @@ class Syn:
                 run.task.modules.load_state_dict(newest.weights)
                 self._stepper.steps, old_config = newest.stamp.version, newest.live
                 self._tally = newest.tally
-        if old_config is None:
-            if run.directory.stamps():
-                raise InputError(f"{run.directory.weights}: no usable weights, and no checkpoint")
-            return False
-        log.info(f"resuming the run at step {self.version}")
-        self._record(differences(old_config, run.config.of_kind("live")))
+        if not old_config and run.directory.stamps():
+            raise InputError(
+                f"{run.directory.weights}: no usable weights, and no checkpoint; "
+                "start a new run with --fresh"
+            )
         if best := run.checkpoints.load_or_warn("best"):
             # Under our own epoch it outranks whatever a replaced SYN may still write.
             self._best = best.progress["best"]
             run.checkpoints.save("best", self._epoch, best)
-        return True
+        return old_config
 
     def _limit_reached(self) -> State | None:
         minutes, steps = self._limits.minutes, self._limits.steps
@@ -164,12 +167,12 @@ class Syn:
             self.run.configure(edited)
             self._is_published = False
             self._record(changes)
-            self._curves.note("config", "; ".join(changes), self.version)
 
     def _record(self, changes: list[str]) -> None:
         for change in changes:
             log.info(f"config at step {self.version}: {change}")
             self._tally.history.append((self.version, change))
+            self._curves.note(f"config/{change.partition(':')[0]}", change, self.version)
         del self._tally.history[:-_HISTORY_KEPT]
 
     def _reduce(self) -> bool:

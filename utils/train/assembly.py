@@ -10,8 +10,17 @@ from torch import nn
 
 from utils.errors import InputError
 from utils.files import locked
+from utils.loading import load_class
 from utils.train.settings import TaskSettings
-from utils.train.task import AnyTask
+from utils.train.task import AnyTask, Task
+
+
+def load_task_class(spec: str) -> type[AnyTask]:
+    task_class: type[AnyTask] = load_class(spec, Task)  # type: ignore[type-abstract]
+    lacking = sorted(task_class.__abstractmethods__) + ["name"] * (not hasattr(task_class, "name"))
+    if lacking:
+        raise InputError(f"{spec}: a Task must define {', '.join(lacking)}")
+    return task_class
 
 
 def assemble(

@@ -65,7 +65,10 @@ class Checkpoints:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{kind}-{epoch:04}-{checkpoint.steps:09}.safetensors"
         checkpoint.write(path)
-        for old in self.paths(kind)[_KEPT:]:
+        # A later step of this epoch was written earlier, as when scores arrive out of order.
+        own_epoch = f"{kind}-{epoch:04}-"
+        outdone = [p for p in self.paths(kind) if p.name.startswith(own_epoch) and p > path]
+        for old in outdone + [p for p in self.paths(kind) if p not in outdone][_KEPT:]:
             old.unlink(missing_ok=True)
         return path
 

@@ -11,12 +11,18 @@ from utils.metrics import Metric, Metrics
 class Curves:
     """Means are over what came since the last `flush`. Totals run on, in `totals`."""
 
-    def __init__(self, folder: Path, step: int, totals: dict[str, float]) -> None:
+    def __init__(self, folder: Path, task_name: str, step: int, totals: dict[str, float]) -> None:
         self.latest: dict[str, float] = dict(totals)
         self._totals = totals
         self._waiting = Metrics()
         # Points beyond `step` are from a life whose work was lost: they would fold a curve back.
-        self._writer = SummaryWriter(str(folder), purge_step=step + 1, flush_secs=5)
+        self._writer = SummaryWriter(
+            str(folder), purge_step=step + 1, flush_secs=5, filename_suffix=f".{task_name}"
+        )
+
+    @staticmethod
+    def is_of(task_name: str, file_name: str) -> bool:
+        return file_name.startswith("events.out.tfevents.") and file_name.endswith(f".{task_name}")
 
     def add(self, section: str, metrics: Mapping[str, Metric]) -> None:
         self._waiting.add({f"{section}/{name}": metric for name, metric in metrics.items()})

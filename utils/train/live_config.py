@@ -3,6 +3,7 @@
 from typing import Any
 
 from utils.config import Config, differences
+from utils.config_file import read_object
 from utils.errors import InputError
 from utils.log import log
 
@@ -19,17 +20,18 @@ class ConfigWatcher:
         if config.path is None:
             return None
         try:
-            in_file = dict(Config.load(config.schema, config.path).values)
+            given = config.schema.clean(read_object(config.path), config.path)
+            in_file = config.schema.defaults() | given
+            edits = {name: value for name, value in in_file.items() if value != self._in_file[name]}
+            edited = config.taking("live", edits).checked() if edits else config
         except InputError as error:
             if str(error) != self._complaint:
                 log.warning(f"{error}; the last good config stays in force")
             self._complaint = str(error)
             return None
-        edits = {name: value for name, value in in_file.items() if value != self._in_file[name]}
         self._in_file, self._complaint = in_file, ""
         for change in differences(config.of_kind("fixed"), edits):
             log.warning(f"{change} needs a new run (--fresh); this one goes on as it was")
         for change in differences(config.of_kind("local"), edits):
             log.warning(f"{change} takes effect when a process is next started")
-        edited = config.taking("live", edits)
         return None if edited.values == config.values else edited

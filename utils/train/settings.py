@@ -18,7 +18,7 @@ class RunSettings(Settings):
 
 
 class TrainSettings(Settings):
-    learning_rate: float = live(1e-3, "Adam's rate, before the schedule.", ge=0)
+    learning_rate: float = live(1e-3, "Adam's rate, before the schedule.", ge=0, le=1000)
     learning_rate_ramp_up: int = fixed(0, "Steps over which the rate rises from zero.", ge=0)
     learning_rate_period: int = fixed(0, "Steps in each cosine period; 0 keeps the rate.", ge=0)
     learning_rate_annealing: float = fixed(

@@ -38,7 +38,7 @@ def compute_update(task: AnyTask, batch: Any) -> Update:
             if term.count and term.weight and term.total.requires_grad:
                 shares[f"{group}/{term.unit}"][name] = term
     update = Update({}, {}, {}, Metrics())
-    for remaining, (key, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
+    for key, share in shares.items():
         counts = {term.count for term in share.values()}
         if len(counts) > 1:
             raise InputError(
@@ -47,7 +47,7 @@ def compute_update(task: AnyTask, batch: Any) -> Update:
         parts = torch.autograd.grad(
             torch.stack([term.weight * term.total for term in share.values()]).sum(),
             groups[group_of(key)],
-            retain_graph=remaining > 1,
+            retain_graph=len(shares) > 1,
             materialize_grads=True,
         )
         update.gradients[key] = torch.cat([part.reshape(-1) for part in parts])

@@ -101,3 +101,26 @@ def test_a_frozen_syn_that_was_replaced_exits_when_it_wakes(processes):
     assert "another SYN has taken this run over" in frozen.wait(2).stderr
     past(processes.folder, "line", directory.stamps()[0].version)
     assert second.process.poll() is None
+
+
+def test_a_stop_while_the_roles_are_starting_is_clean(processes):
+    launcher = processes.start("iota_run", *ACTING, "--json")
+    children = eventually(lambda: len(found := launcher.children()) == 4 and found, "the roles")
+    launcher.process.send_signal(signal.SIGINT)
+    assert "error" not in launcher.wait().stderr
+    assert not any(map(is_running, children))
+
+
+def test_the_run_stops_when_its_last_ack_is_stopped(processes):
+    launcher = processes.start("iota_run", *LINE)
+    past(processes.folder, "line", 5)
+    next(child for child in launcher.children() if "ack" in child.cmdline()).terminate()
+    assert "the last ACK has been stopped" in launcher.wait().stderr
+
+
+def test_what_no_retry_can_mend_is_refused(processes):
+    task = ("config.json", "--serial", "--task")
+    assert "utils.py: cannot make" in processes.refuses("iota_run", *LINE, "--save_dir=utils.py")
+    lacking = processes.refuses("iota_run", *task, f"{toy.__file__}:Incomplete")
+    assert "must define batches, loss, name" in lacking
+    assert "gzip" in processes.run("iota_run", *task, f"{toy.__file__}:Unreadable", code=2).stderr

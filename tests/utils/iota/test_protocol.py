@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from utils.iota.run import Limits
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack, Tst, Wrk
 from utils.train.checkpoint import find_checkpoint
+from utils.train.task import Evaluation
 from utils.train.weights import weights_of, weights_sha256
 
 
@@ -247,3 +249,14 @@ def test_fresh_moves_the_run_aside_and_nothing_that_is_not_ours(cast, tmp_path):
     assert (saves / "notes.txt").exists()
     assert find_checkpoint(next(saves.glob("old-*")))[1].steps == 2
     assert len(list(cast.folder.glob("line-*/sync/run.json"))) == 1
+
+
+def test_a_better_score_wins_although_it_is_of_an_earlier_step(cast):
+    syn = cast(Syn)
+    for step, score in ((9, 0.6), (5, 0.7)):
+        origin = replace(messages.Origin.of(newest(syn)), version=step)
+        evaluation = Evaluation({"proved": score}, "proved")
+        report = messages.Report(origin, evaluation=evaluation, weights=newest(syn).weights)
+        report.write(syn.run.directory.reports / "report")
+        syn.step()
+    assert find_checkpoint(syn.run.task.folder)[1].steps == 5
