@@ -12,6 +12,10 @@ def first_block(page, language):
     return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
+def prose(page):
+    return re.sub("```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
 def test_the_config_reference_is_up_to_date():
     reference = runpy.run_path(ROOT / "docs/config_reference.py")["reference"]
     assert (ROOT / "docs/config.md").read_text(encoding="utf-8") == reference(), "run `make docs`"
@@ -32,9 +36,7 @@ def test_the_kernel_example_prints_what_it_says():
 def test_every_link_between_pages_leads_somewhere():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     links = [
-        (page, link)
-        for page in pages
-        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", prose(page))
     ]
     assert links
     assert [link for page, link in links if not (page.parent / link).exists()] == []
