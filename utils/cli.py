@@ -44,7 +44,7 @@ class Parser(argparse.ArgumentParser):
     def add_config(self, *short_forms: str, required: bool = True) -> None:
         if required:
             self.add_argument(
-                "config", type=user_path, help="a JSON file, such as configs/dev.json"
+                "config", type=expand_home, help="a JSON file, such as configs/dev.json"
             )
         self.add_argument(
             "--set", action="append", default=[], metavar="KEY=VALUE", help="override a config key"
@@ -78,10 +78,6 @@ def command(main: Callable[[Sequence[str]], int]) -> Callable[[], int]:
         return code
 
     return entry
-
-
-def user_path(text: str) -> Path:
-    return expand_home(text)
 
 
 def at_least(kind: Callable[[str], Any], lowest: float) -> Callable[[str], Any]:

@@ -126,6 +126,10 @@ class Schema:
                 raise InputError(f"{origin}: {self.unknown(name)}")
         return cleaned
 
+    def read(self, path: Path) -> dict[str, Any]:
+        """A value for every key: the file's, or else the default."""
+        return self.defaults() | self.clean(read_object(path), path)
+
     def unknown(self, name: str) -> str:
         ending_so = [known for known in self.keys if known.endswith(f"_{name}")]
         near = ending_so or difflib.get_close_matches(name[:200], self.keys, n=1)
@@ -161,7 +165,7 @@ class Config:
     def load(
         cls, schema: Schema, path: Path | None, overrides: Mapping[str, object] | None = None
     ) -> "Config":
-        in_file = schema.defaults() | schema.clean({} if path is None else read_object(path), path)
+        in_file = schema.defaults() if path is None else schema.read(path)
         given = schema.clean(overrides or {}, "the command line")
         return cls(schema, in_file | given, path, in_file).checked()
 

@@ -40,8 +40,8 @@ class Format:
     compression: int = 0
     durable: bool = False
 
-    def write(self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> str:
-        """Write atomically, and return the checksum."""
+    def write(self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+        """Write atomically."""
         envelope = {"checksum": _ZEROS.decode(), "format": self.name, "version": self.version}
         text = json.dumps({**envelope, "content": header}, separators=(",", ":"))
         blob: bytes = self._library().save(dict(arrays), metadata={"header": text})
@@ -50,7 +50,6 @@ class Format:
         if self.compression:
             chunks = [zstandard.compress(b"".join(chunks), self.compression)]
         write_atomically(path, *chunks, durable=self.durable)
-        return checksum.decode()
 
     def read(self, path: Path) -> Stored:
         """Read the whole file and verify it. The header comes with its `checksum`."""

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import RejectedProofError, load_library
 from prooftrace.hol.printer import Printer
-from utils.cli import DONE, NEGATIVE, Parser, command, print_json, print_line, user_path
+from utils.cli import DONE, NEGATIVE, Parser, command, print_json, print_line
+from utils.files import expand_home
 from utils.log import Progress
 
 
@@ -17,7 +18,7 @@ def main(argv: Sequence[str]) -> int:
         "HOL Light derived, and list the axioms."
     )
     parser.add_argument(
-        "paths", nargs="*", type=user_path, metavar="CORPUS", help="by default the bundled one"
+        "paths", nargs="*", type=expand_home, metavar="CORPUS", help="by default the bundled one"
     )
     parser.add_json()
     arguments = parser.parse_intermixed_args(argv)

@@ -3,10 +3,9 @@
 import argparse
 
 from prooftrace.learn.settings import LmSettings
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.problem_set import ProblemSet
-from utils.cli import Parser, load_config, user_path
+from utils.cli import Parser, load_config
 from utils.config import Schema
+from utils.files import expand_home
 
 SCHEMA = Schema("prooftrace_lm", LmSettings)
 
@@ -25,13 +24,7 @@ def settings_of(arguments: argparse.Namespace) -> LmSettings:
     arguments.config = None
     if arguments.source is not None:
         if arguments.source.lower().endswith(".json"):
-            arguments.config = user_path(arguments.source)
+            arguments.config = expand_home(arguments.source)
         else:
             arguments.corpus = arguments.source
     return load_config(arguments, SCHEMA).section(LmSettings)
-
-
-def problems_of(settings: LmSettings) -> ProblemSet:
-    data = settings.data
-    cache = data.cache(settings.run.run_dir)
-    return extract(data.corpus_path, cache, data.sequence_length, data.test_filter)

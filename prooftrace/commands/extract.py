@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from prooftrace.commands.data import add_source, problems_of, settings_of
+from prooftrace.commands.data import add_source, settings_of
 from prooftrace.problems.splits import SPLITS, theorem_of
 from utils.cli import DONE, Parser, command, print_json, print_line, print_table
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str]) -> int:
     add_source(parser)
     parser.add_json()
     arguments = parser.parse_args(argv)
-    problems = problems_of(settings_of(arguments))
+    problems = settings_of(arguments).problems()
     rows = []
     for split in SPLITS:
         names = problems.names(split)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from prooftrace.formats.corpus import FORMAT
 from prooftrace.formats.library import to_corpus
 from prooftrace.hol_light.recorder import record
-from utils.cli import DONE, Parser, command, print_json, user_path
+from utils.cli import DONE, Parser, command, print_json
 from utils.errors import DamagedFileError, InputError
-from utils.files import require_writable
+from utils.files import expand_home, require_writable
 from utils.log import Progress
 from utils.signals import StopSignals
 
@@ -16,9 +16,9 @@ from utils.signals import StopSignals
 def main(argv: Sequence[str]) -> int:
     parser = Parser(description="Record the proofs of an unmodified HOL Light as a corpus.")
     parser.add_argument(
-        "files", nargs="*", type=user_path, metavar="FILE.ml", help="loaded after the core"
+        "files", nargs="*", type=expand_home, metavar="FILE.ml", help="loaded after the core"
     )
-    parser.add_argument("--out", required=True, type=user_path, metavar="CORPUS")
+    parser.add_argument("--out", required=True, type=expand_home, metavar="CORPUS")
     parser.add_argument("--through", metavar="CORE_FILE", help="stop the core after this file")
     parser.add_json()
     arguments = parser.parse_intermixed_args(argv)

@@ -1,12 +1,13 @@
 """prooftrace_show"""
 
 import difflib
+import functools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from prooftrace.commands.data import add_source, problems_of, settings_of
+from prooftrace.commands.data import add_source, settings_of
 from prooftrace.commands.proof_text import proof_lines
 from prooftrace.formats.corpus import GIVEN, Corpus
 from prooftrace.formats.library import Library, load_library
@@ -14,8 +15,9 @@ from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import Rule
 from prooftrace.problems.cutting import labelled, whole_proof
 from prooftrace.problems.problem_set import ProblemSet
-from utils.cli import DONE, Parser, command, print_line, print_table, user_path
+from utils.cli import DONE, Parser, command, print_line, print_table
 from utils.errors import InputError
+from utils.files import expand_home
 from utils.log import Progress
 
 
@@ -36,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--stats", action="store_true", help="the default")
     arguments = parser.parse_intermixed_args(argv)
     source = arguments.source
-    if source and arguments.name is None and "." not in source and not user_path(source).exists():
+    if source and arguments.name is None and "." not in source and not expand_home(source).exists():
         arguments.source, arguments.name = None, source
     settings = settings_of(arguments)
     path = settings.data.corpus_path
@@ -46,12 +48,13 @@ def main(argv: Sequence[str]) -> int:
     if arguments.list is not None:
         _show_list(_replayed(path), arguments.list)
     if arguments.name and "/" in arguments.name:
-        _show_problem(problems_of(settings), arguments.name)
+        _show_problem(settings.problems(), arguments.name)
     elif arguments.name:
         _show_theorem(_replayed(path), arguments.name)
     return DONE
 
 
+@functools.cache
 def _replayed(path: Path) -> Library:
     with Progress(f"replaying {path.name}"):
         return load_library(path)

@@ -18,7 +18,6 @@ from prooftrace.learn.examples import Examples, ReplayBuffer, examples_of
 from prooftrace.learn.settings import LmSettings
 from prooftrace.models.prover import ABSENT, Prover
 from prooftrace.problems.benchmarks import sample
-from prooftrace.problems.extraction import extract
 from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from utils.errors import InputError
@@ -40,13 +39,12 @@ class LmTask(Task[LmSettings, Examples]):
     retention = UseOnce(capacity=8)
 
     def prepare(self) -> None:
-        data = self.settings.data
-        cache = data.cache(self.settings.run.run_dir)
-        self.problems = extract(data.corpus_path, cache, data.sequence_length, data.test_filter)
+        self.problems = self.settings.problems()
         self._training = self.problems.names("train")
         for split in ("train", "validation"):
             if not self.problems.names(split):
-                raise InputError(f"{data.corpus_path}: no problem falls in the {split} split")
+                corpus = self.settings.data.corpus_path
+                raise InputError(f"{corpus}: no problem falls in the {split} split")
 
     def fingerprint(self) -> str:
         return self.problems.path.stem

@@ -1,6 +1,8 @@
 """The settings of the Tasks that learn to prove."""
 
 from prooftrace.models.settings import ModelSettings
+from prooftrace.problems.extraction import extract
+from prooftrace.problems.problem_set import ProblemSet
 from prooftrace.problems.settings import DataSettings
 from prooftrace.search.settings import EvalSettings, SearchSettings
 from utils.config import live, local
@@ -25,6 +27,11 @@ class ProverSettings(TaskSettings):
     model: ModelSettings = ModelSettings()
     search: SearchSettings = SearchSettings()
     evaluation: EvalSettings = EvalSettings()
+
+    def problems(self) -> ProblemSet:
+        data = self.data
+        cache = data.cache(self.run.run_dir)
+        return extract(data.corpus_path, cache, data.sequence_length, data.test_filter)
 
 
 class LmSettings(ProverSettings):

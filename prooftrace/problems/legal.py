@@ -27,6 +27,10 @@ def terms_of(hint: Operand) -> list[Term]:
     return list(hint.values()) if isinstance(hint, Substitution) else []
 
 
+def is_redex(term: Term) -> bool:
+    return type(term) is Comb and type(term.function) is Abs
+
+
 class _Join:
     """Pairs up theorems filed under two keys, once those keys are linked, in any order."""
 
@@ -126,7 +130,7 @@ class LegalSteps:
             self._use(Rule.REFL, NONE, [number])
             if hint.type is BOOL:
                 self._use(Rule.ASSUME, NONE, [number])
-            if type(hint) is Comb and type(hint.function) is Abs:
+            if is_redex(hint):
                 self._use(Rule.BETA, NONE, [number])
             if type(hint) is Var:
                 self._variables.append(number)

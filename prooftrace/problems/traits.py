@@ -4,6 +4,7 @@ from prooftrace.hol.kernel import Theorem
 from prooftrace.hol.steps import NONE, Rule, Step, Substitution
 from prooftrace.hol.terms import Abs, Comb, Term, Var, sides
 from prooftrace.hol.types import BOOL
+from prooftrace.problems.legal import is_redex
 from prooftrace.problems.state import ProofState
 
 
@@ -13,10 +14,6 @@ def bits(*flags: object) -> int:
     for flag in flags:
         word = word << 1 | bool(flag)
     return word
-
-
-def _is_redex(term: Term) -> bool:
-    return type(term) is Comb and type(term.function) is Abs
 
 
 class Traits:
@@ -54,8 +51,8 @@ class Traits:
                 left is right,
                 left.type is BOOL,
                 left.size > right.size,
-                _is_redex(left),
-                _is_redex(right),
+                is_redex(left),
+                is_redex(right),
                 (self._terms.shape(left), self._terms.shape(right)) in self._aligned,
             )
             word |= of_sides << 5

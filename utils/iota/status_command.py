@@ -13,11 +13,11 @@ from utils.cli import (
     print_json,
     print_line,
     print_table,
-    user_path,
 )
 from utils.config import Config, Schema
 from utils.config_file import read_object
 from utils.errors import InputError
+from utils.files import expand_home
 from utils.iota.directory import SyncDirectory
 from utils.iota.settings import IotaSettings
 from utils.iota.status import observe, progress_line
@@ -27,9 +27,9 @@ from utils.train.settings import RunSettings
 @command
 def main(argv: Sequence[str]) -> int:
     parser = Parser(description="Show who is alive in a run, its progress and its config.")
-    parser.add_argument("config", nargs="?", type=user_path, help="the run's config file")
+    parser.add_argument("config", nargs="?", type=expand_home, help="the run's config file")
     parser.add_argument("--run_dir", help="in place of the config's")
-    parser.add_argument("--sync_dir", type=user_path, help="one sync directory; needs no config")
+    parser.add_argument("--sync_dir", type=expand_home, help="one sync directory; needs no config")
     parser.add_argument(
         "--timeout",
         type=at_least(float, 1),
@@ -65,7 +65,7 @@ def _find(config: Path | None, run_dir: str | None) -> list[Path]:
         if (identity := directory.identity()) is None or identity.task == directory.root.parent.name
         if identity or any(directory.alive.glob("*.json"))
     ]
-    roots += [root for root in map(user_path, named) if root.is_dir() and root not in roots]
+    roots += [root for root in map(expand_home, named) if root.is_dir() and root not in roots]
     if not roots:
         raise InputError(f"{folder}: no run has been started here")
     return roots

@@ -61,16 +61,15 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def save(self, kind: str, epoch: int, checkpoint: Checkpoint) -> Path:
+    def save(self, kind: str, epoch: int, checkpoint: Checkpoint) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{kind}-{epoch:04}-{checkpoint.steps:09}.safetensors"
         checkpoint.write(path)
         # A later step of this epoch was written earlier, as when scores arrive out of order.
-        own_epoch = f"{kind}-{epoch:04}-"
-        outdone = [p for p in self.paths(kind) if p.name.startswith(own_epoch) and p > path]
-        for old in outdone + [p for p in self.paths(kind) if p not in outdone][_KEPT:]:
+        own_epoch, paths = f"{kind}-{epoch:04}-", self.paths(kind)
+        outdone = [p for p in paths if p.name.startswith(own_epoch) and p > path]
+        for old in outdone + [p for p in paths if p not in outdone][_KEPT:]:
             old.unlink(missing_ok=True)
-        return path
 
     def paths(self, kind: str) -> list[Path]:
         """Newest first."""

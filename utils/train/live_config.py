@@ -3,7 +3,6 @@
 from typing import Any
 
 from utils.config import Config, differences
-from utils.config_file import read_object
 from utils.errors import InputError
 from utils.log import log
 
@@ -20,8 +19,7 @@ class ConfigWatcher:
         if config.path is None:
             return None
         try:
-            given = config.schema.clean(read_object(config.path), config.path)
-            in_file = config.schema.defaults() | given
+            in_file = config.schema.read(config.path)
             edits = {name: value for name, value in in_file.items() if value != self._in_file[name]}
             edited = config.taking("live", edits).checked() if edits else config
         except InputError as error:

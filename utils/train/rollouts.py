@@ -47,7 +47,7 @@ Retention = UseOnce | KeepBest
 class RolloutStore:
     def __init__(self, folder: Path, retention: Retention, writer: str | None = None) -> None:
         self.folder = folder
-        self.written = self.used = 0
+        self.written = 0
         self._retention = retention
         self._writer = writer or random_id()
 
@@ -75,7 +75,6 @@ class RolloutStore:
             records = self._read(path)
             with contextlib.suppress(FileNotFoundError):
                 path.unlink()  # Only one reader's unlink succeeds.
-                self.used += len(records)
                 return records
         return []
 
@@ -87,7 +86,6 @@ class RolloutStore:
         """Under KeepBest: what is kept for a random key, best first; or none."""
         keys = [name for name in names_in(self.folder) if _KEY_FOLDER.fullmatch(name)]
         ranked = self._ranked(self.folder / generator.choice(keys)) if keys else []
-        self.used += len(ranked)
         return [record for _, record in ranked]
 
     @staticmethod

@@ -60,18 +60,16 @@ class Stepper:
     def step(self, updates: Sequence[Update]) -> dict[str, float]:
         """One step, the same as on the updates' batches joined. Returns each gradient's norm."""
         gradients = self._averaged(updates)
-        live = [*self._task.modules.state_dict().values(), *self.optimizer_state().values()]
-        saved, started = [tensor.clone() for tensor in live], self.optimizer_state().keys()
+        # These change in place. An optimizer's first step adds to its state.
+        weights, state = self._task.modules.state_dict().values(), self.optimizer_state()
+        live = [*weights, *state.values()]
+        saved = [tensor.clone() for tensor in live]
         norms = {name: self._descend(name, gradient) for name, gradient in gradients.items()}
         self._merge_buffers(updates)
-        if not all_finite(
-            *self._task.modules.state_dict().values(), *self.optimizer_state().values()
-        ):
+        if not all_finite(*weights, *self.optimizer_state().values()):
             for tensor, old in zip(live, saved, strict=True):
                 tensor.copy_(old)
-            self.load_optimizer_state(
-                {k: v for k, v in self.optimizer_state().items() if k in started}
-            )
+            self.load_optimizer_state(state)
             raise NotFiniteError(f"step {self.steps + 1} would leave weights that are not finite")
         self.steps += 1
         return norms

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from utils.errors import InputError
-from utils.metrics import Metric
+from utils.metrics import Metric, Metrics
 from utils.train.rollouts import Record, Retention, RolloutStore, UseOnce
 from utils.train.settings import TaskSettings
 
@@ -112,16 +112,16 @@ class Task(ABC, Generic[OwnSettings, Batch]):
 
     def evaluate(self, split: str) -> Evaluation:
         """By default the loss over the split's batches, which must then come to an end."""
-        sums: dict[str, tuple[float, int, float]] = {}
+        terms = Metrics()
+        weights: dict[str, float] = {}
         for batch in self.batches(split, self.settings.run.seed, Shard(), 0):
             for name, term in ({} if batch is None else self.loss(batch)).items():
-                total, count, _ = sums.get(name, (0.0, 0, 0.0))
-                weight = term.weight if term.groups is None or term.groups else 0.0
-                sums[name] = total + float(term.total), count + term.count, weight
-        means = {name: total / count for name, (total, count, _) in sums.items() if count}
+                terms.add({name: Metric(float(term.total), term.count)})
+                weights[name] = term.weight if term.groups is None or term.groups else 0.0
+        means = terms.values_now()
         if not means:
             raise InputError(f"the Task {self.name} has no {split} data")
-        whole = sum(mean * sums[name][2] for name, mean in means.items())
+        whole = sum(mean * weights[name] for name, mean in means.items())
         return Evaluation({**means, "loss": whole}, "loss", higher_is_better=False)
 
     def rollout(self, seed: int) -> Rollout:
