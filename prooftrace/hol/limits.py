@@ -37,6 +37,8 @@ def any_depth(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         except RecursionError:
             pass
         limit = sys.getrecursionlimit()
+        # On the last frame the limit could not be put back. There this raises, to an outer call.
+        sys.setrecursionlimit(limit)
         sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * MAX_DEPTH)
         try:
             return function(*args, **kwargs)

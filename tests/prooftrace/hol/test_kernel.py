@@ -21,7 +21,7 @@ from prooftrace.hol.terms import (
     mk_var,
     sides,
 )
-from prooftrace.hol.types import BOOL, FUN, mk_fun, mk_type
+from prooftrace.hol.types import BOOL, FUN, mk_fun, mk_type, mk_vartype
 from tests.support.logic import A, B, app, const, f, p, q, r, x, y, z
 
 
@@ -257,6 +257,15 @@ def test_deep_terms_pass_through_every_traversal():
     assert sides(kernel.beta(app(mk_abs(x, deep), x)).conclusion)[1] is deep
     retyped = nested(20_000, mk_var("x", B), mk_var("f", mk_fun(B, B)))
     assert kernel.inst_type({A: B}, kernel.refl(deep)) == kernel.refl(retyped)
+    assert sys.getrecursionlimit() == limit
+
+
+def test_the_recursion_limit_comes_back_when_a_deep_term_has_a_new_type_at_each_level():
+    limit, deep = sys.getrecursionlimit(), x
+    for level in range(limit):
+        tag = mk_var("tag", mk_vartype(f"T{level}"))
+        deep = app(mk_var("g", mk_fun(tag.type, f.type)), tag, deep)
+    assert sides(kernel.inst_type({A: B}, kernel.refl(deep)).conclusion)[0].type is B
     assert sys.getrecursionlimit() == limit
 
 
