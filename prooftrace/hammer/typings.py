@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from prooftrace.hammer.shapes import LOGIC
 from prooftrace.hol.substitution import instantiate
 from prooftrace.hol.terms import Const, Constant, Term, subterms
-from prooftrace.hol.types import Type, TypeApplication, TypeVariable, type_variables
+from prooftrace.hol.types import Type, TypeVariable, match_type, type_variables
 
 _LEADING = 16  # The constants of so many lemmas count as the goal's.
 _TYPINGS = 4  # of one lemma
@@ -42,7 +42,7 @@ def _typed(statement: Term, types: _Types) -> list[Term]:
         wanted = types.get(constant.constant, ())
         wider: list[_Typing] = []
         for typing in typings:
-            matches = [match for ty in wanted if (match := _match(constant.type, ty, typing))]
+            matches = [match for ty in wanted if (match := match_type(constant.type, ty, typing))]
             wider += matches or [typing]
         typings = wider[:_TYPINGS]
     return [_instance(statement, tuple(typing.items())) for typing in typings if typing]
@@ -63,17 +63,3 @@ def _generic_constants(statement: Term) -> list[Const]:
 @functools.lru_cache(maxsize=4096)
 def _constants(*terms: Term) -> list[Const]:
     return [p for p in subterms(*terms) if type(p) is Const and p.constant.name not in LOGIC]
-
-
-def _match(pattern: Type, ty: Type, typing: _Typing) -> _Typing | None:
-    typing, waiting = dict(typing), [(pattern, ty)]
-    while waiting:
-        pattern, ty = waiting.pop()
-        if type(pattern) is TypeVariable:
-            if typing.setdefault(pattern, ty) is not ty:
-                return None
-        elif type(pattern) is TypeApplication:
-            if type(ty) is not TypeApplication or ty.operator is not pattern.operator:
-                return None
-            waiting += zip(pattern.arguments, ty.arguments, strict=True)
-    return typing

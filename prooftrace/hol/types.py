@@ -89,22 +89,35 @@ def type_variables(*types: Type) -> set[TypeVariable]:
     return {ty for ty in seen if isinstance(ty, TypeVariable)}
 
 
-def is_instance(ty: Type, generic: Type) -> bool:
-    """Whether some substitution of types for variables turns `generic` into `ty`."""
-    matched: dict[Type, Type] = {}
+def match_type(
+    generic: Type, ty: Type, known: dict[TypeVariable, Type] | None = None
+) -> dict[TypeVariable, Type] | None:
+    """The substitution that turns `generic` into `ty`, if any does, added to a copy of `known`."""
+    bindings = known.copy() if known else {}
+    seen: dict[Type, Type] = {}
     stack = [(generic, ty)]
     while stack:
         pattern, actual = stack.pop()
-        if pattern in matched:
-            if matched[pattern] is not actual:
-                return False
-            continue
-        matched[pattern] = actual
-        if isinstance(pattern, TypeApplication):
-            if not isinstance(actual, TypeApplication) or actual.operator is not pattern.operator:
-                return False
+        if type(pattern) is TypeVariable:
+            if bindings.setdefault(pattern, actual) is not actual:
+                return None
+        elif not pattern.mask:
+            if pattern is not actual:
+                return None
+        elif pattern in seen:
+            if seen[pattern] is not actual:
+                return None
+        else:
+            assert type(pattern) is TypeApplication
+            if type(actual) is not TypeApplication or actual.operator is not pattern.operator:
+                return None
+            seen[pattern] = actual
             stack += zip(pattern.arguments, actual.arguments, strict=True)
-    return True
+    return bindings
+
+
+def is_instance(ty: Type, generic: Type) -> bool:
+    return ty is generic or type(generic) is TypeVariable or match_type(generic, ty) is not None
 
 
 class TypeInstantiation:

@@ -21,7 +21,7 @@ from prooftrace.hol.terms import (
     mk_var,
     sides,
 )
-from prooftrace.hol.types import BOOL, FUN, mk_fun, mk_type, mk_vartype
+from prooftrace.hol.types import BOOL, FUN, match_type, mk_fun, mk_type, mk_vartype
 from tests.support.logic import A, B, app, const, f, p, q, r, x, y, z
 
 
@@ -236,6 +236,23 @@ def test_an_unsound_type_definition_is_refused_and_leaves_no_trace(names, theore
 def test_an_ill_typed_term_cannot_be_made(make):
     with pytest.raises(LogicError):
         make()
+
+
+def test_a_match_of_types_extends_a_copy_of_what_is_known():
+    known = {A: BOOL}
+    assert match_type(mk_fun(A, B), mk_fun(BOOL, A), known) == {A: BOOL, B: A}
+    assert known == {A: BOOL}
+    assert match_type(A, A, known) is None
+    assert match_type(BOOL, BOOL) == {}
+    assert match_type(BOOL, A) is None
+    assert match_type(mk_fun(f.type, f.type), mk_fun(mk_fun(B, B), f.type)) is None
+
+
+def test_a_match_of_vast_shared_types_costs_their_nodes():
+    generic, ty = A, BOOL
+    for _ in range(200):
+        generic, ty = mk_fun(generic, generic), mk_fun(ty, ty)
+    assert match_type(generic, ty) == {A: BOOL}
 
 
 def test_every_axiom_stays_on_record():
