@@ -7,7 +7,7 @@ from prooftrace.hammer.lemma import Lemma, Place
 from prooftrace.hammer.library import Library
 from prooftrace.hammer.shapes import generalized, head_of, operands, spine
 from prooftrace.hammer.steps import THEN_SIMPLIFY, UNDO_ALL, Cited, Step
-from prooftrace.hol.substitution import body_at, unused_variable
+from prooftrace.hol.substitution import body_at, primed, unused_variable
 from prooftrace.hol.terms import (
     Abs,
     Term,
@@ -130,9 +130,8 @@ def _recursions(way: Place, library: Library) -> list[Place]:
 
 def _any_finite_set(segment: Term, ends: Sequence[Term], goal: Goal) -> Step:
     """What holds of `m..n` often holds of any finite set, where induction is simpler."""
-    general = mk_var("s", segment.type)
-    while any(each.name == general.name for each in free_variables(*goal.terms)):
-        general = mk_var(general.name + "'", segment.type)
+    names = {each.name for each in free_variables(*goal.terms)}
+    general = primed(mk_var("s", segment.type), lambda variable: variable.name in names)
     form = "REWRITE_TAC[GSYM IN_NUMSEG] THEN MP_TAC({lemmas}) THEN SPEC_TAC({0},{1})"
     form = (UNDO_ALL if goal.assumptions else "") + form
     weight = 1.0 if all(type(end) is Var for end in ends) else 0.3

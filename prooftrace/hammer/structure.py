@@ -21,7 +21,7 @@ from prooftrace.hammer.shapes import (
 )
 from prooftrace.hammer.steps import THEN_TIDY, Step
 from prooftrace.hol.parser import Parser
-from prooftrace.hol.substitution import mk_abs
+from prooftrace.hol.substitution import mk_abs, primed
 from prooftrace.hol.terms import (
     Term,
     Var,
@@ -168,9 +168,7 @@ class Structure:
         elif is_set(ty):
             yield self._applied("EMPTY", ty)
         elif domain := domain_of(ty):
-            point = mk_var("x", domain)
-            while point in self._variables:
-                point = mk_var(point.name + "'", domain)
+            point = primed(mk_var("x", domain), lambda variable: variable in self._variables)
             values: list[Term] = [point]
             for _ in range(2):
                 values += [

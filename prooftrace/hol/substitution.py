@@ -1,7 +1,7 @@
 """Replacing variables in terms. Each function visits a shared subterm once."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from prooftrace.hol.limits import any_depth
@@ -68,12 +68,17 @@ def _bind(term: Term, variable: Var, index: int, done: dict[tuple[Term, int], Te
     return result
 
 
-def unused_variable(abstraction: Abs) -> Var:
-    """One to open an abstraction with: its own, with primes until it is not free there."""
-    variable = mk_var(abstraction.name, abstraction.domain)
-    while is_free_in(variable, abstraction):
+def primed(variable: Var, is_taken: Callable[[Var], bool]) -> Var:
+    """With as few primes after its name as leave it not taken."""
+    while is_taken(variable):
         variable = mk_var(variable.name + "'", variable.type)
     return variable
+
+
+def unused_variable(abstraction: Abs) -> Var:
+    """One to open an abstraction with: its own, with primes until it is not free there."""
+    own = mk_var(abstraction.name, abstraction.domain)
+    return primed(own, lambda variable: is_free_in(variable, abstraction))
 
 
 @any_depth
