@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from prooftrace.hammer.lemma import Lemma, Place
 from prooftrace.hammer.library import Library
-from prooftrace.hammer.shapes import generalized, head_of, operands, spine
+from prooftrace.hammer.shapes import generalized, head_of, mentions_only, operands, spine
 from prooftrace.hammer.steps import THEN_SIMPLIFY, UNDO_ALL, Cited, Step
 from prooftrace.hol.substitution import body_at, primed, unused_variable
 from prooftrace.hol.terms import (
@@ -45,7 +45,7 @@ def inductions(goal: Goal, variables: Sequence[Var], library: Library) -> Iterat
     for part in subterms(goal.conclusion):
         if len(ends := operands("..", part)) != 2 or part.loose:
             continue
-        if "FINITE_NUMSEG" in library and set(free_variables(part)).issubset(variables):
+        if "FINITE_NUMSEG" in library and mentions_only(variables, part):
             yield _any_finite_set(part, ends, goal)
 
 
@@ -77,7 +77,7 @@ def _on_free(
         about = [each for each in goal.assumptions if is_free_in(variable, each)]
         guards = [each for each in about if guard and operands(guard, each) == [variable]][:1]
         parts = [*(each for each in about if each not in guards), *guards]
-        if (guards or not guard) and set(free_variables(*parts)).issubset(variables):
+        if (guards or not guard) and mentions_only(variables, *parts):
             step = _step(lemma, variable, [goal.conclusion, *parts], library)
             undone = "".join(f"UNDISCH_TAC {{{n + 1}}} THEN " for n in range(len(parts)))
             form = f"{undone}SPEC_TAC({{0}},{{0}}) THEN {step.form}"

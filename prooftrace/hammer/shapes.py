@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, subterms
+from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, free_variables, subterms
 from prooftrace.hol.types import BOOL, Type, TypeApplication, is_instance
 
 LOGIC = frozenset(["=", "T", "F", "~", "/\\", "\\/", "==>", "!", "?", "?!", "COND"])
@@ -65,6 +65,11 @@ def conjuncts(term: Term) -> Iterator[Term]:
 
 def constants_of(terms: Iterable[Term]) -> list[str]:
     return list({part.constant.name: None for part in subterms(*terms) if type(part) is Const})
+
+
+def mentions_only(variables: Iterable[Var], *terms: Term) -> bool:
+    """Whether no other variable is free in the terms."""
+    return set(free_variables(*terms)).issubset(variables)
 
 
 def numeral_value(term: Term) -> int | None:

@@ -15,6 +15,7 @@ from prooftrace.hammer.shapes import (
     head_of,
     is_map,
     is_set,
+    mentions_only,
     operands,
     spine,
     type_name,
@@ -59,7 +60,7 @@ class Structure:
         ]
 
     def can_quote(self, *terms: Term) -> bool:
-        return set(free_variables(*terms)).issubset(self._variables)
+        return mentions_only(self._variables, *terms)
 
     def steps(self) -> Iterator[Step]:
         goal = self._goal
