@@ -7,14 +7,13 @@ from prooftrace.hammer.lemma import as_rewrites, cited
 from prooftrace.hammer.library import Library
 from prooftrace.hammer.procedures import procedures
 from prooftrace.hammer.shapes import head_of
-from prooftrace.hammer.sifting import Sifted
+from prooftrace.hammer.sifting import KIND_OF_RULE, Sifted
 from prooftrace.hammer.smtlib import is_encodable
 from prooftrace.hammer.steps import INSTANCES, SIFTING, STRIP_THEN, UNDO_ALL, Step
 from prooftrace.hammer.structure import Structure
 from prooftrace.hol_light.described import Goal
 
 _MOST_INSTANCES = 12
-_KINDS = {"ARITH_RULE": "arith", "INT_ARITH": "int_arith", "REAL_ARITH": "real_arith"}
 
 
 def steps_with(sifted: Sifted, goal: Goal, library: Library, kinds: Sequence[str]) -> list[Step]:
@@ -46,7 +45,7 @@ def _closers(sifted: Sifted, goal: Goal, library: Library, is_fresh: bool) -> It
     asm, lemmas = "ASM_" if goal.assumptions else "", cited(sifted.lemmas)
     weight = 1.0 if is_fresh else 0.1
     if sifted.needs_arithmetic:
-        lemmas += tuple(fact for fact in sifted.arithmetic if library.offers(_KINDS[fact.name]))
+        lemmas += tuple(f for f in sifted.arithmetic if library.offers(KIND_OF_RULE[f.name]))
         weight /= 1 if sifted.arithmetic else 10
         for step in procedures(goal, library):
             if step.kind.endswith("arith"):

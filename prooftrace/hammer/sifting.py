@@ -22,7 +22,14 @@ from prooftrace.hol_light.session import Limit, Reply
 _FEW = 20  # Among so few, Z3 may take more steps of instantiation.
 _AFTERWARDS = 1.0  # seconds, for all the questions after the first
 _MOST_FACTS = 6  # of arithmetic
-_RULES = {"real": "REAL_ARITH", "int": "INT_ARITH", "num": "ARITH_RULE"}
+
+# For each type of number, the rule that proves its facts and the kind of step that has it.
+_PROCEDURES = {
+    "num": ("ARITH_RULE", "arith"),
+    "int": ("INT_ARITH", "int_arith"),
+    "real": ("REAL_ARITH", "real_arith"),
+}
+KIND_OF_RULE = dict(_PROCEDURES.values())
 
 
 class Sifted(NamedTuple):
@@ -93,7 +100,8 @@ class Sifter:
             relations = [spine(part)[1] for part in subterms(fact) if part.type is BOOL]
             types = {type_name(each.type) for parts in relations for each in parts} - {"bool"}
             if len(types) == 1 and self._ask(self._question([fact], []), 0.005).verdict == "done":
-                yield Cited(_RULES[types.pop()], term=fact)
+                rule, _ = _PROCEDURES[types.pop()]
+                yield Cited(rule, term=fact)
 
     def _question(
         self, goal: Sequence[Term], numbers: Sequence[int], wanted: str = "unsat-core"
