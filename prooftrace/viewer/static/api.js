@@ -1,6 +1,6 @@
 // Asking the server. While it works it answers 202 with what it is doing, and is asked again.
 
-export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
 const NEVER = new Promise(() => {});
 
@@ -25,6 +25,12 @@ export class Channel {
   get(path, parameters, onWait) {
     const turn = ++this.#turn;
     return get(path, parameters, onWait, () => turn === this.#turn);
+  }
+
+  /** Waits for something else on the same terms. */
+  async after(promise) {
+    const turn = ++this.#turn, result = await promise;
+    return turn === this.#turn ? result : NEVER;
   }
 
   drop() {

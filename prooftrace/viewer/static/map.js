@@ -14,7 +14,7 @@ const USES_DRAWN = 8; // The rarest. Nearly every proof uses the others.
 
 const plot = new Plot(byId("map")), query = byId("query"), progress = byId("progress");
 const picker = new Picker(byId("source"), byId("newer"), "map/sources", () => show());
-const [loading, projecting, searching, selecting, hovering] = Array.from({ length: 5 }, () => new Channel());
+const [loading, projecting, searching, entering, selecting, hovering] = Array.from({ length: 6 }, () => new Channel());
 const recorded = get("map/recorded").then(({ names }) => names && new Set(names), () => null);
 
 let map = null; // the source's points, and what has been shown of them
@@ -32,6 +32,7 @@ function isNew(part, value) {
 }
 
 async function show() {
+  entering.drop();
   const wanted = state(), source = picker.choose(wanted.source);
   if (!map || source !== map.source) await load(source, wanted.source);
   if (!map) return;
@@ -121,6 +122,7 @@ async function showResults(text) {
     const found = text ? await ask(searching, "search", { q: text }) : null;
     const place = byId("results"), hadFocus = place.contains(document.activeElement);
     fill(place, found && panel.results(found, text, hover));
+    byId("panel").scrollTop = 0;
     // Who types fast is in the list of the letter before when this one arrives.
     if (hadFocus) (place.querySelector("a") ?? query).focus();
     if (found?.matches.length) {
@@ -138,23 +140,25 @@ async function showSelection(name, goal, hadFocus) {
   const onWait = (doing) => fill(place, waiting(doing)), isClicked = name === clicked;
   selecting.drop();
   [map.selection, clicked] = [null, null];
+  if (hadFocus) place.focus({ preventScroll: true }); // What had it is about to go.
   try {
     if (name && map.names.includes(name)) {
-      const names = await recorded, found = (map.selection = await ask(selecting, "theorem", { name }, onWait));
-      fill(place, panel.theorem(found, !names || names.has(name), hover));
+      const names = await selecting.after(recorded);
+      map.selection = await ask(selecting, "theorem", { name }, onWait);
+      fill(place, panel.theorem(map.selection, !names || names.has(name), hover));
     } else if (name) {
       fill(place, message("These embeddings have no theorem named ", code(name), ". Try the search."));
     } else if (goal) {
+      if (!state().q) query.value = goal;
       const found = await ask(selecting, "goal", { goal }, onWait);
       map.selection = found.refused ? null : found;
       fill(place, found.refused ? failure(found.refused) : panel.goal(found, hover));
-      if (!query.value) query.value = goal;
     } else fill(place, panel.welcome(map));
   } catch (error) {
     fill(place, failure(error.message));
   }
   byId("panel").scrollTop = 0;
-  if (hadFocus) place.querySelector("h1")?.focus({ preventScroll: true });
+  if (document.activeElement === place) place.querySelector("h1")?.focus({ preventScroll: true });
   hover(null);
   mark(!isClicked);
 }
@@ -214,7 +218,7 @@ query.addEventListener("input", () => {
 });
 query.addEventListener("keydown", async (event) => {
   if (event.key !== "Enter" || !map) return;
-  const found = await ask(new Channel(), "search", { q: query.value }).catch(() => null);
+  const found = await ask(entering, "search", { q: query.value }).catch(() => null);
   if (found?.first.length) go({ theorem: found.first[0].name, goal: null, q: null });
   else placeGoal();
 });
