@@ -15,7 +15,7 @@ function urlWith(changes) {
 export const note = (changes) => history.replaceState(null, "", urlWith(changes));
 
 export function go(changes) {
-  history.pushState(null, "", urlWith(changes));
+  if (urlWith(changes) !== urlWith({})) history.pushState(null, "", urlWith(changes));
   render();
 }
 

@@ -1,6 +1,6 @@
 // The Scenarios page. The URL has id, and the Tree's node and the Stepper's side and step.
 
-import { follow, link, state } from "./address.js";
+import { follow, link, note, state } from "./address.js";
 import { Channel } from "./api.js";
 import { badge, byId, code, count, el, failure, figure, fill, message, table, term } from "./dom.js";
 import { Stepper } from "./stepper.js";
@@ -36,6 +36,7 @@ async function show() {
   const hadFocus = list.contains(document.activeElement);
   try {
     const { folder, scenarios } = await channel.get("scenarios"), { id = scenarios[0]?.id } = state();
+    note({ id });
     const scenario = scenarios.find((each) => each.id === id);
     fill(list, el("h2", {}, count(scenarios.length, "scenario")), el("ul", { class: "entries" }, scenarios.map((each) => entry(each, id))));
     if (hadFocus) list.querySelector("[aria-current=true]")?.focus();
