@@ -71,6 +71,15 @@ export function keepInView(list, row) {
   list.scrollTop += Math.min(0, inner.top - margin - outer.top) + Math.max(0, inner.bottom + margin - outer.bottom);
 }
 
+/** Fills a list of links. The current one is brought into view, and has the focus if the list had. */
+export function fillLinks(list, ...children) {
+  const hadFocus = list.contains(document.activeElement);
+  fill(list, children);
+  const current = list.querySelector("[aria-current=true]");
+  if (current) keepInView(list, current);
+  if (hadFocus) current?.focus({ preventScroll: true });
+}
+
 /** "/" goes to the search box, and the arrows go from there through the links of `list`. */
 export function searchKeys(input, list) {
   document.addEventListener("keydown", (event) => {

@@ -2,7 +2,7 @@
 
 import { follow, go, link, state } from "./address.js";
 import { Channel, get } from "./api.js";
-import { badge, byId, code, count, el, failure, figure, fill, keepInView, message, searchKeys, term, waiting } from "./dom.js";
+import { badge, byId, code, count, el, failure, figure, fill, fillLinks, message, searchKeys, term, waiting } from "./dom.js";
 import { Picker } from "./picker.js";
 import { Stepper } from "./stepper.js";
 
@@ -20,18 +20,20 @@ function matching() {
   return found.sort((one, other) => isLater(one) - isLater(other));
 }
 
-function showList() {
-  const found = matching(), hadFocus = list.contains(document.activeElement);
-  const start = Math.max(0, found.findIndex(([name]) => name === chosen) - LISTED / 2);
+/** Of many matches it shows those around `middle`, or else the first. */
+function showList(middle) {
+  const found = matching(), start = Math.max(0, found.findIndex(([name]) => name === middle) - LISTED / 2);
   const rows = found.slice(start, start + LISTED).map(([name, split, length]) =>
     el("li", {}, link({ problem: name, side: null, step: null }, { class: "entry row", "aria-current": name === chosen },
       el("span", { class: "name" }, name), el("span", { class: "soft", title: `${split}, ${count(length, "step")}` }, length))));
   if (!rows.length) return fill(list, message("No problem matches. Try part of a theorem's name, or another split."));
   const shown = rows.length < found.length ? `${rows.length} of ` : "";
-  fill(list, el("h2", { class: "row" }, el("span", {}, shown + count(found.length, "problem")), "steps"), el("ul", { class: "entries" }, rows));
-  const current = list.querySelector("[aria-current=true]");
-  if (current) keepInView(list, current);
-  if (hadFocus) current?.focus({ preventScroll: true });
+  fillLinks(list, el("h2", { class: "row" }, el("span", {}, shown + count(found.length, "problem")), "steps"), el("ul", { class: "entries" }, rows));
+}
+
+function showMatches() {
+  showList(null);
+  list.scrollTop = 0;
 }
 
 /** One that the policy was not trained on, and that is long enough to be of interest. */
@@ -45,7 +47,7 @@ async function show() {
   const split = problems.find(([name]) => name === problem)?.[1];
   channel.drop();
   [chosen, byId("search").value] = [problem, search];
-  showList();
+  showList(chosen);
   fill(byId("title"), problem ?? "", split && badge(split));
   if (!problem) return fill(place, message("This corpus has no proof to cut a problem from."));
   if (!split) {
@@ -74,7 +76,7 @@ try {
   fill(byId("search"), searches.map((name) => el("option", {}, name)));
   byId("choices").hidden = false;
   searchKeys(query, list);
-  for (const control of [query, byId("split")]) control.addEventListener("input", showList);
+  for (const control of [query, byId("split")]) control.addEventListener("input", showMatches);
   query.addEventListener("keydown", (event) => event.key === "Enter" && list.querySelector("a")?.click());
   for (const id of ["weights", "search"]) byId(id).addEventListener("change", (event) => go({ [id]: event.target.value }));
   follow(show);

@@ -3,7 +3,7 @@
 import { follow, link, note, state } from "./address.js";
 import { Channel } from "./api.js";
 import { Chart } from "./chart.js";
-import { badge, byId, code, duration, el, failure, figure, fill, message, table, waiting } from "./dom.js";
+import { badge, byId, code, duration, el, failure, figure, fill, fillLinks, message, table, waiting } from "./dom.js";
 
 const INTERVAL = 2000;
 const SECTIONS = ["validation", "train", "rollouts", "iota", "optimizer", "optimizer/grad_norm"];
@@ -93,12 +93,8 @@ async function look() {
   const { folder, runs } = await channel.get("runs"), { run: name = runs[0] } = state(), list = byId("list");
   runs.sort();
   note({ run: name });
-  redraw("list", [runs, name], () => {
-    const hadFocus = list.contains(document.activeElement);
-    fill(list, runs.map((run) => link({ run }, { "aria-current": run === name }, run)));
-    if (hadFocus) list.querySelector("[aria-current=true]")?.focus();
-    byId("run").hidden = true;
-  });
+  redraw("list", [runs, name], () => fillLinks(list, runs.map((run) => link({ run }, { "aria-current": run === name }, run))));
+  redraw("run", [name, runs.includes(name)], () => (byId("run").hidden = true));
   if (!runs.includes(name)) {
     const lack = name ? ["There is no run named ", code(name)] : "No run has been started";
     return redraw("notice", [name], () => fill(notice, message(lack, " in ", code(folder), ". Start one, as with ",

@@ -2,7 +2,7 @@
 
 import { follow, link, note, state } from "./address.js";
 import { Channel } from "./api.js";
-import { badge, byId, code, count, el, failure, figure, fill, message, table, term } from "./dom.js";
+import { badge, byId, code, count, el, failure, figure, fill, fillLinks, message, table, term } from "./dom.js";
 import { Stepper } from "./stepper.js";
 import { Tree } from "./tree.js";
 
@@ -33,19 +33,17 @@ function summary(scenario, page) {
 }
 
 async function show() {
-  const hadFocus = list.contains(document.activeElement);
   try {
     const { folder, scenarios } = await channel.get("scenarios"), { id = scenarios[0]?.id } = state();
     note({ id });
     const scenario = scenarios.find((each) => each.id === id);
-    fill(list, el("h2", {}, count(scenarios.length, "scenario")), el("ul", { class: "entries" }, scenarios.map((each) => entry(each, id))));
-    if (hadFocus) list.querySelector("[aria-current=true]")?.focus();
+    fillLinks(list, el("h2", {}, count(scenarios.length, "scenario")), el("ul", { class: "entries" }, scenarios.map((each) => entry(each, id))));
     if (!id) return fill(place, message("A scenario is one search, kept to be looked at. There is none in ", code(folder), " yet. Try ", code(COMMAND)));
     if (!scenario) return fill(place, message("There is no scenario named ", code(id), " in ", code(folder), ". Was it run with another run_dir?"));
     if (scenario.error) return fill(place, failure(scenario.error));
     const page = await channel.get("scenario", { id });
     const parts = [page.tree.length > 0 && new Tree(page, place.clientWidth - 70), new Stepper(page, "Steps applied", "found")].filter(Boolean);
-    fill(place, summary(scenario, page).filter(Boolean), parts.map((part) => part.element));
+    fill(place, summary(scenario, page), parts.map((part) => part.element));
     for (const part of parts) part.start();
   } catch (error) {
     fill(place, failure(error.message));
