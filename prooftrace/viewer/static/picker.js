@@ -47,7 +47,8 @@ export class Picker {
 
   #showButton() {
     const newest = this.#newest(), held = this.#held.get(this.#chosen);
-    this.button.hidden = !newest || !held || newest.version === held.version;
-    this.button.textContent = newest?.step ? `Load step ${newest.step.toLocaleString("en")}` : "Load again";
+    this.button.hidden = !newest || newest.version === held?.version;
+    const plain = held ? "Load again" : "Load";
+    this.button.textContent = newest?.step ? `Load step ${newest.step.toLocaleString("en")}` : plain;
   }
 }
