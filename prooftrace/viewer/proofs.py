@@ -61,7 +61,7 @@ class Proofs:
         page = Walker(problem, problems.notation, prover).page(
             result, result.proof or result.applied
         )
-        return page | {"split": problems.entries[name].split, "training_steps": checkpoint.steps}
+        return page | {"training_steps": checkpoint.steps}
 
     def _problems(self) -> ProblemSet:
         doing = "Cutting the corpus's proofs into problems. This is done once"

@@ -31,7 +31,7 @@ export class Stepper {
     const oninput = () => this.show(this.side, this.slider.valueAsNumber - 1);
     this.slider = el("input", { type: "range", min: 1, "aria-label": "Step", oninput });
     this.position = el("output", { class: "position" });
-    this.detail = el("div", { class: "pair detail" });
+    this.detail = el("div", { class: "pair" });
     this.element = el("div", { class: "stack" },
       el("div", { class: "pair" }, this.#column("recorded", "Recorded proof", "found"), this.#column("found", foundTitle, "recorded")),
       el("div", { class: "controls" },
