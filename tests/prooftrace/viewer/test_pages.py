@@ -212,6 +212,9 @@ def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache):
     page.click(".tree .goal")
     expect(page.locator("#node")).to_contain_text(r"|- !t1 t2. t1 /\ t2 <=> t2 /\ t1")
     assert fits(page)
+    page.goto("/scenarios")  # The newest, which another may soon be.
+    page.wait_for_selector("#tree")
+    assert "id=" in page.url
     page.goto("/scenarios?id=gone")
     expect(page.locator("#scenario")).to_contain_text("no scenario named gone")
 
