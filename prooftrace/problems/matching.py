@@ -2,7 +2,7 @@
 
 from prooftrace.hol.steps import Substitution, TypeSubstitution
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, mk_var
-from prooftrace.hol.types import Type, TypeApplication, TypeInstantiation, TypeVariable
+from prooftrace.hol.types import Type, TypeInstantiation, TypeVariable, match_type
 
 
 def match(pattern: Term, term: Term) -> tuple[TypeSubstitution, Substitution] | None:
@@ -25,8 +25,9 @@ def match(pattern: Term, term: Term) -> tuple[TypeSubstitution, Substitution] | 
                 return None
         elif not _is_same_leaf(ours, theirs):
             return None
-        if not _match_types(ours.type, theirs.type, types):
+        if (wider := match_type(ours.type, theirs.type, types)) is None:
             return None
+        types = wider
     instantiation, terms = TypeInstantiation(types), dict[Var, Term]()
     for variable, value in values.items():
         # Two variables of one name may come to have one type.
@@ -43,24 +44,3 @@ def _is_same_leaf(ours: Term, theirs: Term) -> bool:
     if type(ours) is Const and type(theirs) is Const:
         return ours.constant is theirs.constant
     return type(ours) is Bound and type(theirs) is Bound and ours.index == theirs.index
-
-
-def _match_types(pattern: Type, ty: Type, types: dict[TypeVariable, Type]) -> bool:
-    stack, seen = [(pattern, ty)], set()
-    while stack:
-        ours, theirs = pair = stack.pop()
-        if pair in seen:
-            continue
-        seen.add(pair)
-        if isinstance(ours, TypeVariable):
-            if types.setdefault(ours, theirs) is not theirs:
-                return False
-        elif (
-            isinstance(ours, TypeApplication)
-            and isinstance(theirs, TypeApplication)
-            and ours.operator is theirs.operator
-        ):
-            stack += zip(ours.arguments, theirs.arguments, strict=True)
-        else:
-            return False
-    return True
