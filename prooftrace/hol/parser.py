@@ -66,7 +66,10 @@ class Parser:
             raise ParseError(text, 0, str(error)) from None
 
     def unparse(self, term: Term, binder_names: Iterable[str] = ()) -> str:
-        """A text that parses as this very term, whichever meanings of symbols are preferred."""
+        """A text that parses as this very term, whichever meanings of symbols are preferred.
+
+        One past the printer's limits is cut short with `...`, and does not parse.
+        """
         return exact_text(term, self.notation, self.constants, binder_names)
 
     @any_depth
