@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from prooftrace.hammer.library import Library
-from prooftrace.hammer.proofs import Proof, quotation
+from prooftrace.hammer.proofs import Proof
 from prooftrace.hammer.search import Answer, Attempt, Search
 from prooftrace.hammer.sifting import Sifter
 from prooftrace.hammer.steps import SIFTING
@@ -19,7 +19,7 @@ class Worker:
 
     def __init__(self, session: Session, sifter: Sifter, library: Library) -> None:
         self._session, self._sifter, self._library = session, sifter, library
-        self._quote = functools.cache(functools.partial(quotation, library.statements.parser))
+        self._quote = functools.cache(library.quote)
         self._is_sifting = False
 
     def begin(self, attempt: Attempt, limit: Limit) -> None:

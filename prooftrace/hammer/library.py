@@ -10,10 +10,11 @@ import numpy as np
 
 from prooftrace.formats.statements import Statements
 from prooftrace.hammer.lemma import Lemma, Place
+from prooftrace.hammer.proofs import quotation
 from prooftrace.hammer.shapes import LOGIC, NUMERALS
 from prooftrace.hammer.steps import KINDS, NUM, Cited
 from prooftrace.hammer.suggesting import Suggester
-from prooftrace.hol.terms import mk_comb, mk_const
+from prooftrace.hol.terms import Term, mk_comb, mk_const
 from prooftrace.hol_light.described import Goal
 from th2vec.ragged import Array
 from utils.errors import InputError
@@ -78,6 +79,9 @@ class Library:
     def offers(self, kind: str) -> bool:
         """A procedure that comes later in the core rests on theorems that are not yet proved."""
         return self.places.get(KINDS[kind].since, 0) <= self.count
+
+    def quote(self, term: Term) -> str:
+        return quotation(self.statements.parser, term)
 
     def cited(self, *names: str) -> tuple[Cited, ...]:
         return tuple(Cited(name) for name in names if name in self)

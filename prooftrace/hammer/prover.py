@@ -18,7 +18,6 @@ from prooftrace.hammer.search import Search, Tuning
 from prooftrace.hammer.sifting import Sifter
 from prooftrace.hammer.smtlib import Encoding
 from prooftrace.hol.parser import ParseError, unquoted
-from prooftrace.hol.terms import Term
 from prooftrace.hol_light.described import Goal, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
@@ -139,7 +138,7 @@ class Prover:
     def _pruned(self, proof: Proof, budget: Budget) -> Proof:
         """That may take as long as the search could. After that, nothing more is left out."""
         left = max(_SHORTEST_PRUNING, min(budget.seconds, budget.effort) / self.jobs)
-        quote = functools.cache(self._quote)
+        quote = functools.cache(self.library.quote)
 
         @functools.cache
         def closes(packed: bytes, tactic: str, effort: float) -> bool:
@@ -155,13 +154,11 @@ class Prover:
 
     def _replayed(self, stated: Stated, proof: Proof) -> str | None:
         """The very text that is printed, run in a HOL Light that has done nothing else."""
-        request, text = "apply", proof.tactic(self._quote)
+        quote = self.library.quote
+        request, text = "apply", proof.tactic(quote)
         if stated.quotation:
-            request, text = "replay", script_of(stated.quotation, proof.tactic(self._quote, 2))
+            request, text = "replay", script_of(stated.quotation, proof.tactic(quote, 2))
         with self.connect() as session:
             limit = Limit.of(1 + 3 * proof.whole_effort)
             reply = session.attempt(request, limit, stated.goal.packed, text)
         return text if reply.is_closed else None
-
-    def _quote(self, term: Term) -> str:
-        return quotation(self.library.statements.parser, term)
