@@ -32,5 +32,8 @@ export function link(changes, attributes, ...children) {
     event.preventDefault();
     go(changes);
   }
-  return el("a", { href: urlWith(changes), onclick, ...attributes }, children);
+  const anchor = el("a", { href: urlWith(changes), onclick, ...attributes }, children);
+  // The rest of the URL may have changed by the time that it is copied, or opened in a new tab.
+  for (const name of ["pointerenter", "focus"]) anchor.addEventListener(name, () => (anchor.href = urlWith(changes)));
+  return anchor;
 }

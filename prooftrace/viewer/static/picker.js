@@ -6,6 +6,7 @@ import { el, fill } from "./dom.js";
 export class Picker {
   #held = new Map(); // by id: the version that is in use
   #chosen = null;
+  #usual = null; // the first offer when the page was opened, whatever has appeared since
   offers = [];
 
   /** `path` lists the offers. `onNewer` is called once the newer ones have been accepted. */
@@ -20,11 +21,12 @@ export class Picker {
 
   async start() {
     await this.#refresh();
+    this.#usual = this.offers[0].id;
     every(3000, () => this.#refresh().catch(() => {})); // The next real request will tell of it.
   }
 
-  /** The offer with this id, by default the first. Null if there is none such. */
-  choose(id = this.offers[0].id) {
+  /** The offer with this id, or null if there is none such. */
+  choose(id = this.#usual) {
     this.#chosen = this.select.value = id;
     if (!this.#held.has(id) && this.#newest()) this.#held.set(id, this.#newest());
     this.#showButton();

@@ -95,7 +95,7 @@ export class Tree {
   #onKey(event) {
     const { node } = this, siblings = node.parent?.children ?? [], at = siblings.indexOf(node);
     const moves = { ArrowLeft: node.parent, ArrowRight: node.children[0], ArrowUp: siblings[at - 1], ArrowDown: siblings[at + 1], Home: this.nodes[0] };
-    if (!Object.hasOwn(moves, event.key) || event.altKey) return;
+    if (!Object.hasOwn(moves, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     this.show(moves[event.key] ?? node);
   }

@@ -140,3 +140,22 @@ def test_a_run_stays_on_show_when_another_starts(page, folder):
     page.goto("about:blank")
     shutil.rmtree(run.folder)
     assert is_visible
+
+
+def test_a_link_keeps_the_choices_made_since_it_was_drawn(page):
+    page.goto(f"{MAP}&q=DISJ_SYM")
+    link = page.wait_for_selector("#results a")
+    page.select_option("#colour", "constant")
+    link.hover()
+    assert "colour=constant" in link.get_attribute("href")
+
+
+def test_the_weights_in_use_stay_when_a_new_run_is_offered_first(page, served):
+    offers = answer(served, "weights")["offers"]
+    page.goto("/proofs")
+    page.wait_for_selector("#list a")
+    newer = {"offers": [{**offers[0], "id": "newer", "label": "newer"}, *offers]}
+    page.route("**/api/weights?*", lambda route: route.fulfill(json=newer))
+    page.wait_for_selector("#weights option[value=newer]", state="attached")
+    page.click("#list a")
+    assert page.input_value("#weights") == offers[0]["id"]
