@@ -39,13 +39,19 @@ module Resident = struct
         exit 0
     | _ -> invalid_arg "load"
 
-  let main () =
-    let socket = Server.listen (Sys.getenv "PROOFTRACE_SOCKET") in
+  let socket = Server.listen (Sys.getenv "PROOFTRACE_SOCKET")
+
+  let load_core () =
+    Clflags.debug := false; (* Compiling for the debugger makes tactics slower. *)
     Loading.core load ignore;
-    Loading.use (Loading.own "goals.ml");
+    Loading.use (Loading.own "goals.ml")
+
+  let serve () =
     let () = Server.evaluate "Goals.remember_core ()" in
     Server.on "load" with_files;
     Server.serve socket idle
 end;;
 
-Resident.main ();;
+(* Two phrases, for until one ends the toplevel keeps what it needs to undo its typing: 100 MB. *)
+Resident.load_core ();;
+Resident.serve ();;

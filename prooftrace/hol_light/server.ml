@@ -113,7 +113,8 @@ module Server = struct
 
   (* Until it has had no session for `idle` seconds. *)
   let serve socket idle =
-    (* A fork costs by the size of the heap. *)
+    (* A fork costs by the size of the heap, where the toplevel keeps each phrase that it has typed. *)
+    Cmt_format.clear ();
     Gc.set { (Gc.get ()) with Gc.space_overhead = 5 };
     Gc.compact ();
     Gc.set { (Gc.get ()) with Gc.space_overhead = 400; max_overhead = 1_000_000 };
