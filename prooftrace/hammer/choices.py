@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prooftrace.hammer.policy import Policy
-from prooftrace.hammer.shapes import LOGIC, NUMERALS, claim_of, constants_of, head_of, type_name
+from prooftrace.hammer.policy import STEP_NUMBERS, Policy
+from prooftrace.hammer.shapes import LOGIC, NUMERALS, claim_of, constants_of
 from prooftrace.hammer.shortlist import Shortlist
 from prooftrace.hammer.sifting import Sifted
 from prooftrace.hammer.steps import ARITHMETIC, INDUCTIONS, KINDS, REWRITING, SIFTING, Step
-from prooftrace.hol.terms import Abs, Comb, Term, sides, subterms
 from prooftrace.hol_light.described import Goal
 
 OVERHEAD = 0.003
@@ -21,6 +20,7 @@ OVERHEAD = 0.003
 
 _FOLLOW_UP = 0.08  # the effort that a step with subgoals is taken to lead to
 _RETRY_EFFORT, _RETRY_CHANCE = 4.0, 0.3
+_FEWER = 12  # lemmas, with which Z3 looks deeper
 
 
 class Origin(NamedTuple):
@@ -32,6 +32,11 @@ class Origin(NamedTuple):
     failed: frozenset[str] = frozenset()  # the kinds that did not close the goal before
     sifted: Sifted | None = None  # what it is known to follow from
 
+    @property
+    def depth(self) -> int:
+        """In tactics."""
+        return sum(kind not in SIFTING for kind in self.kinds)
+
 
 @dataclass(eq=False)
 class Choice:
@@ -40,14 +45,23 @@ class Choice:
     retries: int
     numbers: list[float]
     chance: float  # by hand
-    change: float  # by the policy
+    change: float  # to its logarithm, by the policy
+
+    @property
+    def log_chance(self) -> float:
+        return math.log(self.chance) + self.change
+
+    @property
+    def cost(self) -> float:
+        """The effort that it is expected to take, with that of any subgoals."""
+        kind = KINDS[self.step.kind]
+        own = (self.effort if self.retries else kind.cost) + OVERHEAD
+        return own if kind.closes else own + _FOLLOW_UP
 
     @property
     def worth(self) -> float:
         """The logarithm of proofs for a unit of effort."""
-        kind = KINDS[self.step.kind]
-        cost = (self.effort if self.retries else kind.cost) + OVERHEAD
-        return math.log(self.chance / (cost if kind.closes else cost + _FOLLOW_UP)) + self.change
+        return self.log_chance - math.log(self.cost)
 
     @property
     def effort(self) -> float:
@@ -57,7 +71,7 @@ class Choice:
 class Situation:
     def __init__(self, goal: Goal, origin: Origin, shortlist: Shortlist, policy: Policy) -> None:
         self.shortlist, self._origin, self._policy = shortlist, origin, policy
-        self.words = _words(goal, origin)
+        self._level: float | None = None
         self._constants = set(constants_of([claim_of(goal.conclusion)])) - LOGIC - NUMERALS
         scores = (shortlist.scores - np.logaddexp.reduce(shortlist.scores)).tolist()
         self._shares = {lemma.name: s for lemma, s in zip(shortlist.lemmas, scores, strict=True)}
@@ -77,18 +91,34 @@ class Situation:
             seen[step.kind] += 1
         return self._judged(steps, ranks, 0)
 
-    def again(self, choice: Choice) -> Choice:
-        """With more effort."""
-        return self._judged([choice.step], [choice.rank], choice.retries + 1)[0]
+    def after_failure(self, choice: Choice, ran_out: bool) -> list[Choice]:
+        """The same with more effort, or with fewer lemmas."""
+        step, choices = choice.step, []
+        if ran_out and KINDS[step.kind].closes:
+            choices += self._judged([step], [choice.rank], choice.retries + 1)
+        if step.kind == "sift" and not (choice.retries or self._origin.sifted):
+            choices += self.choices([Step("sift_few", "", step.lemmas[:_FEWER])])
+        return choices
 
     def _judged(self, steps: Sequence[Step], ranks: Sequence[int], retries: int) -> list[Choice]:
         pairs = list(zip(steps, ranks, strict=True))
         rows = [self._row(step, rank, retries) for step, rank in pairs]
-        changes = self._policy.changes(self.words, [step.kind for step in steps], np.array(rows))
+        chances = [self._chance(step, rank, retries) for step, rank in pairs]
+        changes = self._changes([step.kind for step in steps], rows, chances)
         return [
-            Choice(step, rank, retries, row, self._chance(step, rank, retries), change)
-            for (step, rank), row, change in zip(pairs, rows, changes.tolist(), strict=True)
+            Choice(step, rank, retries, row, chance, change)
+            for (step, rank), row, chance, change in zip(pairs, rows, chances, changes, strict=True)
         ]
+
+    def _changes(
+        self, kinds: list[str], rows: list[list[float]], chances: list[float]
+    ) -> list[float]:
+        """The policy compares one subgoal's steps, and knows nothing of how subgoals compare. So it
+        only moves chance among the steps that are first proposed, whose sum stays as it was."""
+        changes = self._policy.changes(kinds, np.reshape(rows, (-1, STEP_NUMBERS)))
+        if self._level is None:
+            self._level = math.log(np.average(np.exp(changes), weights=chances)) if rows else 0.0
+        return [change - self._level for change in changes.tolist()]
 
     def _row(self, step: Step, rank: int, retries: int) -> list[float]:
         shares = [self._shares.get(lemma.name, -8.0) for lemma in step.lemmas]
@@ -126,25 +156,3 @@ def _in_sequence(kind: str, origin: Origin) -> float:
         # It would have done as well before.
         return 0.3 if origin.sifted or kind in REWRITING else 0.1
     return 0.5 if kind in origin.failed or kind == last else 1.0
-
-
-def _words(goal: Goal, origin: Origin) -> list[str]:
-    claim = claim_of(goal.conclusion)
-    equated = sides(claim) or ()
-    return [
-        *constants_of(goal.terms),
-        f"top {head_of(goal.conclusion)}",
-        f"claim {head_of(claim)}",
-        *(f"equation {type_name(side.type)}" for side in equated[:1]),
-        *{f"assumed {head_of(each)}": None for each in goal.assumptions},
-        *(["abstraction"] if _passes_abstraction(goal.conclusion) else []),
-        f"after {origin.kinds[0] if origin.kinds else ''}",
-    ]
-
-
-def _passes_abstraction(term: Term) -> bool:
-    """As `sum s (\\x. ...)` does. Only the simplifier and MATCH_MP_TAC see into it."""
-    return any(
-        type(part) is Comb and type(part.argument) is Abs and head_of(part) not in LOGIC | {"GSPEC"}
-        for part in subterms(term)
-    )

@@ -1,90 +1,112 @@
-"""What a search teaches: which attempts paid, what they cost, and which lemmas were needed."""
+"""What a proof teaches: at each subgoal, which step and which lemmas were needed."""
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from prooftrace.hammer.choices import OVERHEAD
-from prooftrace.hammer.policy import NAMES, STEP_NUMBERS, WORDS, bag_of, hashed, numbers_of
+from prooftrace.hammer.policy import STEP_NUMBERS, kind_numbers, name_numbers
+from prooftrace.hammer.proofs import Proof
 from prooftrace.hammer.prover import Result
-from prooftrace.hammer.search import Edge
-from prooftrace.hammer.shortlist import FEATURES, Shortlist
-from prooftrace.hammer.steps import KINDS, SIFTING
+from prooftrace.hammer.search import Edge, Search
+from prooftrace.hammer.shortlist import FEATURES
+from prooftrace.hammer.steps import KINDS
+from th2vec.ragged import Array
 
-_IN_VAIN = 0.3
-_FRESH = 0.1  # effort
+_EASY = 0.2  # A proof that took so little effort to find counts half.
+
+Contest = list[list[Any]]
+"""For each candidate: its name, its credit, its score by hand, its cost, and its features."""
 
 
-def lesson_of(result: Result) -> dict[str, Any]:
+def lesson_of(result: Result) -> dict[str, list[Contest]]:
     """As JSON."""
-    search, parts = result.search, list(result.proof.parts()) if result.proof else []
-    needed = SIFTING | {part.step.kind for part in parts}
-    subgoals: list[dict[str, Any]] = []
+    search = result.search
+    return {
+        "steps": [_steps(search, edge) for edge in search.route()],
+        "lemmas": list(_lemmas(search, result.proof)) if result.proof else [],
+    }
+
+
+def _steps(search: Search, needed: Edge) -> Contest:
+    """Those that were still waiting are rivals too, or being last would seem a merit."""
+    credit = search.effort / (search.effort + _EASY)
+    costs = {e.choice: e.effort + OVERHEAD for e in search.edges if e.node is needed.node}
+    costs |= {choice: choice.cost for _, choice in needed.node.waiting}
+    return [
+        _row(c.step.kind, credit * (c is needed.choice), c.worth - c.change, cost, *c.numbers)
+        for c, cost in costs.items()
+    ]
+
+
+def _lemmas(search: Search, pruned: Proof) -> Iterator[Contest]:
     for node in search.nodes:
-        edges = [edge for edge in search.edges if edge.node is node]
-        if node.situation and edges:
-            attempts = [_attempt(edge, needed) for edge in edges]
-            subgoals.append({"words": node.situation.words, "attempts": attempts})
-            used = {
-                each.name for part in parts if part.goal == node.goal for each in part.step.lemmas
-            }
-            if used & {lemma.name for lemma in node.situation.shortlist.lemmas}:
-                subgoals[-1]["lemmas"] = _lemmas(node.situation.shortlist, used)
-    return {"subgoals": subgoals}
+        steps = [part.step for part in pruned.parts() if part.goal == node.goal]
+        if node.situation and (used := {lemma.name for step in steps for lemma in step.lemmas}):
+            lemmas, _, priors, _, features = node.situation.shortlist
+            if count := sum(lemma.name in used for lemma in lemmas):
+                yield [
+                    _row(lemma.name, (lemma.name in used) / count, prior, 1, *row)
+                    for lemma, prior, row in zip(lemmas, priors, features, strict=True)
+                ]
 
 
-def _attempt(edge: Edge, needed: Set[str]) -> list[Any]:
-    """To prove one of two subgoals is half a proof, and less if the other is never proved.
-
-    A step that left subgoals may have been idle. It counts if the pruned proof has its kind.
-    """
-    _, choice, way, prior, time = edge.attempt
-    shares = [(1 if each.is_proved else _IN_VAIN) / len(each.subgoals or [each]) for each in way]
-    is_needed = not edge.subgoals or choice.step.kind in needed
-    gain = (edge.is_proved and is_needed) * math.prod(shares)
-    # What is tried on subgoals is ever less likely, while a step's worth is that of the start.
-    effort = edge.effort + OVERHEAD + _FRESH * math.log1p(edge.spent / _FRESH)
-    return [choice.step.kind, *_short([gain, effort, prior, time, *choice.numbers])]
+def _row(name: str, *numbers: float) -> list[Any]:
+    return [name, *(round(float(number), 4) for number in numbers)]
 
 
-def _lemmas(shortlist: Shortlist, used: set[str]) -> list[list[Any]]:
-    rows = zip(shortlist.lemmas, shortlist.priors, shortlist.features, strict=True)
-    return [[lemma.name, *_short([lemma.name in used, prior, *row])] for lemma, prior, row in rows]
+class Contests(NamedTuple):
+    """Any number of them, as tensors."""
 
+    names: torch.Tensor  # [candidates]
+    numbers: torch.Tensor  # [candidates, credit, score, cost and features]
+    lengths: torch.Tensor  # [contests]
 
-def _short(numbers: Sequence[float]) -> list[float]:
-    return [round(float(number), 4) for number in numbers]
+    @classmethod
+    def of(
+        cls, contests: Sequence[Contest], numbered: Callable[[list[str]], Array], features: int
+    ) -> "Contests":
+        rows = [row for contest in contests for row in contest]
+        return cls(
+            torch.from_numpy(numbered([name for name, *_ in rows])),
+            torch.tensor([numbers for _, *numbers in rows]).reshape(-1, 3 + features),
+            torch.tensor([len(contest) for contest in contests], dtype=torch.long),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Contests"], device: torch.device) -> "Contests":
+        return cls(*(torch.cat(tensors).to(device) for tensors in zip(*parts, strict=True)))
+
+    @property
+    def features(self) -> torch.Tensor:
+        return self.numbers[:, 3:]
+
+    def surprise(self, changes: torch.Tensor, sharpness: float = 1.0) -> torch.Tensor:
+        """Were each candidate tried at the rate exp(score), the logarithm of the cost of all tries
+        for one of a needed candidate. At equal costs, that is the cross-entropy."""
+        credits, priors, costs = self.numbers[:, :3].T
+        scores: torch.Tensor = sharpness * (priors + changes)
+        if not (lengths := self.lengths.tolist()):
+            return scores.sum()
+        spent = pad_sequence(list((scores + costs.log()).split(lengths)), padding_value=-math.inf)
+        return torch.dot(credits, spent.logsumexp(0).repeat_interleave(self.lengths) - scores)
 
 
 class Lessons(NamedTuple):
-    """Any number of them, as tensors."""
-
-    kinds: torch.Tensor  # [attempts]
-    words: torch.Tensor  # [attempts, WORDS]
-    attempts: torch.Tensor  # [attempts, gain, effort, prior, time and STEP_NUMBERS]
-    names: torch.Tensor  # [lemmas]
-    lemmas: torch.Tensor  # [lemmas, needed, prior and FEATURES]
-    lengths: torch.Tensor  # of each subgoal's shortlist
+    steps: Contests
+    lemmas: Contests
 
     @classmethod
-    def of(cls, lesson: dict[str, Any]) -> "Lessons":
-        subgoals = lesson["subgoals"]
-        known = [(each, row) for each in subgoals for row in each["attempts"] if row[0] in KINDS]
-        attempts, words = [row for _, row in known], [bag_of(each["words"]) for each, _ in known]
-        shortlists = [subgoal["lemmas"] for subgoal in subgoals if "lemmas" in subgoal]
-        lemmas = [lemma for shortlist in shortlists for lemma in shortlist]
+    def of(cls, lesson: dict[str, list[Contest]]) -> "Lessons":
+        known = [[row for row in contest if row[0] in KINDS] for contest in lesson["steps"]]
         return cls(
-            torch.from_numpy(numbers_of([kind for kind, *_ in attempts])),
-            torch.from_numpy(np.array(words, bool).reshape(-1, WORDS)),
-            torch.tensor([row for _, *row in attempts]).reshape(-1, 4 + STEP_NUMBERS),
-            torch.tensor(hashed([name for name, *_ in lemmas], NAMES), dtype=torch.long),
-            torch.tensor([row for _, *row in lemmas]).reshape(-1, 2 + FEATURES),
-            torch.tensor([len(shortlist) for shortlist in shortlists], dtype=torch.long),
+            Contests.of(list(filter(None, known)), kind_numbers, STEP_NUMBERS),
+            Contests.of(lesson["lemmas"], name_numbers, FEATURES),
         )
 
     @classmethod
     def joined(cls, parts: Sequence["Lessons"], device: torch.device) -> "Lessons":
-        return cls(*(torch.cat(tensors).to(device) for tensors in zip(*parts, strict=True)))
+        return cls(*(Contests.joined(each, device) for each in zip(*parts, strict=True)))

@@ -19,7 +19,7 @@ from prooftrace.hammer.reconstruction import steps_with
 from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.shortlist import NONE, shortlist_for
 from prooftrace.hammer.sifting import Sifted
-from prooftrace.hammer.steps import KINDS, SIFTING, SIMPLIFYING, Step
+from prooftrace.hammer.steps import SIFTING, SIMPLIFYING, Step
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Reply
 
@@ -27,7 +27,6 @@ MOST_SUBGOALS = 8
 LARGEST_SUBGOAL = 4000
 
 _UNSEEN = 2.3  # the worth of a subgoal whose steps have not been proposed
-_FEWER = 12
 _OPENING = 0.008  # the effort of proposing a subgoal's steps
 
 
@@ -53,14 +52,13 @@ class Node:
     failed: set[str] = field(default_factory=set)
     lent: list[Step] = field(default_factory=list)  # what proved its siblings
     proof: Proof | None = None
+    proved_by: "Edge | None" = None
 
 
 class Attempt(NamedTuple):
     node: Node
     choice: Choice
     way: tuple["Edge", ...]
-    prior: float  # its worth, but for the policy
-    time: float  # the effort that the search has spent before it
 
 
 class Answer(NamedTuple):
@@ -110,20 +108,26 @@ class Search:
     def nodes(self) -> list[Node]:
         return list(self._nodes.values())
 
+    def route(self) -> list[Edge]:
+        """The attempts that the goal's proof is made of."""
+        edges = [self.root.proved_by] if self.root.proof and self.root.proved_by else []
+        for edge in edges:  # It grows.
+            below = [node.proved_by for node in edge.subgoals or ()]
+            edges += [each for each in below if each and each not in edges]
+        return edges
+
     def next(self) -> Attempt | None:
         """None if nothing is left, at least until the attempts under way are told."""
         while best := max(self._frontier(), key=lambda found: found[0], default=None):
-            worth, node, way = best
+            _, node, way = best
             if node.situation:
-                own, choice = node.waiting.pop()
-                prior = worth - own + choice.worth - choice.change
-                return Attempt(node, choice, way, prior, self.effort)
+                return Attempt(node, node.waiting.pop()[1], way)
             self._open(node)
             _charge(way, _OPENING)
         return None
 
     def tell(self, attempt: Attempt, answer: Answer) -> None:
-        node, choice, way, *_ = attempt
+        node, choice, way = attempt
         kind, reply = choice.step.kind, answer.reply
         self.effort += reply.effort + OVERHEAD
         _charge(way, reply.effort + OVERHEAD)
@@ -131,12 +135,8 @@ class Search:
         self.edges.append(edge)
         if edge.subgoals is None:
             node.failed.add(kind)
-            if reply.verdict == "stopped" and KINDS[kind].closes and node.situation:
-                self._queue(node, [node.situation.again(choice)])
-            is_first = kind == "sift" and not (choice.retries or node.origin.sifted)
-            if is_first and node.situation:  # With fewer lemmas, Z3 looks deeper.
-                fewer = Step("sift_few", "", choice.step.lemmas[:_FEWER])
-                self._queue(node, node.situation.choices([fewer]))
+            if node.situation:
+                self._queue(node, node.situation.after_failure(choice, reply.verdict == "stopped"))
             return
         node.edges.append(edge)
         for subgoal in edge.subgoals:
@@ -151,7 +151,7 @@ class Search:
                 node.edges, node.proof = [edge for edge in node.edges if edge.subgoals], None
 
     def _frontier(self) -> Iterator[tuple[float, Node, tuple[Edge, ...]]]:
-        tuning, seen = self._tuning, {self.root}
+        seen = {self.root}
         level: list[tuple[float, Node, tuple[Edge, ...]]] = [(0.0, self.root, ())]
         for worth, node, way in level:  # It grows, breadth first.
             if node.situation is None:
@@ -159,21 +159,24 @@ class Search:
             elif node.waiting:
                 yield worth + node.waiting[-1][0], node, way
             for edge in node.edges:
-                subgoals = edge.subgoals or ()
-                left = [subgoal for subgoal in subgoals if not subgoal.proof]
+                left = [subgoal for subgoal in edge.subgoals or () if not subgoal.proof]
                 if left and left[0] not in seen:
                     seen.add(left[0])
-                    # Each subgoal that is proved speaks for the step.
-                    own = tuning.trust * math.log(edge.choice.chance) * len(left) / len(subgoals)
-                    if edge.choice.step.kind in SIFTING:
-                        own = tuning.sifted if node.origin.sifted is None else 0.0
-                    if edge.choice.step.kind in SIMPLIFYING | {"rewrite"}:
-                        own += tuning.progress * _progress(left[0].origin.growth)
-                    if len(subgoals) > 1 or edge.choice.step.kind not in ("open", "strip"):
-                        own -= tuning.descent + tuning.breadth * math.log2(len(left))
-                        in_vain = edge.spent - edge.spent_at_success
-                        own -= tuning.fatigue * math.log1p(in_vain / 0.3)
-                    level.append((worth + own, left[0], (*way, edge)))
+                    level.append((worth + self._inherited(edge, left), left[0], (*way, edge)))
+
+    def _inherited(self, edge: Edge, left: list[Node]) -> float:
+        """What a step adds to the worth of the first of its subgoals that are `left`."""
+        tuning, kind, count = self._tuning, edge.choice.step.kind, len(edge.subgoals or left)
+        if kind in SIFTING:
+            own = tuning.sifted if edge.node.origin.sifted is None else 0.0
+        else:  # Each subgoal that is proved speaks for the step.
+            own = tuning.trust * edge.choice.log_chance * len(left) / count
+        if kind in SIMPLIFYING or kind == "rewrite":
+            own += tuning.progress * _progress(left[0].origin.growth)
+        if count > 1 or kind not in ("open", "strip"):
+            own -= tuning.descent + tuning.breadth * math.log2(len(left))
+            own -= tuning.fatigue * math.log1p((edge.spent - edge.spent_at_success) / 0.3)
+        return own
 
     def _open(self, node: Node) -> None:
         if (sifted := node.origin.sifted) is not None:
@@ -181,7 +184,7 @@ class Search:
             steps = steps_with(sifted, node.goal, self._library, node.origin.kinds)
             self._queue(node, node.situation.choices([*node.lent, *steps]))
             return
-        is_last = _depth(node) + 1 >= self._tuning.depth
+        is_last = node.origin.depth + 1 >= self._tuning.depth
         is_wanted = node is self.root or is_last or head_of(node.goal.conclusion) != "!"
         shortlist = (
             self._policy.ranked(shortlist_for(node.goal, self._library)) if is_wanted else NONE
@@ -205,7 +208,7 @@ class Search:
         if not goals:
             return None if goals is None else []
         sizes = [_size(goal) for goal in goals]
-        is_deep = kind not in SIFTING and _depth(node) + 1 >= self._tuning.depth
+        is_deep = kind not in SIFTING and node.origin.depth + 1 >= self._tuning.depth
         if is_deep or len(goals) > MOST_SUBGOALS or max(sizes) > LARGEST_SUBGOAL:
             return None
         kinds, failed, nodes = (kind, *node.origin.kinds), frozenset(node.failed), []
@@ -226,6 +229,7 @@ class Search:
         step = edge.choice.step
         is_tactic = step.kind not in SIFTING
         node.proof = Proof(node.goal, step, edge.effort, proofs) if is_tactic else proofs[0]
+        node.proved_by = edge
         for parent in node.parents:
             parent.spent_at_success = parent.spent
             if not node.proof.subproofs:
@@ -238,10 +242,6 @@ class Search:
                 sibling.lent.append(step)
                 if sibling.situation:
                     self._queue(sibling, sibling.situation.choices([step]))
-
-
-def _depth(node: Node) -> int:
-    return sum(kind not in SIFTING for kind in node.origin.kinds)
 
 
 def _progress(growth: float) -> float:

@@ -22,7 +22,7 @@ class HammerSettings(TaskSettings):
     store: StoreSettings = ProverSettings().store
     # Adam's penalty holds at zero whatever the lessons hardly speak of, such as a rare tactic.
     train: TrainSettings = TrainSettings(
-        learning_rate=0.01, learning_rate_period=1000, weight_decay=0.008, batch_size=32
+        learning_rate=0.01, learning_rate_period=1000, weight_decay=0.003, batch_size=64
     )
     iota: IotaSettings = IotaSettings(test_interval=1000, final_test_seconds=600)
 
@@ -32,10 +32,9 @@ class HammerSettings(TaskSettings):
         min_length=1,
     )
     setback: int = fixed(200, "Up to so many theorems right before a goal are hidden.", ge=0)
-    width: int = fixed(32, "Of the hidden layer of both networks.", ge=1, le=4096)
-    word_dropout: float = live(0.3, "The share of a goal's words that ACK hides.", ge=0, lt=1)
-    effort: float = live(1.0, "WRK's budget for a theorem.", gt=0, le=600)
-    noise: float = live(0.8, "Spread of the luck in WRK's choice of steps.", ge=0, le=10)
-    batches_per_rollout: float = live(2.0, "ACK waits for WRK after so many.", gt=0)
+    width: int = fixed(32, "Of the hidden layer that ranks lemmas.", ge=1, le=4096)
+    effort: float = live(0.7, "WRK's budget for a theorem.", gt=0, le=600)
+    noise: float = live(0.5, "Spread of the luck in WRK's choice of steps.", ge=0, le=10)
+    batches_per_rollout: float = live(1.25, "ACK waits for WRK after so many.", gt=0)
     test_effort: float = fixed(1.0, "TST's budget for a theorem.", gt=0, le=600)
     test_theorems: int = fixed(40, "How many theorems TST attempts.", ge=1)

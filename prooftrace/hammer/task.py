@@ -1,4 +1,4 @@
-"""The hammer as a Task: WRK proves the core's theorems again, and ACK learns from what it tried."""
+"""The hammer as a Task: WRK proves the core's theorems again, and ACK learns from the proofs."""
 
 import random
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.functional import dropout, poisson_nll_loss
 
 from prooftrace.formats.statements import core_statements
 from prooftrace.hammer.lessons import Lessons, lesson_of
@@ -27,10 +26,13 @@ from utils.metrics import Metric, Metrics
 from utils.train.rollouts import KeepBest, Record
 from utils.train.task import Evaluation, Loss, NoDataError, Rollout, Shard, Task
 
-_HARDNESS, _SOON = torch.tensor([-0.5, -0.5]), 0.05  # a first guess, and the unit of its time
-_RANDOM = ("step_numbers", "lemma_features")  # With the rest at zero, nothing is changed yet.
+_RANDOM = "lemma_features"  # With the rest at zero, nothing is changed yet.
 _FOUNDATION = 4  # theorems after a constant's first, which are never hidden
 _DRAWS = 20  # for a theorem that no one has attempted
+
+_SHARPNESS = 2.0
+"""The step that is tried first is the likeliest to be in the proof, and that would feed on itself.
+So the search takes only the root of the odds that are fitted."""
 
 
 class HammerTask(Task[HammerSettings, Lessons]):
@@ -50,12 +52,11 @@ class HammerTask(Task[HammerSettings, Lessons]):
     def build(self) -> Mapping[str, nn.Module]:
         self.weights = nn.ParameterDict(
             {
-                name: 0.2 * torch.randn(shape) if name in _RANDOM else torch.zeros(shape)
+                name: 0.2 * torch.randn(shape) if name == _RANDOM else torch.zeros(shape)
                 for name, shape in shapes_of(self.settings.width).items()
             }
         )
-        self.hardness = nn.ParameterList([torch.zeros(2)])
-        return {"policy": self.weights, "hardness": self.hardness}
+        return {"policy": self.weights}
 
     def batches(
         self, split: str, seed: int, shard: Shard, position: int
@@ -78,28 +79,12 @@ class HammerTask(Task[HammerSettings, Lessons]):
             yield Lessons.joined([lessons[key] for key in drawn], self.device)
 
     def loss(self, batch: Lessons) -> Mapping[str, Loss]:
-        weights = dict(self.weights.items())
-        words = dropout(batch.words.float(), self.settings.word_dropout, self.weights.training)
-        (gain, effort, prior, time), numbers = batch.attempts[:, :4].T, batch.attempts[:, 4:]
-        worth = prior + step_changes(weights, batch.kinds, words, numbers)
-        # A search that has gone on for long has a hard goal. That is no fault of its late steps.
-        level, decline = 4 * self.hardness[0] + _HARDNESS.to(self.device)
-        worth = worth + level + decline * torch.log1p(time / _SOON)
-        # Proofs come at a rate. So a step whose subgoals got little effort is blamed for little.
-        misjudged = poisson_nll_loss(worth + effort.log(), gain, reduction="sum")
-
-        needed, prior, features = batch.lemmas[:, 0], batch.lemmas[:, 1], batch.lemmas[:, 2:]
-        scores, lengths = (
-            prior + lemma_changes(weights, batch.names, features),
-            batch.lengths.tolist(),
-        )
-        surprise = scores.sum() * 0
-        for own, is_needed in zip(scores.split(lengths), needed.split(lengths), strict=False):
-            surprise -= (own.log_softmax(0) * is_needed).sum() / is_needed.sum().clip(1)
-
+        weights, (steps, lemmas) = dict(self.weights.items()), batch
+        of_steps = steps.surprise(step_changes(weights, steps.names, steps.features), _SHARPNESS)
+        of_lemmas = lemmas.surprise(lemma_changes(weights, lemmas.names, lemmas.features))
         return {
-            "steps": Loss(misjudged, len(gain), 25.0, unit="attempt"),
-            "lemmas": Loss(surprise, len(lengths), unit="shortlist"),
+            "steps": Loss(of_steps, len(steps.lengths), 2.0, unit="subgoal"),
+            "lemmas": Loss(of_lemmas, len(lemmas.lengths), 0.4, unit="shortlist"),
         }
 
     def rollout(self, seed: int) -> Rollout:

@@ -1,6 +1,7 @@
 """What the hammer does without HOL Light."""
 
 import json
+import math
 import random
 
 import numpy as np
@@ -8,10 +9,13 @@ import pytest
 import torch
 
 from prooftrace.hammer.batch import Entry, read_goals
+from prooftrace.hammer.choices import Origin, Situation
 from prooftrace.hammer.doubts import doubts_about
-from prooftrace.hammer.policy import STEP_NUMBERS, WORDS, Policy, shapes_of, step_changes
+from prooftrace.hammer.lessons import Contests, Lessons, lesson_of
+from prooftrace.hammer.policy import STEP_NUMBERS, Policy, name_numbers, shapes_of, step_changes
 from prooftrace.hammer.proofs import Proof, quotation
 from prooftrace.hammer.proposals import Proposer
+from prooftrace.hammer.prover import Result
 from prooftrace.hammer.pruning import pruned
 from prooftrace.hammer.search import Answer, Search, Tuning
 from prooftrace.hammer.settings import SHIPPED
@@ -91,9 +95,9 @@ def test_a_lemma_is_known_by_its_shape(core, name, facts):
     assert {fact: getattr(lemma, fact) for fact in facts} == facts
 
 
-def test_a_search_needs_every_subgoal_and_passes_over_circles(core):
+def search_by_induction(core, policy):
     root, base, step = map(goal_of, ["!n m. n + m = m", "0 + m = m", "SUC n + m = m"])
-    search = Search(root, core, Policy(), Tuning())
+    search = Search(root, core, policy, Tuning())
     answers = {
         (root, "open"): [root],
         (root, "induct"): [base, step],
@@ -105,9 +109,52 @@ def test_a_search_needs_every_subgoal_and_passes_over_circles(core):
         subgoals = answers.get((attempt.node.goal, attempt.choice.step.kind))
         reply = Reply("failed" if subgoals is None else "done", [], 0.01, 0)
         search.tell(attempt, Answer(reply, subgoals))
+    return search
+
+
+def test_a_search_needs_every_subgoal_and_passes_over_circles(core):
+    search = search_by_induction(core, Policy())
     assert [part.step.kind for part in search.root.proof.parts()] == ["induct", "arith", "arith"]
     assert search.edges[0].subgoals is None
     assert [lent.form for lent in search.edges[-1].node.lent] == ["ARITH_TAC"]
+
+
+def test_a_lesson_makes_the_same_search_shorter(core):
+    search = search_by_induction(core, Policy())
+    lesson = json.loads(json.dumps(lesson_of(Result(search, 0, search.root.proof))))
+    credited = [[row[0] for row in contest if row[1]] for contest in lesson["steps"]]
+    assert credited == [["induct"], ["arith"], ["arith"]]
+    steps = Lessons.of(lesson).steps
+    weights = {name: torch.zeros(shape) for name, shape in shapes_of(1).items()}
+    biases = weights["step_biases"].requires_grad_()
+    steps.surprise(step_changes(weights, steps.names, steps.features), 1).backward()
+    weights["step_biases"] = -20 * biases.grad
+    learned = Policy({name: tensor.numpy() for name, tensor in weights.items()})
+    assert len(search_by_induction(core, learned).edges) < len(search.edges)
+
+
+def test_the_surprise_is_that_of_each_contest_alone():
+    generator = np.random.default_rng(0)
+    contests = [[["", *generator.random(3).tolist()] for _ in range(count)] for count in (3, 1, 5)]
+    parts = [Contests.of(each, name_numbers, 0) for each in (contests[:2], [], contests[2:])]
+    slowly = sum(
+        credit * math.log(sum(math.exp(2 * (other - score)) * cost for *_, other, cost in contest))
+        for contest in contests
+        for _, credit, score, _ in contest
+    )
+    joined = Contests.joined(parts, torch.device("cpu"))
+    assert joined.surprise(torch.zeros(9), 2).item() == pytest.approx(slowly, abs=1e-5)
+    assert parts[1].surprise(torch.zeros(0), 2) == 0
+
+
+def test_the_policy_moves_chance_among_the_steps_of_a_subgoal_and_adds_none(core):
+    goal = goal_of("CARD (s INTER t) <= CARD (s:A->bool)")
+    shortlist = shortlist_for(goal, core)
+    situation = Situation(goal, Origin(), shortlist, Policy.read(SHIPPED))
+    choices = situation.choices(Proposer(goal, shortlist, core).steps())
+    assert np.ptp([choice.change for choice in choices]) > 0.5
+    learned = sum(math.exp(choice.log_chance) for choice in choices)
+    assert learned == pytest.approx(sum(choice.chance for choice in choices))
 
 
 def proof_of(form, *subproofs, lemmas="", goal=None):
@@ -151,20 +198,28 @@ def test_a_long_step_is_wrapped_between_its_lemmas_and_not_within_a_quotation():
 def test_weights_go_by_the_name_of_a_kind_of_step(monkeypatch):
     header, arrays = AS_NUMPY.read(SHIPPED)
     numbers, kinds = np.ones((2, STEP_NUMBERS)), ["sift", "arith"]
-    before = Policy.read(SHIPPED).changes([], kinds, numbers)
+    before = Policy.read(SHIPPED).changes(kinds, numbers)
     header["assets"]["kinds"] = ["gone" if kind == "arith" else kind for kind in KINDS][::-1]
-    for name in ("step_kinds", "step_out_by_kind", "step_out_biases"):
+    for name in ("step_biases", "step_numbers_by_kind"):
         arrays[f"weights/policy.{name}"] = arrays[f"weights/policy.{name}"][::-1]
     monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
-    after = Policy.read(SHIPPED).changes([], kinds, numbers)
+    after = Policy.read(SHIPPED).changes(kinds, numbers)
     assert after[0] == pytest.approx(before[0])
     assert after[1] != pytest.approx(before[1])
+
+
+def test_weights_that_lack_a_part_are_refused(monkeypatch):
+    header, arrays = AS_NUMPY.read(SHIPPED)
+    del arrays["weights/policy.step_biases"]
+    monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
+    with pytest.raises(InputError, match="not weights of the Task hammer"):
+        Policy.read(SHIPPED)
 
 
 def test_numpy_and_torch_agree_on_the_policy():
     generator = np.random.default_rng(0)
     weights = {name: generator.normal(size=shape) for name, shape in shapes_of(4).items()}
-    inputs = np.arange(5), generator.random((5, WORDS)), generator.random((5, STEP_NUMBERS))
+    inputs = np.arange(5), generator.random((5, STEP_NUMBERS))
     tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
     theirs = step_changes(tensors, *map(torch.from_numpy, inputs))
     assert np.allclose(step_changes(weights, *inputs), theirs.numpy())
