@@ -73,7 +73,9 @@ def _parser() -> Parser:
         metavar="MINUTES",
         help=f"stops a newly started HOL Light after so long unused (default {IDLE_MINUTES:g})",
     )
-    parser.add_argument(
+    weights = parser.add_mutually_exclusive_group()
+    weights.add_argument("--unlearned", action="store_true", help="search with no learned weights")
+    weights.add_argument(
         "--load_dir",
         type=expand_home,
         metavar="PLACE",

@@ -85,12 +85,13 @@ def many_goals(arguments: Namespace) -> int:
 def _prover(arguments: Namespace) -> tuple[Prover, str]:
     """With a name for all that its outcomes depend on."""
     weights: Path = bundle_at(arguments.load_dir) if arguments.load_dir else SHIPPED
-    policy, sources = Policy.read(weights), sources_of(arguments.load, arguments.before)
+    policy = Policy() if arguments.unlearned else Policy.read(weights)
+    sources = sources_of(arguments.load, arguments.before)
     resident = Resident(sources, arguments.memory, arguments.idle)
     prover = Prover.on(resident.connect, policy)
     if all(source.length is None for source in sources):
         prover = replace(prover, library=prover.library.before(arguments.before))
-    known_by = repr([resident.identity, arguments.before, list(KINDS)])
+    known_by = repr([resident.identity, arguments.before, arguments.unlearned, list(KINDS)])
     return prover, xxhash.xxh64_hexdigest(known_by.encode() + weights.read_bytes())
 
 

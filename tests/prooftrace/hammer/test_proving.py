@@ -138,6 +138,14 @@ def test_a_file_resumes_and_a_bad_goal_costs_only_itself(processes):
     assert [bool(result["script"]) for result in again.json["results"]] == [True, False, False]
 
 
+def test_what_was_left_with_weights_is_attempted_again_without(processes):
+    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 7"}))
+    command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
+    processes.run(*command, code=1)
+    assert "line 1: not proved" in processes.run(*command, "--unlearned", code=1).stderr
+    assert "resuming" in processes.run(*command, code=1).stderr
+
+
 def test_the_tactic_proves_the_current_goal_with_what_the_session_knows(toplevel):
     lines = toplevel.loadt(
         f'loadt "{TACTIC}";;\n'
