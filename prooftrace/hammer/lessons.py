@@ -43,8 +43,9 @@ def _steps(search: Search, needed: Edge) -> Contest:
 
 
 def _lemmas(search: Search, pruned: Proof) -> Iterator[Contest]:
+    parts = list(pruned.parts())
     for node in search.nodes:
-        steps = [part.step for part in pruned.parts() if part.goal == node.goal]
+        steps = [part.step for part in parts if part.goal == node.goal]
         if node.situation and (used := {lemma.name for step in steps for lemma in step.lemmas}):
             lemmas, _, priors, _, features = node.situation.shortlist
             if count := sum(lemma.name in used for lemma in lemmas):

@@ -73,19 +73,12 @@ class Answer(NamedTuple):
 class Edge:
     """An attempt that has been made. With no `subgoals` at all, it failed or got nowhere."""
 
-    attempt: Attempt
+    node: Node
+    choice: Choice
     effort: float
     subgoals: list[Node] | None
     spent: float = 0.0  # on its subgoals
     spent_at_success: float = 0.0  # when one of them was last proved
-
-    @property
-    def node(self) -> Node:
-        return self.attempt.node
-
-    @property
-    def choice(self) -> Choice:
-        return self.attempt.choice
 
     @property
     def is_proved(self) -> bool:
@@ -131,7 +124,7 @@ class Search:
         kind, reply = choice.step.kind, answer.reply
         self.effort += reply.effort + OVERHEAD
         _charge(way, reply.effort + OVERHEAD)
-        edge = Edge(attempt, reply.effort, self._new(node, kind, answer, way))
+        edge = Edge(node, choice, reply.effort, self._new(node, kind, answer, way))
         self.edges.append(edge)
         if edge.subgoals is None:
             node.failed.add(kind)
