@@ -17,7 +17,7 @@ from rig.printing import Row, parser_of, print_table
 
 from prooftrace.commands.data import SCHEMA
 from prooftrace.commands.report_text import share_text
-from prooftrace.formats.library import no_cycle_collection
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.learn.settings import LmSettings
 from prooftrace.problems.benchmarks import BENCHMARKS
 from prooftrace.problems.guessing import unhinted

@@ -16,9 +16,10 @@ from prooftrace.formats.dump_terms import (
     defined_names,
     defined_value,
 )
-from prooftrace.formats.library import Library, Named, OnProgress, no_cycle_collection, refusal
+from prooftrace.formats.library import Library, Named, OnProgress, refusal
 from prooftrace.formats.lines import MalformedError
 from prooftrace.formats.nodes import NodeReader
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.limits import LogicError
 from prooftrace.hol.notation import Notation

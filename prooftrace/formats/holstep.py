@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from prooftrace.formats.library import in_order
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.notation import Notation
+from prooftrace.hol.printer import in_order
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Constant, Term, Var, subterms
 from prooftrace.hol.types import FUN, TypeApplication
 from th2vec.formulas import Formulas

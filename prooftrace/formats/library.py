@@ -1,7 +1,6 @@
 """A library of checked theorems, and its way to and from a corpus."""
 
 import contextlib
-import gc
 import itertools
 from collections import deque
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -13,11 +12,12 @@ import numpy as np
 
 from prooftrace.formats.corpus import GIVEN, Corpus, Declaration, DeclarationKind, NamedTheorem
 from prooftrace.formats.nodes import NodeReader, NodeWriter
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.interning import no_sweeps
 from prooftrace.hol.kernel import Sequent, Theorem, Theory
 from prooftrace.hol.limits import LimitError, LogicError
 from prooftrace.hol.notation import Notation
-from prooftrace.hol.printer import Printer
+from prooftrace.hol.printer import in_order
 from prooftrace.hol.steps import NONE, Operand, Step, infer
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type
@@ -162,20 +162,6 @@ class Library:
         return self.theorems[step]
 
 
-@contextlib.contextmanager
-def no_cycle_collection() -> Iterator[None]:
-    """Terms hold no cycles, and looking for some among millions takes a third of a replay."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.freeze()  # With the next line, this makes them old at once, with no search.
-            gc.unfreeze()
-            gc.enable()
-
-
 def load_library(
     path: Path, on_read: Callable[[], None] = lambda: None, on_progress: OnProgress = lambda _: None
 ) -> Library:
@@ -277,8 +263,3 @@ def to_corpus(library: Library) -> Corpus:
     return Corpus(
         library.source, nodes.table(), steps, declarations, theorems, notation, library.files
     )
-
-
-def in_order(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
-    """A set's own order varies from run to run, and the file's bytes must not."""
-    return tuple(sorted(sequent[0], key=Printer(Notation(), explicit=True).term)), sequent[1]

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from prooftrace.formats.library import in_order
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.limits import any_depth
+from prooftrace.hol.printer import in_order
 from prooftrace.hol.steps import Operand, Rule, Substitution, TypeSubstitution
 from prooftrace.hol.substitution import body_at, unused_variable
 from prooftrace.hol.terms import Abs, Comb, Const, Term, Var

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.headers import Header, well_formed
-from prooftrace.formats.library import Library, in_order, no_cycle_collection
+from prooftrace.formats.library import Library
 from prooftrace.formats.nodes import NodeReader, NodeTable, NodeWriter
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.notation import Notation
 from prooftrace.hol.parser import Parser
-from prooftrace.hol.printer import Printer
+from prooftrace.hol.printer import Printer, in_order
 from prooftrace.hol.terms import Term
 from utils.stored import Format
 

@@ -15,7 +15,7 @@ from prooftrace.hol.tokens import run_together
 from prooftrace.hol.type_printer import bracketed, digits, show_type
 from prooftrace.hol.types import Type, domain_of
 
-__all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "show_type"]
+__all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "in_order", "show_type"]
 
 MAX_NODES = 50_000
 """Past this many nodes the rest of a term is printed as `...`. Sharing can hide a vast term."""
@@ -276,3 +276,8 @@ def _decimal(tree: Tree) -> str | None:
             whole, fraction = divmod(numerator, denominator)
             return f"#{digits(whole)}.{digits(denominator + fraction)[1:]}".rstrip(".")
     return None
+
+
+def in_order(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
+    """A set's own order varies from run to run, and the file's bytes must not."""
+    return tuple(sorted(sequent[0], key=Printer(Notation(), explicit=True).term)), sequent[1]

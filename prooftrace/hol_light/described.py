@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from prooftrace.formats.library import no_cycle_collection
 from prooftrace.formats.statements import CORE, Statement, Statements
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Theory
 from prooftrace.hol.notation import Alias, Infix, Notation
 from prooftrace.hol.substitution import mk_abs

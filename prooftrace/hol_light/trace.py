@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from prooftrace.formats.corpus import GIVEN
-from prooftrace.formats.library import Library, Named, no_cycle_collection
+from prooftrace.formats.library import Library, Named
 from prooftrace.formats.nodes import declared
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.limits import LogicError
 from prooftrace.hol.notation import Alias, Infix
 from prooftrace.hol.steps import NONE, Step, Substitution, TypeSubstitution, effective

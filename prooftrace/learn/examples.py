@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prooftrace.formats.library import no_cycle_collection
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.steps import Step
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.models.following import Following, best_places

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prooftrace.formats.library import no_cycle_collection
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.learn.examples import padded
 from prooftrace.learn.ppo_settings import ProverPpoSettings

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prooftrace.formats.corpus import GIVEN, Corpus
-from prooftrace.formats.library import Library, no_cycle_collection
+from prooftrace.formats.library import Library
 from prooftrace.formats.nodes import moved
 from prooftrace.formats.script import FIRST_LINE, Script
 from prooftrace.formats.sources import is_corpus, open_library
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.steps import NONE, Rule, Step
 from prooftrace.problems.premise_sources import Sources, constructors

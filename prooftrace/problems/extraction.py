@@ -14,8 +14,9 @@ from pathlib import Path
 
 import xxhash
 
-from prooftrace.formats.library import Library, no_cycle_collection
+from prooftrace.formats.library import Library
 from prooftrace.formats.sources import files_of, is_article, open_library
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.interning import sweep
 from prooftrace.problems.cutting import OwnSteps, cut_proof, step_names, subject_proofs
 from prooftrace.problems.problem_set import Part, ProblemSet, write_problems

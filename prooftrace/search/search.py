@@ -3,7 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 
-from prooftrace.formats.library import no_cycle_collection
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.problems.problem import Problem
 from prooftrace.search.branch import Attempt, Branch, SearchOver

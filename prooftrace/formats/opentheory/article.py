@@ -3,10 +3,11 @@
 from contextlib import closing
 from pathlib import Path
 
-from prooftrace.formats.library import Library, OnProgress, no_cycle_collection, refusal
+from prooftrace.formats.library import Library, OnProgress, refusal
 from prooftrace.formats.lines import Lines, MalformedError
 from prooftrace.formats.opentheory.machine import Machine
 from prooftrace.formats.opentheory.symbols import usual_notation
+from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.limits import LogicError
 from utils.errors import DamagedFileError
 
