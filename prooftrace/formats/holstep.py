@@ -94,7 +94,7 @@ def _text(formula: Term, notation: Notation, taken: set[str]) -> Iterator[str]:
 
 
 def _nodes(sequent: Sequent) -> Iterator[_Node]:
-    hypotheses, conclusion = in_order(sequent) if len(sequent[0]) > 1 else sequent
+    hypotheses, conclusion = in_order(sequent)
     free: dict[object, int] = {}
     while not hypotheses and (binder := _quantified(conclusion)):
         conclusion = binder.body

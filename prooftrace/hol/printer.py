@@ -279,5 +279,8 @@ def _decimal(tree: Tree) -> str | None:
 
 
 def in_order(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
-    """A set's own order varies from run to run, and the file's bytes must not."""
-    return tuple(sorted(sequent[0], key=Printer(Notation(), explicit=True).term)), sequent[1]
+    """A set's own order varies from run to run, and what is written from it must not."""
+    hypotheses, conclusion = sequent
+    if len(hypotheses) < 2:
+        return tuple(hypotheses), conclusion
+    return tuple(sorted(hypotheses, key=Printer(Notation(), explicit=True).term)), conclusion
