@@ -26,10 +26,10 @@ from rig.sized import sized_run
 from rig.stage import FORKS
 from safetensors.torch import load_file, save_file
 
-from utils.iota.run import Limits, Run
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
 from utils.train.optimizers import Group
+from utils.train.run import Limits, Run
 from utils.train.settings import TrainSettings
 from utils.train.task import Shard
 from utils.train.update import compute_update

@@ -20,8 +20,8 @@ from rig.printing import Row, parser_of, print_table
 from rig.sized import sized_run
 from rig.stage import Actor, Stage
 
-from utils.iota.heartbeat import Beat, Census
 from utils.iota.workers import Ack
+from utils.sync.heartbeat import Beat, Census
 
 _TASK = "rig.sized:Sized"
 _UPDATES_A_STEP = 8

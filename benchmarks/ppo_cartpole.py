@@ -23,7 +23,7 @@ import torch
 from rig.commands import EXAMPLES, command_line, cpu_seconds
 from rig.printing import parser_of, print_table
 
-from utils.iota.directory import SyncDirectory
+from utils.sync.directory import SyncDirectory
 from utils.train.assembly import load_task_class
 from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoints

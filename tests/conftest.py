@@ -11,6 +11,7 @@ from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library, to_corpus
 from prooftrace.hol_light.installation import Installation
 from prooftrace.problems.extraction import extract
+from tests.support.commands import Commands
 from tests.support.processes import Processes
 from utils.errors import InputError
 from utils.log import log
@@ -60,6 +61,14 @@ def pytest_terminal_summary(terminalreporter):
 def one_thread():
     """As in every role. On a busy machine, threads that wait for each other take far longer."""
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """The tests leave the user's cache alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -118,6 +127,11 @@ def problems(cache):
 def processes(tmp_path):
     with Processes(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def commands(tmp_path):
+    return Commands(tmp_path)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +24,19 @@ from sat.settings import DataSettings
 from tests.support.cast import Cast, rounds
 from tests.support.declared_formats import declared_formats, envelopes_in
 from tests.support.learning import config_of, run_of
+from tests.support.old_run import Doubling
 from tests.support.toy import Acting, Line, LineSettings
 from th2vec.dataset import Dataset
 from th2vec.embeddings import Embeddings
 from th2vec.tasks.base import _VOCABULARY
 from utils.config import Config, Schema
+from utils.errors import InputError
 from utils.iota import messages
-from utils.iota.directory import SyncDirectory
 from utils.iota.status import Onlooker
 from utils.iota.syn import Syn
+from utils.iota.workers import Ack
+from utils.sync.broadcast import Broadcast, BroadcastReader
+from utils.sync.directory import SyncDirectory
 from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoint
 from utils.train.fitting import fit
@@ -235,6 +240,24 @@ def test_a_run_goes_on_from_its_checkpoint(stored, tmp_path):
     assert run.check_stored().optimizer["all/0/step"] == 6
 
 
+@opens("run-*")
+def test_a_run_resumes_with_its_fixed_keys_its_made_data_and_its_older_hashes(stored, tmp_path):
+    rows = (moved(stored, tmp_path / "doubling") / "data/train/rows.csv").read_text()
+    bundled = load_bundle(Doubling, tmp_path / "doubling/model.bundle").modules["line"].weight
+    run = run_of(tmp_path, Doubling)
+    assert (run.task.settings.rows, fit(run, Limits(steps=3))["resumed_from"]) == (12, 3)
+    assert run.task.modules["line"].weight.equal(bundled)
+    with closing(Cast(tmp_path)) as cast:
+        syn = cast(Syn, Doubling)
+        rounds(2, cast(Ack, Doubling), syn)
+        syn.close("stopped")
+    assert syn.version == 5
+    assert not list(tmp_path.glob("doubling-*"))
+    (tmp_path / "doubling/data/train/rows.csv").write_text(rows.replace("\n", "0\n", 1)[1:])
+    with pytest.raises(InputError, match="on other data"):
+        fit(run_of(tmp_path, Doubling), Limits(steps=6))
+
+
 @opens("mirror-*")
 def test_a_run_comes_back_from_its_mirror_and_adds_to_its_records(stored, tmp_path):
     keys = {"mirror": str(moved(stored, tmp_path / "mirror/line").parent)}
@@ -261,7 +284,7 @@ def test_every_message_of_a_sync_directory_is_read(stored):
     status, run_id = Onlooker(directory).look(), directory.identity().run_id
     assert (status["task"], status["version"], status["updates_applied"]) == ("acting", 3, 3)
     assert [role["role"] for role in status["roles"]] == ["syn", "ack", "wrk", "tst"]
-    weights = [messages.Broadcast.read(directory, stamp) for stamp in directory.stamps()]
+    weights = [Broadcast.read(directory, stamp) for stamp in directory.stamps()]
     assert [each.tally.applied for each in weights] == [3, 2, 1]
     updates = [messages.read_update(path) for path in sorted(directory.updates.iterdir())]
     assert [(origin.run_id, origin.version) for origin, _ in updates] == [(run_id, 2), (run_id, 3)]
@@ -279,5 +302,5 @@ def test_a_syn_takes_over_a_sync_directory_and_applies_what_waits(stored, tmp_pa
     syn = Cast(tmp_path)(Syn, Acting)
     rounds(3, syn)
     syn.close("stopped")
-    newest = messages.BroadcastReader(syn.run.directory).news()
+    newest = BroadcastReader(syn.run.directory).news()
     assert (newest.stamp, newest.tally.applied, newest.tally.rejected) == ((2, 4), 4, {})

@@ -23,9 +23,9 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     task = cast(AnyModel, chosen.task)
     if arguments.data:
         task.test_on(arguments.data)
-    if task.fingerprint() != chosen.checkpoint.identity.data_hash:
-        log.warning("the weights were trained on other data; th2vec_dataset_dir names a run's own")
-    return chosen.scored(splits_of(arguments.split), count="examples")
+    return chosen.scored(
+        splits_of(arguments.split), count="examples", is_named=bool(arguments.data)
+    )
 
 
 def embed(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from utils.files import read_bytes
 from utils.packing import intact, unpacking
 
 MAX_MEMBER_BYTES = 2**30
+LISTED_EVENT = "prooftrace.files_in"
+"""The audit event for each file that `files_in` lists. It tells which files a Task reads."""
 
 _TAR = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _ZIP_ENTRY = b"PK\1\2"  # A wrong length makes zipfile take the next entries for a comment.
@@ -36,6 +39,7 @@ def files_in(source: Path, *suffixes: str) -> list[Member]:
         if member.path.name.lower().endswith(suffixes or ""):
             if member.size > MAX_MEMBER_BYTES and not source.is_dir():
                 raise InputError(f"{member.path}: larger than 1 GiB; unpack the archive")
+            sys.audit(LISTED_EVENT, member.path)
             is_fleeting = source.name.lower().endswith(_TAR)
             files.append(member._replace(read=_kept(member)) if is_fleeting else member)
     if not files:

@@ -4,7 +4,6 @@ import argparse
 import functools
 import io
 import math
-import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +20,7 @@ from utils.config_file import parse
 from utils.errors import InputError, describe
 from utils.files import expand_home, strict_json, write_if_absent
 from utils.log import log, printable, say, start_logging
+from utils.outputs import discard
 from utils.splits import SPLIT_CHOICES
 
 DONE, NEGATIVE, BAD_INPUT = 0, 1, 2
@@ -32,7 +32,7 @@ _SHORT_FORMS = {
     "dataset_size": "which named corpus",
     "sync_dir": "the directory that the roles share",
     "save_dir": "where checkpoints go",
-    "load_dir": "a run's folder or a checkpoint to take weights from",
+    "load_dir": "a run's folder or a checkpoint to take weights from, or `shipped`",
     "tensorboard_log_dir": "where curves go",
 }
 
@@ -73,7 +73,7 @@ def command(main: Callable[[Sequence[str]], int]) -> Callable[[], int]:
             code = main(sys.argv[1:])
             sys.stdout.flush()
         except BrokenPipeError:  # As under `| head`. Python would complain again on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard(sys.stdout)
             return 128 + signal.SIGPIPE
         except (InputError, OSError) as error:
             say(f"error: {describe(error)}")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -63,6 +63,8 @@ class Settings(BaseModel):
     prefix: ClassVar[str] = "{task}_"
     neighbours: ClassVar[tuple[str, ...]] = ()
     """The prefixes of the Tasks that share a package. Each leaves the others' keys alone."""
+    companions: ClassVar[tuple[type["Settings"], ...]] = ()
+    """Sections whose keys every schema of this one also accepts."""
 
 
 Section = TypeVar("Section", bound=Settings)
@@ -70,6 +72,7 @@ Section = TypeVar("Section", bound=Settings)
 
 @dataclass(frozen=True)
 class Key:
+    section: type[Settings]
     field: str
     info: FieldInfo
     default: Any
@@ -79,6 +82,11 @@ class Key:
         extra: Any = self.info.json_schema_extra or {}
         kind: Kind = extra.get("kind", "fixed")
         return kind
+
+    @property
+    def is_path(self) -> bool:
+        """Whether the value is a path, or a list of paths."""
+        return _mentions_path(self.info.annotation)
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
@@ -92,6 +100,10 @@ class Key:
             raise ValueError(_cause(error)) from None
         _require_same_kind(value, cleaned)
         return cleaned
+
+
+def _mentions_path(annotation: object) -> bool:
+    return annotation is Path or any(map(_mentions_path, get_args(annotation)))
 
 
 def _require_same_kind(given: object, cleaned: object) -> None:
@@ -111,9 +123,11 @@ class Schema:
     """The keys that a command knows. Where two sections declare one key, the first counts."""
 
     def __init__(self, task_prefix: str, *sections: type[Settings]) -> None:
-        self._task_prefix, self.sections = task_prefix, sections
+        sections += tuple(other for section in sections for other in section.companions)
+        self._task_prefix = task_prefix
+        self.sections = tuple(dict.fromkeys(sections))
         self.keys: dict[str, Key] = {}
-        for section in sections:
+        for section in self.sections:
             own: dict[str, Key] = {}
             for name, key in self._keys_of(section, None):
                 if own.setdefault(name, key).default != key.default:
@@ -171,7 +185,7 @@ class Schema:
             elif info.is_required():
                 raise InputError(f"the setting {section.__name__}.{field} needs a default")
             else:
-                yield self.name_of(section, field), Key(field, info, default)
+                yield self.name_of(section, field), Key(section, field, info, default)
 
 
 @dataclass(frozen=True)
@@ -183,6 +197,7 @@ class Config:
     path: Path | None
     stated: Mapping[str, Any]  # what the file itself says
     command_id: str  # shared by all that one command starts, and starts again
+    overridden: tuple[str, ...] = ()  # the keys that the command line sets
 
     @classmethod
     def load(
@@ -190,17 +205,19 @@ class Config:
     ) -> "Config":
         stated = {} if path is None else schema.clean(read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
-        return cls(schema, schema.defaults() | stated | given, path, stated, random_id()).checked()
+        values = schema.defaults() | stated | given
+        return cls(schema, values, path, stated, random_id(), tuple(given)).checked()
 
     def to_json(self) -> str:
         """For a process that starts later, when the file may be half-saved or say other things."""
         path = self.path and str(self.path.absolute())
-        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id])
+        fields = dict(self.values), path, dict(self.stated), self.command_id, self.overridden
+        return json.dumps(fields)
 
     @classmethod
     def from_json(cls, schema: Schema, text: str) -> "Config":
-        values, path, stated, command_id = json.loads(text)
-        return cls(schema, values, path and Path(path), stated, command_id)
+        values, path, stated, command_id, overridden = json.loads(text)
+        return cls(schema, values, path and Path(path), stated, command_id, tuple(overridden))
 
     def checked(self) -> "Config":
         """Each key has been checked by itself. A settings class may have validators beyond that."""
@@ -230,6 +247,28 @@ class Config:
         """A copy with those of `values` that are of this kind."""
         taken = {name: values[name] for name in self.of_kind(kind) if name in values}
         return replace(self, values={**self.values, **taken})
+
+    def states(self, name: str) -> bool:
+        """Whether the file or the command line sets this key, to its default or otherwise."""
+        return name in self.stated or name in self.overridden
+
+    def overrides(self) -> dict[str, Any]:
+        """The keys that the command line sets, with their values."""
+        return {name: self.values[name] for name in self.overridden}
+
+    def overrides_field(self, field: str) -> bool:
+        """Whether the command line sets the key of a field, such as `load_dir`."""
+        return any(self.schema.keys[name].field == field for name in self.overridden)
+
+    def inheriting(self, stored: Mapping[str, Any], origin: object) -> "Config":
+        """A copy in which the keys that the user does not state have their `stored` values."""
+        unstated = {
+            name: value
+            for name, value in stored.items()
+            if name in self.values and not self.states(name)
+        }
+        inherited = self.schema.clean(unstated, origin)
+        return replace(self, values={**self.values, **inherited}).checked()
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

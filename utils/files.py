@@ -47,7 +47,7 @@ def moment_label(moment: datetime) -> str:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     """An error in reading or writing an open file does not say which file it was."""
     try:
         yield
@@ -57,7 +57,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path, at_most: int = -1) -> bytes:
-    with _naming(path), path.open("rb") as file:
+    with naming(path), path.open("rb") as file:
         return file.read(at_most)
 
 
@@ -69,7 +69,7 @@ class Buffer:
 
     def read(self, path: Path) -> memoryview:
         """The whole file, in place of the last one."""
-        with _naming(path), path.open("rb") as file:
+        with naming(path), path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > len(self._memory):
                 self._memory = memoryview(bytearray(size + _ROOM_TO_GROW))
@@ -110,7 +110,7 @@ def temporaries_in(folder: Path) -> list[Path]:
 def _temporary(path: Path, chunks: tuple[bytes | memoryview, ...], durable: bool) -> Iterator[Path]:
     temporary = temporary_beside(path)
     try:
-        with _naming(path), temporary.open("wb") as file:
+        with naming(path), temporary.open("wb") as file:
             file.writelines(chunks)
             if durable:
                 file.flush()
@@ -168,15 +168,31 @@ def names_in(folder: Path, must_exist: bool = False) -> list[str]:
         return []
 
 
+def is_read_only(error: OSError) -> bool:
+    return isinstance(error, PermissionError) or error.errno == errno.EROFS
+
+
 @contextlib.contextmanager
-def locked(path: Path, waiting_for: str) -> Iterator[None]:
-    """Hold a lock between processes. The system releases it if the holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def locked(path: Path, waiting_for: str) -> Iterator[bool]:
+    """Hold a lock between processes. The system releases it if the holder dies.
+
+    Yields whether the folder can be written. A process that may only read it needs no lock.
+    """
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a")
+    except OSError as error:
+        if not is_read_only(error):
+            raise
+        file = None
+    if file is None:
+        yield False
+        return
     notice = threading.Timer(2, log.info, [f"waiting for {waiting_for}"])
-    with path.open("a") as file:
+    with file:
         notice.start()
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
         finally:
             notice.cancel()
-        yield
+        yield True

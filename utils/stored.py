@@ -6,7 +6,7 @@ whole file with that field's digits set to zero, so it covers names and shapes a
 
 import importlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,7 +16,8 @@ import zstandard
 from safetensors import SafetensorError
 
 from utils.errors import DamagedFileError, InputError
-from utils.files import Buffer, read_bytes, require_writable, write_atomically
+from utils.files import Buffer, read_bytes, write_atomically
+from utils.outputs import require_replaceable
 
 MAX_UNPACKED_BYTES = 4 * 2**30
 
@@ -78,15 +79,9 @@ class Format:
             stored = upgrade(stored)
         return stored
 
-    def require_replaceable(self, path: Path) -> None:
-        """Before long work: refuse if writing there would fail, or destroy another kind of file."""
-        if path.exists() and (path.is_dir() or path.stat().st_size):
-            try:
-                self.read(path)
-            except DamagedFileError:
-                cause = f"exists and is no {self.name}; remove it, or name another"
-                raise InputError(f"{path}: {cause}") from None
-        require_writable(path.parent)
+    def require_replaceable(self, path: Path, inputs: Iterable[Path] = ()) -> None:
+        """Refuse if writing there would fail, or destroy an input or another kind of file."""
+        require_replaceable(path, self.name, self.read, inputs)
 
     def _content(self, path: Path, table: bytes) -> tuple[int, dict[str, Any]]:
         match json.loads(json.loads(table)["__metadata__"]["header"]):

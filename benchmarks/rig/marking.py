@@ -17,8 +17,8 @@ from torch import nn
 
 from rig.stage import Stage, wait_for
 from utils.config import fixed
-from utils.iota.messages import Broadcast
 from utils.log import log
+from utils.sync.broadcast import Broadcast
 from utils.train.rollouts import Record
 from utils.train.settings import TaskSettings, TrainSettings
 from utils.train.task import Evaluation, Loss, Rollout, Shard, Task

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from utils.config import Config, fixed
-from utils.iota.run import Run, schema_of
+from utils.train.run import Run, schema_of
 from utils.train.settings import TaskSettings
 from utils.train.task import Loss, Shard, Task
 

@@ -14,8 +14,8 @@ from typing import Any, Self, TypeVar
 
 from utils.files import names_in, write_atomically
 from utils.iota.commands import role_command
-from utils.iota.directory import SyncDirectory
-from utils.iota.messages import Broadcast, BroadcastReader
+from utils.sync.broadcast import Broadcast, BroadcastReader
+from utils.sync.directory import SyncDirectory
 
 PATIENCE = 120
 

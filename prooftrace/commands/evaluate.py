@@ -51,8 +51,9 @@ from utils.cli import (
 from utils.config import Config
 from utils.cores import usable_cores
 from utils.errors import InputError
-from utils.files import expand_home, moment_label, require_writable
+from utils.files import expand_home, moment_label, read_json
 from utils.log import Progress
+from utils.outputs import require_replaceable
 
 _POLICIES = {"model": "model", "random": "random policy"}
 _SEARCH_KEYS = [
@@ -163,7 +164,7 @@ def _policy(
     from utils.train.assembly import tune_process
 
     settings = config.section(LmSettings)
-    path, checkpoint = prover_weights(settings, arguments.algo, place)
+    path, checkpoint = prover_weights(config, arguments.algo, place)
     # Weights that are named may be any algorithm's.
     algorithms = ALGORITHMS if place else {arguments.algo: ALGORITHMS[arguments.algo]}
     prover = prover_of(algorithms, path, checkpoint, settings.run.device)
@@ -192,9 +193,8 @@ def _destination(arguments: argparse.Namespace, settings: LmSettings, is_runs_ow
     folder = settings.run_folder(arguments.algo) if is_runs_own else settings.run.run_dir
     name = f"{moment_label(datetime.now(UTC))}-{arguments.benchmark}-{arguments.split}.json"
     out: Path = arguments.out or folder / FOLDER / name
-    if out.is_dir() or (out.exists() and out.samefile(arguments.config)):
-        raise InputError(f"--out {out}: that is a folder or the config; name another file")
-    require_writable(out.parent)
+    others = filter(None, [arguments.config, arguments.export])
+    require_replaceable(out, "evaluation", lambda path: Report.of(read_json(path), path), others)
     return out
 
 

@@ -61,7 +61,7 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     from utils.train.assembly import tune_process
 
     settings = config.section(LmSettings)
-    path, checkpoint = prover_weights(settings, "lm", _given(arguments.load_dir or spec.checkpoint))
+    path, checkpoint = prover_weights(config, "lm", _given(arguments.load_dir or spec.checkpoint))
     prover, problems = prover_of(ALGORITHMS, path, checkpoint), settings.problems()
     problem = _problem(problems, spec.problem, arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)

@@ -5,21 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from prooftrace.learn.prover_task import ProverTask
-from prooftrace.learn.settings import SHIPPED_OF, ProverSettings
+from prooftrace.learn.settings import SHIPPED_OF, LmSettings
 from prooftrace.models.prover import Prover
+from utils.config import Config
 from utils.errors import InputError
 from utils.train.assembly import load_task_class
 from utils.train.bundle import restore_alone
 from utils.train.checkpoint import Checkpoint, choose_weights
 
 
-def prover_weights(
-    settings: ProverSettings, algorithm: str, place: Path | None
-) -> tuple[Path, Checkpoint]:
+def prover_weights(config: Config, algorithm: str, place: Path | None) -> tuple[Path, Checkpoint]:
     """From `place`, else the run's best checkpoint, else its latest, else any that ships."""
-    shipped = None if settings.places.save_dir else SHIPPED_OF.get(algorithm)
+    folder = config.section(LmSettings).checkpoint_folder(algorithm)
     advice = f"train with prooftrace_{algorithm}_run"
-    return choose_weights(place, [settings.checkpoint_folder(algorithm)], shipped, advice)
+    return choose_weights(config, place, [folder], SHIPPED_OF.get(algorithm), advice)
 
 
 def weights_label(path: Path) -> str:

@@ -14,8 +14,9 @@ from prooftrace.hol.steps import NONE, Rule, Step
 from prooftrace.problems.premise_sources import Sources, constructors
 from prooftrace.problems.problem import Problem
 from utils.errors import InputError
-from utils.files import read_bytes, require_writable, write_atomically
+from utils.files import read_bytes, write_atomically
 from utils.log import Progress, log
+from utils.outputs import require_replaceable
 
 
 def require_exportable(out: Path, corpus: Path) -> None:
@@ -23,9 +24,7 @@ def require_exportable(out: Path, corpus: Path) -> None:
     if not (is_corpus(corpus) and Corpus.read(corpus).source.startswith("HOL Light")):
         raise InputError(f"--export: {corpus} does not come from prooftrace_record, as it must")
     ours = FIRST_LINE.encode()
-    if out.exists() and (out.is_dir() or read_bytes(out, len(ours)) not in (ours, b"")):
-        raise InputError(f"{out}: exists and is no exported script; remove it, or name another")
-    require_writable(out.parent)
+    require_replaceable(out, "exported script", lambda path: read_bytes(path, len(ours)) == ours)
 
 
 @no_cycle_collection()

@@ -15,7 +15,7 @@ from utils.config import Config
 from utils.config_file import read_object
 from utils.errors import InputError
 from utils.files import expand_home, names_in
-from utils.iota.directory import SyncDirectory
+from utils.sync.directory import SyncDirectory
 from utils.train.curves import Curves
 from utils.train.settings import without_fold
 

@@ -9,7 +9,7 @@ from prooftrace.learn.settings import SHIPPED
 from prooftrace.learn.trained import require_task
 from prooftrace.viewer.places import Places, RunPlaces
 from utils.errors import InputError
-from utils.iota.messages import BroadcastReader
+from utils.sync.broadcast import BroadcastReader
 from utils.train.checkpoint import Checkpoint, Checkpoints, find_checkpoint
 
 Content = TypeVar("Content")

@@ -12,13 +12,13 @@ from sat.tasks.graph import GraphTask
 from tests.support.formulas import CASES, FEW_PAIRS, holds
 from utils.config import Config
 from utils.errors import InputError
-from utils.iota.run import Run, schema_of
 from utils.train import trials
 from utils.train.assembly import load_task_class
 from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoint
 from utils.train.ensemble import vote
 from utils.train.loops import predict
+from utils.train.run import Run, schema_of
 
 SMALL = FEW_PAIRS | {
     "sat_max_variables": 12,

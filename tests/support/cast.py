@@ -1,9 +1,9 @@
 """The roles in one process, one step at a time."""
 
 from tests.support.toy import Line, make_run
-from utils.iota.messages import BroadcastReader
-from utils.iota.run import Limits, Run
 from utils.iota.syn import Syn
+from utils.sync.broadcast import BroadcastReader
+from utils.train.run import Limits, Run
 
 
 class Cast:

@@ -13,7 +13,7 @@ import time
 import torch
 from rig.marking import Marking
 
-from utils.iota import heartbeat
+from utils.sync import heartbeat
 from utils.train.task import Loss
 
 _CHANGES = {"os.rename", "os.remove", "os.link", "os.mkdir"}
@@ -78,6 +78,12 @@ def bound_by_permissions():
     """Root is not, until it gives up its capabilities."""
     header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     assert ctypes.CDLL(None).capset(header, nothing) == 0
+
+
+def diverging():
+    """This process alone computes NaN, as on a faulty machine."""
+    sound = Marking.loss
+    Marking.loss = lambda *given: {"slot": Loss(sound(*given)["slot"].total * torch.nan, 1)}
 
 
 class Diverged(Marking):

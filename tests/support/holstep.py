@@ -5,8 +5,8 @@ import random
 
 from th2vec.settings import task_of
 from utils.config import Config
-from utils.iota.run import Run, schema_of
 from utils.train.assembly import load_task_class
+from utils.train.run import Run, schema_of
 
 FUNCTIONS = ["fa", "fb", "fc", "fd", "fe", "ff", "fg", "fh"]
 SMALL = {"hidden_size": 32, "batch_size": 32, "learning_rate": 0.01, "patience": 0}

@@ -2,7 +2,7 @@
 
 from tests.support import toy
 from tests.support.processes import eventually
-from utils.iota.directory import SyncDirectory
+from utils.sync.directory import SyncDirectory
 from utils.train.checkpoint import Checkpoints
 
 

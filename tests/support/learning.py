@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from utils.config import Config, fixed
-from utils.iota.run import Run, schema_of
 from utils.metrics import Metric
 from utils.train.dataset import DatasetTask
 from utils.train.learner import Callback
+from utils.train.run import Run, schema_of
 from utils.train.settings import DatasetSettings, TrainSettings
 from utils.train.sources import read_csv
 from utils.train.task import Loss

@@ -7,9 +7,9 @@ from pydantic import field_validator
 from torch import nn
 
 from utils.config import Config, fixed, live
-from utils.iota.run import Run, schema_of
 from utils.metrics import Metric
 from utils.train.rollouts import Record
+from utils.train.run import Run, schema_of
 from utils.train.settings import TaskSettings, TrainSettings
 from utils.train.task import Loss, Rollout, Task
 

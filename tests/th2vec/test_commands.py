@@ -16,8 +16,8 @@ from th2vec.settings import MODELS, task_of
 from utils.config import Config
 from utils.errors import InputError
 from utils.iota import chosen
-from utils.iota.run import schema_of
 from utils.train.assembly import load_task_class
+from utils.train.run import schema_of
 
 
 @pytest.fixture

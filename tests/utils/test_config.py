@@ -6,8 +6,8 @@ import pytest
 from tests.support.toy import Line, LineSettings
 from utils.config import Config, Schema
 from utils.errors import InputError
-from utils.iota.run import schema_of
 from utils.train.live_config import ConfigWatcher
+from utils.train.run import schema_of
 
 SCHEMA = schema_of(Line)
 CLEAN = '{\n "task_learning_rate": 0.001,\n "task_batch_size": 64,\n "run_dir": "é"\n}\n'

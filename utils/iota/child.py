@@ -10,6 +10,7 @@ from utils.config import Config
 from utils.errors import NotFiniteError
 from utils.iota.engines.contract import DIVERGED, STOPPED, Order, seconds_to_stop
 from utils.log import say, start_logging
+from utils.outputs import outliving_readers
 from utils.signals import StopSignals, stop_with_parent
 
 
@@ -23,14 +24,14 @@ def main(argv: Sequence[str]) -> int:
     start_logging(role.upper())
 
     from utils.iota.loop import run_role
-    from utils.iota.run import Limits, Run, schema_of
     from utils.train.assembly import load_task_class
+    from utils.train.run import Limits, Run, schema_of
 
     task_class = load_task_class(order.task)
     config = Config.from_json(schema_of(task_class), order.config)
     signals = StopSignals()
     try:
-        with contextlib.suppress(KeyboardInterrupt):
+        with contextlib.suppress(KeyboardInterrupt), outliving_readers():
             run = Run(task_class, config, role=role)
             run_role(role, run, Limits(order.minutes, order.steps), signals, launched=True)
     except NotFiniteError as error:

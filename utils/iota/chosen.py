@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from utils.choice import ModelChoice
-from utils.cli import load_config, overrides_of
+from utils.cli import load_config
 from utils.config import Config
 from utils.errors import InputError
 from utils.files import expand_home
-from utils.iota.run import schema_of
 from utils.iota.scoring import print_scores
 from utils.log import log
 from utils.train.assembly import load_task_class, tune_process
 from utils.train.bundle import restore
 from utils.train.checkpoint import Checkpoint, choose_weights
+from utils.train.evaluation_data import require_meant_data, with_data_of_run
+from utils.train.run import schema_of
 from utils.train.task import AnyTask
 
 
@@ -26,8 +27,12 @@ class Chosen(NamedTuple):
     weights: str  # a path, or `shipped`
     config: Config  # as it was given, before the checkpoint's keys
 
-    def scored(self, splits: Sequence[str], count: str) -> dict[str, Any]:
-        """Prints the figures. The last split's are also at the top of the results."""
+    def scored(self, splits: Sequence[str], count: str, is_named: bool = False) -> dict[str, Any]:
+        """Print the metrics. The last split's are also at the top of the results.
+
+        `is_named` says that a flag of the command has named the data.
+        """
+        require_meant_data(self.task, self.config, self.checkpoint, splits, is_named)
         scores = print_scores(self.task, splits)
         last = list(scores.values())[-1]
         about = {"model": self.model, "weights": self.weights, "steps": self.checkpoint.steps}
@@ -39,12 +44,15 @@ def load_chosen(choice: ModelChoice, arguments: argparse.Namespace) -> Chosen:
     model = choice.model_of(checkpoint.identity.task, path)
     task_class = load_task_class(choice.task_of(model))
     config = load_config(arguments, schema_of(task_class))
-    overrides = {name: config.values[name] for name in overrides_of(arguments, config.schema)}
+    overrides = config.overrides()
     if overrides.get(choice.key, model) != model:
         raise InputError(f"{path}: of the model {model}, not {overrides[choice.key]}")
+    is_shipped = path in choice.shipped.values()
+    if not is_shipped and not config.overrides_field("load_dir"):
+        config = with_data_of_run(task_class, config, path, checkpoint)
     tune_process(config.section(task_class.settings_class))
     task = restore(task_class, config, path, checkpoint, overrides)
-    weights = "shipped" if path in choice.shipped.values() else str(path.absolute())
+    weights = "shipped" if is_shipped else str(path.absolute())
     log.info(f"using the weights of step {checkpoint.steps}: {weights}")
     return Chosen(task, model, checkpoint, weights, config)
 
@@ -55,13 +63,17 @@ def _weights(choice: ModelChoice, arguments: argparse.Namespace) -> tuple[Path, 
     given = dict(assignment.partition("=")[::2] for assignment in arguments.set)
     place = arguments.load_dir or given.get(f"{choice.prefix}_load_dir")
 
-    def folder_of(model: str) -> Path:
+    def config_of(model: str) -> Config:
         schema = schema_of(load_task_class(choice.task_of(model)))
         own = [f"{key}={text}" for key, text in given.items() if key in schema.keys]
-        config = load_config(argparse.Namespace(**vars(arguments) | {"set": own}), schema)
-        return config.section(choice.settings[model]).checkpoint_folder(choice.name_of(model))
+        return load_config(argparse.Namespace(**vars(arguments) | {"set": own}), schema)
+
+    def folder_of(model: str) -> Path:
+        settings = config_of(model).section(choice.settings[model])
+        return settings.checkpoint_folder(choice.name_of(model))
 
     return choose_weights(
+        config_of(models[0]),
         expand_home(place) if place else None,
         map(folder_of, models),
         next((choice.shipped[model] for model in models if model in choice.shipped), None),

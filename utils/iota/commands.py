@@ -11,12 +11,12 @@ from utils.cli import (
     at_least,
     command,
     load_config,
-    overrides_of,
     print_json,
 )
 from utils.errors import InputError, NotFiniteError
 from utils.iota.arguments import add_limits, add_task
 from utils.log import say, start_logging
+from utils.outputs import outliving_readers
 from utils.signals import StopSignals, end_at_once_on_ctrl_c
 
 ROLES = {
@@ -41,7 +41,8 @@ def role_command(role: str, task: str | None = None) -> Callable[[], int]:
         else:
             start_logging(role.upper())
         try:
-            return _run(role, arguments)
+            with outliving_readers():
+                return _run(role, arguments)
         except NotFiniteError as error:
             say(f"error: {error.advice()}")
             return NEGATIVE
@@ -100,8 +101,8 @@ def _check_engine(arguments: argparse.Namespace) -> None:
 def _run(role: str, arguments: argparse.Namespace) -> int:
     end_at_once_on_ctrl_c()
     from utils.iota import launcher, loop
-    from utils.iota.run import Limits, Run, schema_of
     from utils.train.assembly import load_task_class
+    from utils.train.run import Limits, Run, schema_of
 
     task_class = load_task_class(arguments.task)
     config = load_config(arguments, schema_of(task_class))
@@ -118,12 +119,14 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
             restarts=arguments.restarts,
             engine=arguments.engine,
             slurm_options=arguments.slurm,
-            sets_threads="threads" in {*config.stated, *overrides_of(arguments, config.schema)},
+            sets_threads=config.states("threads"),
         )
         run, code = launcher.launch(task_class, plan)
     else:
         signals = StopSignals()
-        run = Run(task_class, config, role="syn" if role == "run" else role)
+        run = Run(
+            task_class, config, role="syn" if role == "run" else role, inherit=not arguments.fresh
+        )
         if arguments.fresh:
             run.move_aside()
         if role == "run":

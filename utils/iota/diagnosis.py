@@ -26,7 +26,7 @@ def why_not_advancing(status: Status) -> str | None:
         return "no SYN is running" + _fate([syn] if syn else [])
     if syn["trouble"]:
         return f"SYN keeps meeting an error: {syn['trouble']}"
-    if syn["doing"] == "starting" or syn["doing"].startswith("waiting for TST"):
+    if syn["doing"] == "starting" or syn["doing"].startswith(("waiting for TST", "scoring")):
         return f"SYN is {syn['doing']}"
     if not acks:
         return "no ACK is running" + _fate(_named("ack", status))

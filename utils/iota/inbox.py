@@ -12,11 +12,12 @@ import torch
 
 from utils.errors import InputError
 from utils.files import Buffer, names_in
-from utils.iota.directory import MAX_PENDING, SyncDirectory
-from utils.iota.messages import Origin, Tally, read_update
+from utils.iota.messages import Origin, read_update
 from utils.iota.rejected import set_aside
 from utils.log import log
 from utils.metrics import Metrics
+from utils.sync.broadcast import Tally
+from utils.sync.directory import MAX_PENDING, SyncDirectory
 from utils.train.stepper import NOT_FINITE
 from utils.train.update import Update
 

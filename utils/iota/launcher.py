@@ -9,17 +9,17 @@ from pathlib import Path
 from utils.config import Config
 from utils.cores import usable_cores
 from utils.iota.announcing import announce
-from utils.iota.directory import SyncDirectory
 from utils.iota.engines.contract import Engine, Order
 from utils.iota.engines.local import LocalEngine
-from utils.iota.heartbeat import Census
-from utils.iota.run import Limits, Run
 from utils.iota.settings import IotaSettings
 from utils.iota.status import progress_line
 from utils.iota.supervisor import Supervisor
 from utils.log import Progress, log
 from utils.signals import StopSignals
+from utils.sync.directory import SyncDirectory
+from utils.sync.heartbeat import Census
 from utils.train.assembly import usable_device
+from utils.train.run import Limits, Run
 from utils.train.settings import RunSettings
 from utils.train.task import AnyTask
 
@@ -46,9 +46,12 @@ def launch(task_class: type[AnyTask], plan: Plan) -> tuple[Run, int]:
     with contextlib.closing(_open_engine(task_class, plan)) as engine:
         signals = StopSignals()  # Only now: Ray puts in a handler of its own.
         # The launcher computes nothing, and its machine may have no GPU.
-        run = Run(task_class, plan.config.taking("local", {"device": "cpu"}))
+        run = Run(
+            task_class, plan.config.taking("local", {"device": "cpu"}), inherit=not plan.fresh
+        )
         if plan.fresh:
             run.move_aside()
+        run.require_no_writer()
         run.check_before_starting()
         announce(run)
         return run, _supervise(run, plan, engine, signals)

@@ -8,9 +8,6 @@ from collections.abc import Sequence
 from utils.config import Config
 from utils.files import random_id
 from utils.iota.announcing import announce
-from utils.iota.heartbeat import State
-from utils.iota.ownership import ReplacedError
-from utils.iota.run import Limits, Run
 from utils.iota.status import progress_line
 from utils.iota.syn import Syn
 from utils.iota.trouble import Trouble, retrying
@@ -18,7 +15,10 @@ from utils.iota.watchdog import Watchdog
 from utils.iota.workers import WORKERS, Worker
 from utils.log import Every, Progress, also_log_to, log
 from utils.signals import StopSignals
+from utils.sync.heartbeat import State
+from utils.sync.ownership import ReplacedError
 from utils.train.assembly import tune_process
+from utils.train.run import Limits, Run
 from utils.train.task import AnyTask
 
 _Role = Syn | Worker
@@ -94,7 +94,11 @@ def _until_the_end(
         try:
             worked = [_step(role, signals) for role in roles]
             with _uninterrupted(leader, signals):
-                if outcome := leader.outcome():
+                if (
+                    outcome := leader.outcome(signals)
+                    if isinstance(leader, Syn)
+                    else leader.outcome()
+                ):
                     return outcome
         except OSError as error:
             trouble.sit_out(error)

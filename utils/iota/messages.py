@@ -1,132 +1,24 @@
-"""The files that roles send each other: weights, updates and reports."""
+"""The files that workers send to SYN: updates and reports."""
 
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from utils.errors import DamagedFileError, describe
-from utils.files import Buffer, random_id
-from utils.iota.directory import Stamp, SyncDirectory
-from utils.log import log
+from utils.files import Buffer
 from utils.metrics import Metrics
-from utils.stored import Format, Stored, peek_checksum
-from utils.train.identity import Identity
+from utils.stored import Format
+from utils.sync.broadcast import Broadcast, read_message
 from utils.train.task import Evaluation
 from utils.train.update import Update
 from utils.train.weights import Weights, prefixed, snapshot, under
 
-_WEIGHTS = Format("weights file", 1, arrays="torch", durable=True)
 _UPDATE = Format("update", 1, arrays="torch")
 _REPORT = Format("report", 1, arrays="torch")
 
 ROLLOUTS_USED, CPU_SECONDS = "rollouts/used", "iota/cpu_seconds"
 """Totals that travel among a message's metrics, and are none of the Task's."""
-
-
-@dataclass
-class Tally:
-    """What a run has done so far. It is committed with the weights, and kept in checkpoints.
-
-    `ledger` maps each applied update whose file still exists to the version that it went into,
-    and `refused` each such rejected one to the reason.
-    """
-
-    ledger: dict[str, int] = field(default_factory=dict)
-    applied: int = 0
-    rejected: dict[str, int] = field(default_factory=dict)
-    totals: dict[str, float] = field(default_factory=dict)
-    history: list[tuple[int, str]] = field(default_factory=list)  # version, config edit
-    refused: dict[str, str] = field(default_factory=dict)
-    command_id: str = ""  # of the config in force
-    stated: dict[str, Any] = field(default_factory=dict)  # the live keys that its file last had
-
-
-@dataclass
-class Broadcast:
-    identity: Identity
-    stamp: Stamp
-    parent: Stamp | None
-    tally: Tally
-    live: dict[str, Any]
-    is_last: bool
-    weights: Weights
-
-    def write(self, directory: SyncDirectory) -> None:
-        header = {
-            "identity": asdict(self.identity),
-            "stamp": self.stamp,
-            "parent": self.parent,
-            "tally": vars(self.tally),
-            "live": self.live,
-            "is_last": self.is_last,
-            "nonce": random_id(),  # A file that mends a damaged one must not look the same.
-        }
-        _WEIGHTS.write(directory.weights / self.stamp.file_name, header, self.weights)
-
-    @classmethod
-    def read(
-        cls, directory: SyncDirectory, stamp: Stamp, into: Buffer | None = None
-    ) -> "Broadcast":
-        path = directory.weights / stamp.file_name
-        header, weights = _read(_WEIGHTS, path, into)
-        if Stamp(*header["stamp"]) != stamp:
-            raise DamagedFileError(f"{path}: holds the weights of another step")
-        return cls(
-            Identity(**header["identity"]),
-            stamp,
-            header["parent"] and Stamp(*header["parent"]),
-            Tally(**header["tally"]),
-            header["live"],
-            header["is_last"],
-            weights,
-        )
-
-
-class BroadcastReader:
-    def __init__(self, directory: SyncDirectory) -> None:
-        self._directory = directory
-        self._buffer, self._run_id = Buffer(), ""
-        self._current: tuple[Stamp, str] | None = None
-        self._damaged: set[tuple[Stamp, str]] = set()
-
-    def news(self) -> Broadcast | None:
-        """The newest weights that are whole, unless the last call gave those.
-
-        The tensors last until the next call.
-        """
-        stamps = self._directory.stamps(must_exist=True)
-        self._damaged = {file for file in self._damaged if file[0] in stamps}
-        for stamp in stamps:
-            path = self._directory.weights / stamp.file_name
-            try:
-                file = stamp, peek_checksum(path)  # A config edit rewrites the same name.
-                if file == self._current:
-                    return None
-                if file in self._damaged:
-                    continue
-                broadcast = Broadcast.read(self._directory, stamp, self._buffer)
-                self._require_this_run(broadcast, path)
-            except FileNotFoundError:
-                if self._directory.stamps() != stamps:
-                    return self.news()
-                raise
-            except DamagedFileError as error:
-                log.warning(f"{error}; falling back to the weights before")
-                self._damaged.add(file)
-                continue
-            self._current = file
-            return broadcast
-        return None
-
-    def _require_this_run(self, broadcast: Broadcast, path: Path) -> None:
-        if broadcast.identity.run_id != self._run_id:
-            stored = self._directory.identity()
-            if stored and stored.run_id != broadcast.identity.run_id:
-                raise DamagedFileError(f"{path}: holds the weights of another run")
-            self._run_id = broadcast.identity.run_id
 
 
 @dataclass(frozen=True)
@@ -137,10 +29,13 @@ class Origin:
     model_hash: str
     epoch: int
     version: int
+    source_hash: str = ""  # of the Task's code; older messages lack it
 
     @classmethod
     def of(cls, broadcast: Broadcast) -> "Origin":
-        return cls(broadcast.identity.run_id, broadcast.identity.model_hash, *broadcast.stamp)
+        identity = broadcast.identity
+        epoch, version = broadcast.stamp
+        return cls(identity.run_id, identity.model_hash, epoch, version, broadcast.code.source_hash)
 
 
 def _metrics(stored: dict[str, Any]) -> Metrics:
@@ -161,7 +56,7 @@ def read_update(
     path: Path, device: torch.device | str = "cpu", into: Buffer | None = None
 ) -> tuple[Origin, Update]:
     """The gradients come in float32 at the least, so that they can be summed."""
-    header, tensors = _read(_UPDATE, path, into)
+    header, tensors = read_message(_UPDATE, path, into)
     gradients = {
         key: gradient.to(device, torch.promote_types(gradient.dtype, torch.float32))
         for key, gradient in under("gradient/", tensors).items()
@@ -179,26 +74,28 @@ class Report:
     metrics: Metrics = field(default_factory=Metrics)
     evaluation: Evaluation | None = None
     weights: Weights = field(default_factory=dict)
+    conditions: str = ""  # under which it was scored; see `Run.scoring_conditions`
+    is_rescore: bool = False  # of the best weights so far, under new conditions
 
     def write(self, path: Path) -> None:
         evaluation = self.evaluation and asdict(self.evaluation)
-        header = {"origin": asdict(self.origin), "metrics": self.metrics, "evaluation": evaluation}
+        header: dict[str, Any] = {
+            "origin": asdict(self.origin),
+            "metrics": self.metrics,
+            "evaluation": evaluation,
+        }
+        header |= {"conditions": self.conditions, "is_rescore": self.is_rescore}
         _REPORT.write(path, header, self.weights)
 
     @classmethod
     def read(cls, path: Path) -> "Report":
-        header, weights = _read(_REPORT, path)
+        header, weights = read_message(_REPORT, path)
         evaluation = header["evaluation"] and Evaluation(**header["evaluation"])
-        return cls(Origin(**header["origin"]), _metrics(header["metrics"]), evaluation, weights)
-
-
-def _read(kind: Format, path: Path, into: Buffer | None = None) -> Stored:
-    """Tells a file that can never be read from a directory that cannot be read just now."""
-    try:
-        return kind.read(path, into)
-    except IsADirectoryError as error:
-        raise DamagedFileError(describe(error)) from None
-    except PermissionError as error:
-        if path.stat() and not os.access(path, os.R_OK):
-            raise DamagedFileError(f"{describe(error)}; check its writer's umask") from None
-        raise
+        return cls(
+            origin=Origin(**header["origin"]),
+            metrics=_metrics(header["metrics"]),
+            evaluation=evaluation,
+            weights=weights,
+            conditions=header.get("conditions", ""),
+            is_rescore=header.get("is_rescore", False),
+        )

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from utils.files import names_in, write_atomically
-from utils.iota.directory import SyncDirectory
+from utils.sync.directory import SyncDirectory
 
 _KEPT = 8
 

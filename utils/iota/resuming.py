@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from utils.errors import InputError
-from utils.iota.directory import Stamp
-from utils.iota.messages import CPU_SECONDS, BroadcastReader, Tally
-from utils.iota.run import Run
+from utils.iota.messages import CPU_SECONDS
+from utils.sync.broadcast import BroadcastReader, Tally
+from utils.sync.directory import Stamp
+from utils.sync.identity import TaskCode
+from utils.train.checkpoint import Checkpoint
+from utils.train.run import Run
 from utils.train.stepper import Stepper
+from utils.train.weights import load_state
 
 
 @dataclass
@@ -17,13 +21,17 @@ class Past:
     tally: Tally = field(default_factory=Tally)
     lineage: list[Stamp] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)  # as it was in force
+    code: TaskCode = field(default_factory=TaskCode)
+    checkpoint: Checkpoint | None = None
 
 
 def resume(run: Run, stepper: Stepper) -> Past:
     """Take the newest weights, with the optimizer state of the last checkpoint."""
     past = Past()
     if checkpoint := run.check_stored():
-        run.task.modules.load_state_dict(checkpoint.weights)
+        past.checkpoint = checkpoint
+        past.code = TaskCode.stored_in(checkpoint.progress)
+        load_state(run.task, checkpoint.weights)
         stepper.load_optimizer_state(checkpoint.optimizer)
         stepper.steps, past.config = checkpoint.steps, checkpoint.config
         from_learner = {"totals": {CPU_SECONDS: checkpoint.progress.get("cpu_seconds", 0.0)}}
@@ -31,7 +39,8 @@ def resume(run: Run, stepper: Stepper) -> Past:
     if newest := BroadcastReader(run.directory).news():
         past.lineage = [newest.stamp]
         if newest.stamp.version >= stepper.steps:
-            run.task.modules.load_state_dict(newest.weights)
+            past.code = newest.code
+            load_state(run.task, newest.weights)
             stepper.steps, past.config, past.tally = newest.stamp.version, newest.live, newest.tally
     if not past.config and run.directory.stamps():
         raise InputError(

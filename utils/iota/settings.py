@@ -13,7 +13,7 @@ class IotaSettings(Settings):
     bfloat16_gradients: bool = live(False, "Halves each update's file; sums stay in float32.")
     test_interval: int = live(100, "TST scores at each multiple of this many steps.", ge=1)
     final_test_seconds: float = live(
-        30.0, "How long a run that has ended waits for TST to score its last weights.", ge=0
+        30.0, "How long SYN waits for TST to score the last weights; then it does so itself.", ge=0
     )
     heartbeat_timeout: float = local(10.0, "Seconds of silence that mean a process is dead.", ge=1)
     heartbeat_interval: float = local(

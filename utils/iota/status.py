@@ -5,9 +5,9 @@ import time
 
 from utils.errors import InputError
 from utils.iota.diagnosis import Role, Status, duration, why_not_advancing
-from utils.iota.directory import DELAY_ADVICE, Stamp, SyncDirectory
-from utils.iota.heartbeat import Census
 from utils.iota.settings import IotaSettings
+from utils.sync.directory import DELAY_ADVICE, Stamp, SyncDirectory
+from utils.sync.heartbeat import Census
 
 _ROLE_ORDER = {"syn": 0, "ack": 1, "wrk": 2, "tst": 3}
 _OF_A_BEAT = "role", "pid", "host", "doing", "waiting_for", "trouble", "made", "idle", "seconds"

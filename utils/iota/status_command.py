@@ -16,10 +16,10 @@ from utils.config_file import read_object
 from utils.errors import InputError, describe
 from utils.files import expand_home
 from utils.iota.diagnosis import Status
-from utils.iota.directory import SyncDirectory
 from utils.iota.status import Onlooker
 from utils.iota.status_text import show
 from utils.log import log
+from utils.sync.directory import SyncDirectory
 from utils.train.settings import RunSettings, without_fold
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from utils.cli import BAD_INPUT, DONE, NEGATIVE
 from utils.errors import InputError, describe
-from utils.iota.directory import SyncDirectory
 from utils.iota.engines.contract import Ending, Engine, Job, Order, seconds_to_stop
-from utils.iota.heartbeat import read_beat
 from utils.log import log, say
+from utils.sync.directory import SyncDirectory
+from utils.sync.heartbeat import read_beat
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 _STEADY_SECONDS = 60.0

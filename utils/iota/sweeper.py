@@ -5,12 +5,9 @@ import time
 from pathlib import Path
 
 from utils.files import temporaries_in
-from utils.iota.directory import Stamp
-from utils.iota.heartbeat import Census
-from utils.iota.run import Run
-
-_EPOCHS_KEPT = 10
-"""So that a slow rival cannot claim a recent one a second time."""
+from utils.sync.directory import Stamp
+from utils.sync.heartbeat import Census
+from utils.train.run import Run
 
 _DEAD_KEPT, _DEAD_TIMEOUTS = 8, 6
 """Heartbeats of so many dead processes stay for `iota_status`, for so many time-outs."""
@@ -29,10 +26,7 @@ class Sweeper:
             if stamp not in kept and stamp < max(kept):
                 (self._directory.weights / stamp.file_name).unlink(missing_ok=True)
 
-    def sweep(self, epoch: int, census: Census) -> None:
-        for path in self._directory.epochs.iterdir():
-            if path.name.isdecimal() and int(path.name) < epoch - _EPOCHS_KEPT:
-                path.unlink(missing_ok=True)
+    def sweep(self, census: Census) -> None:
         self._drop_the_dead(census)
         self._drop_temporaries()
 

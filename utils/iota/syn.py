@@ -1,32 +1,37 @@
 """SYN owns the weights: it reduces updates, steps and broadcasts, and alone keeps the records."""
 
+import contextlib
 import math
 import time
 from dataclasses import asdict
 
 from utils.errors import DamagedFileError, NotFiniteError
 from utils.files import write_json
-from utils.iota.directory import DELAY_ADVICE, Stamp
-from utils.iota.effort import new_cpu_seconds
-from utils.iota.heartbeat import NO_VALIDATION_DATA, Census, Heartbeat, State
 from utils.iota.inbox import Inbox
-from utils.iota.messages import CPU_SECONDS, Broadcast, Origin
-from utils.iota.ownership import require_ownership, take_over
+from utils.iota.messages import CPU_SECONDS, Origin
 from utils.iota.pace import Pace
 from utils.iota.referee import Referee, add_metrics
 from utils.iota.resuming import resume
-from utils.iota.run import Limits, Run
 from utils.iota.sweeper import Sweeper
 from utils.iota.trouble import retrying
 from utils.iota.tuner import Tuner
+from utils.iota.validation import validation_reports
 from utils.log import Every, log
 from utils.metrics import Metric
-from utils.train.best import Best
+from utils.signals import StopSignals
+from utils.sync.broadcast import Broadcast
+from utils.sync.directory import DELAY_ADVICE, Stamp
+from utils.sync.effort import new_cpu_seconds
+from utils.sync.heartbeat import NO_VALIDATION_DATA, Census, State
 from utils.train.checkpoint import Checkpoint
+from utils.train.checkpoint_writer import CheckpointWriter
 from utils.train.curves import Curves
+from utils.train.run import Limits, Run
+from utils.train.run_folder import BUNDLE_FILE
 from utils.train.stepper import Stepper
+from utils.train.task import NoDataError
 from utils.train.update import Update
-from utils.train.weights import Weights, weights_of, weights_sha256
+from utils.train.weights import Weights, state_of, weights_of, weights_sha256
 
 _WEIGHTS_KEPT = 3
 _NOT_FINITE_IN_A_ROW = 50
@@ -39,30 +44,33 @@ class Syn:
     def __init__(self, run: Run, limits: Limits) -> None:
         self.run, self._limits = run, limits
         self._stepper = Stepper(run.task)
-        checkpoint, about_load_dir = run.check_before_starting()
-
+        run.check_before_starting()  # Bad input is refused before anything is changed.
         run.directory.create()
-        stored = run.directory.establish(checkpoint.identity if checkpoint else run.identity)
-        stored.require(run.identity, run.directory.root)
-        run.identity = stored
         timeout = run.iota.heartbeat_timeout
         self._census = Census(run.directory, timeout)
-        self.heartbeat = Heartbeat(run.directory, "syn", run.process_id, run.iota)
+        self._ownership = run.claim("syn")
+        self._epoch = self._ownership.epoch
+        self.heartbeat = self._ownership.heartbeat
         try:
-            after = run.checkpoints.last_epoch()
-            self._epoch = take_over(run.directory, run.process_id, timeout, after)
-            past, best = resume(run, self._stepper), self._adopt_best()
+            about_load_dir = run.check_before_starting()[1]
+            run.directory.establish(run.identity)
+            past = resume(run, self._stepper)
+            run.take_folder(is_new=not past.config)
+            self._tally, self._lineage = past.tally, past.lineage
+            self._writer = CheckpointWriter(run, self._ownership, past.checkpoint)
+            self._curves = Curves(run.tensorboard, run.task.name, self.version, self._tally.totals)
+            scored = past.checkpoint.progress.get("scored_version", 0) if past.checkpoint else 0
+            self._referee = Referee(run, self._curves, self._writer, self._checkpoint, scored)
+            self._referee.publish_best(self._writer.adopt_best())
+            if past.config:
+                self._writer.pin("start", self.version, self._current_checkpoint)
             self._census.refresh()
         except BaseException:
-            self.heartbeat.stop("stopped")
+            self._ownership.close()
             raise
 
-        self._tally, self._lineage = past.tally, past.lineage
         self._inbox = Inbox(run.directory, self._tally, run.task.device)
         self._sweeper = Sweeper(run)
-        self._curves = Curves(run.tensorboard, run.task.name, self.version, self._tally.totals)
-        self._referee = Referee(run, self._curves, best, self._keep_best)
-        self._referee.scored_version = self.version
         self._steps, self._updates = Pace(self.version), Pace(self._tally.applied)
         self._often, self._rarely = Every(0.2), Every(timeout)
         self._started = time.monotonic()
@@ -88,7 +96,7 @@ class Syn:
     def step(self) -> bool:
         """Returns whether there was anything to do."""
         if self._often() or self.run.task.repeatable:
-            if self._tuner.follow(self.version):
+            if self._tuner.follow(self.version, self._pin_before_edit):
                 self._is_published, self._summarised_at = False, -math.inf
             self._take_census()
             self._referee.read_reports()
@@ -101,22 +109,24 @@ class Syn:
             self._publish()
         if time.monotonic() - self._summarised_at >= 1:
             self._write_status()
-            self._sweeper.sweep(self._epoch, self._census)
+            self._sweeper.sweep(self._census)
         if time.monotonic() - self._saved_at >= self.run.task.settings.train.checkpoint_seconds:
             self._save()
         return stepped
 
-    def outcome(self) -> State | None:
-        """How the run ended, once it has, TST has had its chance, and all is saved."""
+    def outcome(self, signals: StopSignals | None = None) -> State | None:
+        """How the run ended, once it has, its last weights are scored, and all is saved."""
         self._require_finite_updates()
         if self._ended_at is None or not self._is_published:
             return None
-        awaited = {self._census.beats[tst]["waiting_for"] for tst in self._census.alive("tst")}
-        if self._referee.scored_version < self.version and awaited - {NO_VALIDATION_DATA}:
-            self.heartbeat.doing = "waiting for TST to score the last weights"
+        if self._referee.scored_version < self.version:
+            awaited = {self._census.beats[tst]["waiting_for"] for tst in self._census.alive("tst")}
             in_time = time.monotonic() - self._ended_at < self.run.iota.final_test_seconds
-            if in_time or self.run.task.repeatable:
+            if awaited - {NO_VALIDATION_DATA} and (in_time or self.run.task.repeatable):
+                self.heartbeat.doing = "waiting for TST to score the last weights"
                 return None
+            if NO_VALIDATION_DATA not in awaited:
+                self._score_last_weights(signals)
         self._settle()  # Here, unlike in `close`, a full disk can be waited out.
         self._is_settled = True
         return self._limit_reached()
@@ -149,18 +159,28 @@ class Syn:
             )
 
     def _settle(self) -> None:
-        self._require_ownership()
+        self._ownership.require()
         self._referee.read_reports()
         self._flush_curves()
         self._publish()
         self._save()
+        if (self.run.folder / BUNDLE_FILE).exists():  # The Learner's would be out of date.
+            self._writer.write_bundle(self._current_checkpoint())
 
-    def _adopt_best(self) -> Best:
-        """Under our own epoch it outranks whatever a replaced SYN may still write."""
-        if not (checkpoint := self.run.checkpoints.load_or_warn("best")):
-            return {}
-        self.run.checkpoints.save("best", self._epoch, checkpoint)
-        return dict(checkpoint.progress["best"])
+    def _score_last_weights(self, signals: StopSignals | None) -> None:
+        """Stand in for a TST that is absent or late, so that they can become the best."""
+        self._settle()
+        if self._referee.scored_version >= self.version:
+            return
+        self.heartbeat.doing = "scoring the last weights"
+        identity = self.run.identity
+        origin = Origin(identity.run_id, identity.model_hash, self._epoch, self.version)
+        reports = []
+        interruptible = signals.interruptible() if signals else contextlib.nullcontext()
+        with interruptible, contextlib.suppress(NoDataError):
+            reports = list(validation_reports(self.run, origin))
+        for report in reports:
+            self._referee.judge(report)
 
     def _limit_reached(self) -> State | None:
         minutes, steps = self._limits.minutes, self._limits.steps
@@ -213,6 +233,8 @@ class Syn:
             return "wrong run"
         if origin.model_hash != self.run.identity.model_hash:
             return "wrong shape"
+        if origin.source_hash not in (self.run.code.source_hash, ""):
+            return "other code"
         # Weights that proved damaged may have been a version ahead of ours.
         if abs(self.version - origin.version) > self.run.iota.max_staleness:
             return "stale"
@@ -226,7 +248,7 @@ class Syn:
             run.config.of_kind("live"),
         )
         self._tally.stated = {k: v for k, v in self._tuner.watcher.stated.items() if k in live}
-        self._require_ownership()
+        self._ownership.require_sync_directory()
         Broadcast(
             run.identity,
             stamp,
@@ -234,10 +256,11 @@ class Syn:
             self._tally,
             live,
             self._ended_at is not None,
-            run.task.modules.state_dict(),
+            state_of(run.task),
+            run.code,
         ).write(run.directory)
         self._lineage = [*earlier, stamp][-_WEIGHTS_KEPT:]
-        self._require_ownership()
+        self._ownership.require_sync_directory()
         self._inbox.clear_away(up_to=earlier[-1].version if earlier else -1)
         self._sweeper.drop_weights_but(self._lineage)
         self._is_published = True
@@ -247,28 +270,30 @@ class Syn:
         try:
             Broadcast.read(self.run.directory, self._lineage[-1])
         except (DamagedFileError, FileNotFoundError):
-            self._require_ownership()
+            self._ownership.require_sync_directory()
             log.warning(f"the weights of step {self.version} are damaged; publishing them again")
             return False
         return True
 
     def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
-        cpu_seconds = self._tally.totals.get(CPU_SECONDS, 0.0)
-        progress = {"tally": asdict(self._tally), "cpu_seconds": cpu_seconds}
+        progress = {
+            "tally": asdict(self._tally),
+            "cpu_seconds": self._tally.totals.get(CPU_SECONDS, 0.0),
+            "scored_version": self._referee.scored_version,
+        }
         return self.run.checkpoint(steps, weights, progress)
 
-    def _keep_best(self, steps: int, weights: Weights, best: Best) -> None:
-        checkpoint = self._checkpoint(steps, weights)
-        checkpoint.progress["best"] = best
-        self._require_ownership()
-        self.run.checkpoints.save("best", self._epoch, checkpoint)
-
-    def _save(self) -> None:
+    def _current_checkpoint(self) -> Checkpoint:
         checkpoint = self._checkpoint(self.version, weights_of(self.run.task))
         checkpoint.optimizer = self._stepper.optimizer_state()
-        self._require_ownership()
-        self.run.checkpoints.save("latest", self._epoch, checkpoint)
+        return checkpoint
+
+    def _save(self) -> None:
+        self._writer.save_latest(self._current_checkpoint())
         self._saved_at = time.monotonic()
+
+    def _pin_before_edit(self) -> None:
+        self._writer.pin("edit", self.version, self._current_checkpoint)
 
     def _write_status(self, **more: str) -> None:
         now, limits, tally = time.monotonic(), self._limits, self._tally
@@ -291,7 +316,8 @@ class Syn:
             "updates_per_second": self._updates.per_second(tally.applied),
             "share_done": min(1.0, max(shares)) if shares else None,
             "figures": {k: v for k, v in self._curves.latest.items() if math.isfinite(v)},
-            "best": self._referee.best,
+            "best": self._writer.best,
+            "task_code": asdict(self.run.code),
             "config": dict(self.run.config.values),
             "live_keys": list(self.run.config.of_kind("live")),
             "config_history": tally.history,
@@ -299,7 +325,7 @@ class Syn:
             "heartbeat_timeout": self.run.iota.heartbeat_timeout,
             "delay": self._census.delay,
         }
-        self._require_ownership()
+        self._ownership.require()
         write_json(self.run.directory.status_file, status | more, indent=None)
 
     def _flush_curves(self) -> None:
@@ -310,6 +336,3 @@ class Syn:
         if text not in self._said:
             log.warning(text)
             self._said.add(text)
-
-    def _require_ownership(self) -> None:
-        require_ownership(self.run.directory, self._epoch, self.run.process_id)

@@ -1,11 +1,13 @@
 """iota_train: any Task on the Learner. It shares its config and its run's folder with the roles."""
 
 import argparse
+import contextlib
 from collections.abc import Callable, Sequence
 
 from utils.cli import Parser, at_least, command
 from utils.files import expand_home
 from utils.iota.arguments import add_limits, add_task
+from utils.outputs import outliving_readers
 from utils.signals import end_at_once_on_ctrl_c
 from utils.splits import SPLIT_CHOICES
 
@@ -35,7 +37,9 @@ def train_command(task: str | Choice | None = None) -> Callable[[], int]:
         end_at_once_on_ctrl_c()
         from utils.iota.train_modes import run_mode
 
-        return run_mode(arguments)
+        is_training = arguments.mode in ("train", "overfit", "smoke")
+        with outliving_readers() if is_training else contextlib.nullcontext():
+            return run_mode(arguments)
 
     return main
 

@@ -10,8 +10,6 @@ from utils.cli import DONE, NEGATIVE, load_config, print_json, print_line, print
 from utils.config import Config
 from utils.errors import InputError, NotFiniteError
 from utils.iota.announcing import announce
-from utils.iota.ownership import wait_until_unowned
-from utils.iota.run import Limits, Run, schema_of
 from utils.iota.trained_modes import run_bundle, run_evaluate, run_predict
 from utils.loading import load_class
 from utils.log import also_log_to, log, say
@@ -24,6 +22,7 @@ from utils.train.folds import fold_configs
 from utils.train.learner import Callback, Learner
 from utils.train.mirroring import fetch
 from utils.train.ranks import Ranks, joined
+from utils.train.run import Limits, Run, schema_of
 from utils.train.task import AnyTask
 
 
@@ -83,9 +82,8 @@ def _train_run(
     if ranks.is_writer and not arguments.fresh:
         fetch(config.section(task_class.settings_class), task_class.name)
     ranks.wait()
-    run = Run(task_class, config)
+    run = Run(task_class, config, inherit=not arguments.fresh)
     run.task.ranks = ranks
-    wait_until_unowned(run.directory, run.iota.heartbeat_timeout)
     announce(run)
     limits = Limits(arguments.minutes, arguments.steps, arguments.epochs)
     handlers = list(log.handlers)
@@ -129,7 +127,7 @@ def _overfit(
 
 
 def _trial(task_class: type[AnyTask], config: Config) -> Run:
-    return Run(task_class, (fold_configs(task_class, config) or [config])[0])
+    return Run(task_class, (fold_configs(task_class, config) or [config])[0], inherit=False)
 
 
 _MODES = {

@@ -1,15 +1,16 @@
 """Which trained weights a mode of `iota_train` means: one model's, or an ensemble's."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from utils.cli import overrides_of
 from utils.config import Config, differences
 from utils.errors import InputError
 from utils.log import log
 from utils.train.bundle import restore
 from utils.train.checkpoint import Checkpoint, Checkpoints, choose_weights, find_checkpoint
+from utils.train.evaluation_data import require_meant_data, with_data_of_run
 from utils.train.folds import fold_configs
 from utils.train.mirroring import fetch
 from utils.train.ranks import Ranks
@@ -28,23 +29,28 @@ def load_trained(
     task_class: type[AnyTask],
     config: Config,
     ranks: Ranks,
-    with_data: bool,
+    splits: Sequence[str] = (),
 ) -> list[Trained]:
-    """In the config's file, `load_dir` is about a new run. Only the flag means it for us."""
-    overrides = {name: config.values[name] for name in overrides_of(arguments, config.schema)}
-    given = [config.schema.keys[name].field for name in overrides]
+    """The models, with the data of `splits`.
+
+    In the config's file, `load_dir` is about a new run. Only the flag means it for us.
+    """
     place = config.section(task_class.settings_class).places.load_dir
+    is_of_run = False
     if arguments.ensemble:
         found = [find_checkpoint(member) for member in arguments.ensemble]
-    elif "load_dir" in given and place:
+    elif place and config.overrides_field("load_dir"):
         found = [find_checkpoint(place)]
     else:
+        is_of_run = True
         runs = fold_configs(task_class, config) or [config]
         found = [_of_the_run(task_class, each, ranks) for each in runs]
     trained = []
     for path, checkpoint in found:
         log.info(f"using the weights of step {checkpoint.steps}, from {path}")
-        task = restore(task_class, config, path, checkpoint, overrides, with_data)
+        own = with_data_of_run(task_class, config, path, checkpoint) if is_of_run else config
+        task = restore(task_class, own, path, checkpoint, config.overrides(), bool(splits))
+        require_meant_data(task, own, checkpoint, splits)
         trained.append(Trained(task, path, checkpoint))
     return trained
 
@@ -59,7 +65,7 @@ def _of_the_run(task_class: type[AnyTask], config: Config, ranks: Ranks) -> tupl
     has_folds = (settings.run.run_dir / f"{name}-fold-1").is_dir() and not config.values.get(key)
     if has_folds and not Checkpoints(folder).last_epoch():
         raise InputError(f"{folder}: no checkpoint, but there are folds beside it; give --folds")
-    path, checkpoint = choose_weights(None, [folder])
+    path, checkpoint = choose_weights(config, None, [folder])
     if changed := differences({key: checkpoint.config.get(key)}, config.values):
         raise InputError(f"{path}: of a run with another number of folds ({changed[0]})")
     return path, checkpoint

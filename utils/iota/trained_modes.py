@@ -12,8 +12,7 @@ from utils.iota.scoring import print_ensemble_scores, print_scores
 from utils.iota.train_weights import Trained, load_trained
 from utils.splits import splits_of
 from utils.train.answers import AnswerFiles, as_json, wrong_ones
-from utils.train.bundle import write_bundle
-from utils.train.checkpoint import FORMAT
+from utils.train.bundle import require_room_for_bundle, write_bundle
 from utils.train.ensemble import vote
 from utils.train.loops import predict
 from utils.train.ranks import Ranks
@@ -23,7 +22,7 @@ from utils.train.task import AnyTask, Shard
 def run_evaluate(
     arguments: argparse.Namespace, task_class: type[AnyTask], config: Config, ranks: Ranks
 ) -> dict[str, Any]:
-    trained = load_trained(arguments, task_class, config, ranks, with_data=True)
+    trained = load_trained(arguments, task_class, config, ranks, _splits(arguments))
     tasks = [each.task for each in trained]
     if len(tasks) == 1:
         tasks[0].ranks = ranks
@@ -36,13 +35,14 @@ def run_evaluate(
 def run_predict(
     arguments: argparse.Namespace, task_class: type[AnyTask], config: Config, ranks: Ranks
 ) -> dict[str, Any]:
-    trained = load_trained(arguments, task_class, config, ranks, with_data=not arguments.predict)
+    splits = () if arguments.predict else _splits(arguments)
+    trained = load_trained(arguments, task_class, config, ranks, splits)
     task, members = trained[0].task, [each.task for each in trained]
     if arguments.predict:
         batches = task.batches_from(arguments.predict)
     else:
         seed = task.settings.run.seed
-        batches = (b for s in _splits(arguments) for b in task.batches(s, seed, Shard(), 0))
+        batches = (b for s in splits for b in task.batches(s, seed, Shard(), 0))
     answers = vote(members, batches) if len(members) > 1 else predict(task, batches)
     if not (first := list(itertools.islice(answers, 1))):
         raise InputError("there are no examples to predict for")
@@ -57,10 +57,10 @@ def run_predict(
 def run_bundle(
     arguments: argparse.Namespace, task_class: type[AnyTask], config: Config, ranks: Ranks
 ) -> dict[str, Any]:
-    trained = load_trained(arguments, task_class, config, ranks, with_data=False)
+    trained = load_trained(arguments, task_class, config, ranks)
     if len(trained) > 1:
         raise InputError(f"a bundle holds one model; choose it with {task_class.prefix}_fold")
-    FORMAT.require_replaceable(arguments.bundle)
+    require_room_for_bundle(arguments.bundle, trained[0].checkpoint.identity.run_id)
     write_bundle(arguments.bundle, trained[0].checkpoint, config.schema)
     print_line(f"wrote {arguments.bundle}")
     return _about(trained)

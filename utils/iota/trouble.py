@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from utils.errors import describe
 from utils.files import is_passing
-from utils.iota.run import Run
 from utils.log import log
+from utils.train.run import Run
 
 _ROUTINE = (errno.ENOENT, errno.ESTALE)
 """A file that another process has just replaced. Worth a word only if it keeps happening."""

@@ -1,11 +1,13 @@
 """SYN's following of the config: which live keys are in force, and the record of their edits."""
 
-from utils.config import differences
+from collections.abc import Callable
+
+from utils.config import Config, differences
 from utils.iota.resuming import Past
-from utils.iota.run import Run
 from utils.log import log
 from utils.train.curves import Curves
 from utils.train.live_config import ConfigWatcher
+from utils.train.run import Run
 
 _HISTORY_KEPT = 100
 
@@ -17,19 +19,25 @@ class Tuner:
         self._run, self._tally, self._curves = run, past.tally, curves
         config = run.config
         self.watcher = ConfigWatcher(config)
+        self._waiting: Config | None = None
         if past.tally.command_id == config.command_id:
             run.configure(config.taking("live", past.config))
             self.watcher.take_up(config, past.tally.stated)
         self._record(differences(past.config, run.config.of_kind("live")), version)
+        self._record(run.code.edits_since(past.code), version)
         past.tally.command_id = config.command_id
 
-    def follow(self, version: int) -> bool:
-        """Returns whether an edit has come into force."""
-        if edited := self.watcher.edited(self._run.config):
-            changes = differences(self._run.config.values, edited.values)
-            self._run.configure(edited)
-            self._record(changes, version)
-        return edited is not None
+    def follow(self, version: int, before_edit: Callable[[], None]) -> bool:
+        """Returns whether an edit has come into force. If `before_edit` raises, the edit waits."""
+        self._waiting = self.watcher.edited(self._waiting or self._run.config) or self._waiting
+        if (edited := self._waiting) is None:
+            return False
+        before_edit()
+        changes = differences(self._run.config.values, edited.values)
+        self._run.configure(edited)
+        self._record(changes, version)
+        self._waiting = None
+        return True
 
     def _record(self, changes: list[str], version: int) -> None:
         for change in changes:

@@ -1,7 +1,6 @@
 """ACK, WRK and TST: each fetches SYN's weights, does its own work, and leaves a file."""
 
 import contextlib
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,28 +8,28 @@ from typing import Any, ClassVar
 
 from utils.config import differences
 from utils.errors import InputError
-from utils.iota.directory import MAX_PENDING
-from utils.iota.effort import new_cpu_seconds
-from utils.iota.heartbeat import NO_VALIDATION_DATA, Beat, Heartbeat, State, read_beat
 from utils.iota.messages import (
     CPU_SECONDS,
     ROLLOUTS_USED,
-    Broadcast,
-    BroadcastReader,
     Origin,
     Report,
     write_update,
 )
 from utils.iota.outbox import Outbox
-from utils.iota.run import Run
+from utils.iota.validation import validation_reports
 from utils.log import Every, log
 from utils.metrics import Metric, Metrics
+from utils.sync.broadcast import Broadcast, BroadcastReader
+from utils.sync.directory import MAX_PENDING
+from utils.sync.effort import new_cpu_seconds
+from utils.sync.heartbeat import NO_VALIDATION_DATA, Beat, Heartbeat, State, read_beat
 from utils.train.assembly import inference
 from utils.train.augmenting import augmented
-from utils.train.loops import evaluate
+from utils.train.run import Run
 from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import NoDataError, Shard
 from utils.train.update import compute_update
+from utils.train.weights import load_state
 
 _END = object()
 
@@ -54,7 +53,7 @@ class Worker(ABC):
         run.directory.create()
         self._started, self._often = time.monotonic(), Every(0.2)
         self._ended_before = self._ending()
-        self.heartbeat = Heartbeat(run.directory, self.name.lower(), run.process_id, run.iota)
+        self.heartbeat = Heartbeat([run.directory], self.name.lower(), run.process_id, run.iota)
         self._effort = self.heartbeat.effort
 
     @property
@@ -111,7 +110,7 @@ class Worker(ABC):
 
     def _adopt(self, news: Broadcast) -> None:
         run, is_first = self.run, self._newest is None
-        news.identity.require(run.identity, run.directory.root)
+        self._require_own_run(news)
         if changes := differences(run.config.values, news.live):
             run.configure(run.config.taking("live", news.live))
         for change in changes:
@@ -121,12 +120,29 @@ class Worker(ABC):
                 else f"config at step {news.stamp.version}:"
             )
             log.info(f"{how} {change}")
-        run.task.modules.load_state_dict(news.weights)
+        load_state(run.task, news.weights)
         self._newest = news
         if is_first:
             self._seed_from += f" {run.task.settings.run.seed} {news.stamp.version}"
             seed_everything(self._next_seed(), run.task.device)
             self._effort.begin()
+
+    def _require_own_run(self, news: Broadcast) -> None:
+        """A worker serves one run, and only with SYN's code: other code may have another loss."""
+        run, root = self.run, self.run.directory.root
+        if self._newest and news.identity.run_id != self._newest.identity.run_id:
+            raise InputError(
+                f"{root}: a new run has replaced the one that this {self.name} served; "
+                "start it again to join the new one"
+            )
+        if self._newest is None or news.identity != self._newest.identity:
+            run.require_same_run(news.identity, root)
+        if news.code != run.code:
+            theirs = news.code if news.code.source_hash else "of an older version"
+            raise InputError(
+                f"{root}: SYN runs the Task {theirs}, and this {self.name} has {run.code}; "
+                "start all roles with the same --task and the same code"
+            )
 
     def _next_seed(self) -> int:
         self._seeds += 1
@@ -215,7 +231,6 @@ class Tst(Worker):
     _scored, _has_data = 0, True
 
     def _work(self, weights: Broadcast) -> str | None:
-        task = self.run.task
         if not self._has_data:
             return NO_VALIDATION_DATA
         if self._reports.pending():
@@ -226,18 +241,14 @@ class Tst(Worker):
         self._tell("scoring")
         try:
             with self._effort.spent("working"):
-                evaluation = evaluate(task, "validation")
+                reports = list(validation_reports(self.run, Origin.of(weights)))
         except NoDataError as error:
             log.warning(f"{error}; no checkpoint will be kept as the best")
             self._has_data = False
             return NO_VALIDATION_DATA
-        if math.isnan(evaluation.value):
-            log.warning(f"{evaluation.score} is NaN at step {weights.stamp.version}")
-        report = Report(
-            Origin.of(weights), evaluation=evaluation, weights=task.modules.state_dict()
-        )
-        report.metrics[CPU_SECONDS] = Metric(new_cpu_seconds())
-        report.write(self._reports.next_path())
+        reports[-1].metrics[CPU_SECONDS] = Metric(new_cpu_seconds())
+        for report in reports:
+            report.write(self._reports.next_path())
         self._scored = weights.stamp.version
         self._effort.count_one()
         return None

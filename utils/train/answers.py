@@ -1,11 +1,13 @@
 """A Task's answers, as the user gets them: in lines of JSON, and in files beside their pictures."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 from utils.errors import InputError
-from utils.files import require_writable, strict_json, write_atomically
+from utils.files import read_json, require_writable, strict_json, write_atomically
+from utils.outputs import require_replaceable
 from utils.train.pictures import image_summary, is_pillow_image, png_in
 
 _LONGEST_STEM = 150  # bytes; a file's name may have 255
@@ -39,10 +41,16 @@ class AnswerFiles:
     def write(self, answer: Any) -> Any:
         """Returns the answer with each picture's file in its place."""
         stem = self._new_stem(answer.get("name") if isinstance(answer, Mapping) else None)
-        for key, picture in _pictures_in(answer).items():
+        record = self._folder / f"{stem}.{self._task_name}.json"
+        pictures = _pictures_in(answer)
+        for key in pictures:
             answer = {**answer, key: f"{stem}.{key}.png"}
+            if (path := self._folder / answer[key]).exists():
+                require_replaceable(path, "picture of an earlier --out", partial(_lists, record))
+        # The record goes first, so that no picture of ours is ever without one.
+        write_atomically(record, as_json(answer).encode())
+        for key, picture in pictures.items():
             write_atomically(self._folder / answer[key], png_in(image_summary(key, picture)))
-        write_atomically(self._folder / f"{stem}.{self._task_name}.json", as_json(answer).encode())
         return answer
 
     def _new_stem(self, name: object) -> str:
@@ -53,6 +61,10 @@ class AnswerFiles:
             unique += f"-{number}"
         self._stems.add(unique)
         return unique
+
+
+def _lists(record: Path, picture: Path) -> bool:
+    return record.is_file() and picture.name in read_json(record).values()
 
 
 def _pictures_in(answer: Any) -> dict[str, Any]:

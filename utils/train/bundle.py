@@ -4,18 +4,29 @@ A bundle is a checkpoint without what resuming needs, and without this machine's
 wherever a checkpoint does.
 """
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from utils.config import Config, Schema
 from utils.errors import InputError
-from utils.train.assembly import assemble
+from utils.outputs import require_replaceable
+from utils.train.assembly import assemble_trained
 from utils.train.checkpoint import Checkpoint, find_checkpoint
-from utils.train.rollouts import RolloutStore
 from utils.train.task import AnyTask
-from utils.train.weights import load_modules
+
+_KEPT = ("best", "task_code")
+"""What a bundle keeps of a checkpoint's progress."""
+
+
+def require_room_for_bundle(path: Path, run_id: str) -> None:
+    """A bundle replaces only an earlier bundle of its own run: any other may be the only copy."""
+
+    def is_earlier_bundle(path: Path) -> bool:
+        found = Checkpoint.read(path)
+        return found.identity.run_id == run_id and found.progress.keys() <= set(_KEPT)
+
+    require_replaceable(path, "bundle of this run", is_earlier_bundle)
 
 
 def write_bundle(path: Path, checkpoint: Checkpoint, schema: Schema) -> None:
@@ -24,7 +35,7 @@ def write_bundle(path: Path, checkpoint: Checkpoint, schema: Schema) -> None:
         for name, value in checkpoint.config.items()
         if name in schema.keys and schema.keys[name].kind != "local"
     }
-    progress = {name: value for name, value in checkpoint.progress.items() if name == "best"}
+    progress = {name: value for name, value in checkpoint.progress.items() if name in _KEPT}
     replace(checkpoint, config=config, optimizer={}, progress=progress).write(path)
 
 
@@ -58,11 +69,4 @@ def restore(
     config = config.taking("fixed", stored).taking("live", {**stored, **config.stated})
     config = replace(config, values={**config.values, **config.schema.clean(overrides, path)})
     settings = config.checked().section(task_class.settings_class)
-    task = assemble(task_class, settings, checkpoint.assets, with_data=with_data)
-    task.store = RolloutStore(Path(os.devnull), task.retention)  # Empty; a run's is its own.
-    loaded = load_modules(task, checkpoint.weights, path)
-    if lacking := [
-        name for name, m in task.modules.items() if m.state_dict() and name not in loaded
-    ]:
-        raise InputError(f"{path}: lacks the module {lacking[0]}")
-    return task
+    return assemble_trained(task_class, settings, path, checkpoint, with_data)

@@ -57,9 +57,10 @@ class EarlyStopping(Callback):
     def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
         if learner.outcome:
             return
-        is_same = self._record.get("name", evaluation.score) == evaluation.score
+        scale = {"name": evaluation.score, "conditions": learner.run.scoring_conditions()}
+        is_same = all(self._record.get(key, value) == value for key, value in scale.items())
         if evaluation.gain_over(self._record["best"] if is_same else None) > 0:
-            self._record.update(name=evaluation.score, best=evaluation.value, since=0)
+            self._record.update(scale, best=evaluation.value, since=0)
         else:
             self._record["since"] += 1
         self._check(learner)

@@ -1,20 +1,20 @@
 """Checkpoints: one file that is enough to resume a run, or to use its weights."""
 
 import contextlib
-import fcntl
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from utils.config import Config
 from utils.errors import DamagedFileError, InputError
 from utils.files import names_in
 from utils.log import log
 from utils.stored import Stored
+from utils.sync.identity import Identity, code_version
 from utils.train.checkpoint_format import AS_NUMPY
-from utils.train.identity import Identity, code_version
-from utils.train.weights import Weights, prefixed, snapshot, under
+from utils.train.weights import Weights, plainly_named, prefixed, snapshot, under
 
 
 def _with_vocabularies(stored: Stored) -> Stored:
@@ -23,7 +23,11 @@ def _with_vocabularies(stored: Stored) -> Stored:
 
 FORMAT = replace(AS_NUMPY, arrays="torch", durable=True, upgrades=[_with_vocabularies])
 
-_KEPT = 2
+SHIPPED_NAME = Path("shipped")
+"""As `--load_dir`, this names the weights that come with the package."""
+
+_NEWEST_KEPT = 2
+_SPAN_WIDTHS = 7
 _NAME = re.compile(r"(latest|best)-(\d+)-(\d+)\.safetensors")
 
 
@@ -59,10 +63,10 @@ class Checkpoint:
             header["config"],
             header["assets"],
             header["steps"],
-            under("weights/", tensors),
+            plainly_named(under("weights/", tensors)),
             under("optimizer/", tensors),
             header["progress"],
-            header["vocabularies"],
+            plainly_named(header["vocabularies"]),
         )
 
 
@@ -70,26 +74,41 @@ class Checkpoints:
     """A folder of KIND-EPOCH-STEP files. An epoch is one life of the writer, and orders first."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.lock = folder, folder / ".learner.lock"
+        self.folder = folder
 
-    @contextlib.contextmanager
-    def claimed(self, run_folder: Path) -> Iterator[None]:
-        with self.lock.open("a") as file:
-            try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Forks do not inherit this kind.
-            except (BlockingIOError, PermissionError):
-                raise InputError(f"{run_folder}: a Learner is training this run") from None
-            yield
+    def path_of(self, kind: str, epoch: int, steps: int) -> Path:
+        return self.folder / f"{kind}-{epoch:04}-{steps:09}.safetensors"
 
-    def save(self, kind: str, epoch: int, checkpoint: Checkpoint) -> None:
+    def save(
+        self, kind: str, epoch: int, checkpoint: Checkpoint, pinned: Collection[str] = ()
+    ) -> None:
+        """Write one, and delete those that the history no longer needs, unless they are pinned."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{kind}-{epoch:04}-{checkpoint.steps:09}.safetensors"
-        checkpoint.write(path)
+        checkpoint.write(self.path_of(kind, epoch, checkpoint.steps))
+        listed = sorted(self._listed(kind), reverse=True)
         # A later step of this epoch was written earlier, as when scores arrive out of order.
-        own_epoch, paths = f"{kind}-{epoch:04}-", self.paths(kind)
-        outdone = [p for p in paths if p.name.startswith(own_epoch) and p > path]
-        for old in outdone + [p for p in paths if p not in outdone][_KEPT:]:
-            old.unlink(missing_ok=True)
+        current = [
+            (e, step, name) for e, step, name in listed if e != epoch or step <= checkpoint.steps
+        ]
+        kept = {name for _, _, name in current[:_NEWEST_KEPT]}.union(pinned)
+        if kind == "latest":
+            steps = {name: step for _, step, name in current}
+            kept.update(thinned(steps, checkpoint.steps))
+        for _, _, name in listed:
+            if name not in kept:
+                (self.folder / name).unlink(missing_ok=True)
+
+    def identity(self) -> Identity | None:
+        """Whose run the folder holds, by its newest checkpoint that can be read."""
+        for path in self.paths("latest") + self.paths("best"):
+            with contextlib.suppress(FileNotFoundError, DamagedFileError):
+                return Checkpoint.read(path).identity
+        return None
+
+    def newest_of_step(self, steps: int) -> str | None:
+        """The name of the newest latest checkpoint, if it is of this step."""
+        newest = max(self._listed("latest"), default=None)
+        return newest[2] if newest and newest[1] == steps else None
 
     def paths(self, kind: str) -> list[Path]:
         """Newest first."""
@@ -135,6 +154,21 @@ class Checkpoints:
                 yield int(parts[2]), int(parts[3]), name
 
 
+def thinned(steps: Mapping[str, int], now: int) -> list[str]:
+    """The names of the checkpoints to keep, given each one's step, newest first.
+
+    Steps are cut into spans of a power of two: about the run's length, half of that, and so on.
+    For each width, the first checkpoint of the current span stays, and that of the span before.
+    """
+    first_in_span = {}
+    widest = now.bit_length() - 1
+    for power in range(max(widest - _SPAN_WIDTHS + 1, 0), widest + 1):
+        for name, step in steps.items():
+            if (now >> power) - (step >> power) in (0, 1):
+                first_in_span[power, step >> power] = name
+    return list(first_in_span.values())
+
+
 def find_checkpoint(place: Path) -> tuple[Path, Checkpoint]:
     """A checkpoint or a bundle; or the best, else the latest, of a run or a checkpoint folder."""
     if not place.is_dir():
@@ -148,18 +182,28 @@ def find_checkpoint(place: Path) -> tuple[Path, Checkpoint]:
 
 
 def choose_weights(
-    given: Path | None, folders: Iterable[Path], shipped: Path | None = None, advice: str = "train"
+    config: Config,
+    given: Path | None,
+    folders: Iterable[Path],
+    shipped: Path | None = None,
+    advice: str = "train",
 ) -> tuple[Path, Checkpoint]:
     """`given`; else the best, else the latest, of the first folder that has any; else `shipped`.
 
-    With none of them, the error names the last folder and says to `advice` first.
+    The shipped weights never stand in for a run that the user has pointed at, since that may be a
+    typing mistake. The error then names the last folder, and says to `advice` first.
     """
+    if given == SHIPPED_NAME and shipped and not given.exists():
+        return find_checkpoint(shipped)
     if given is not None:
         return find_checkpoint(given)
     folder = None
     for folder in folders:
         if found := Checkpoints(folder).load("best", "latest"):
             return found
-    if shipped is not None:
+    keys = config.schema.keys
+    has_save_dir = any(config.values[name] for name in keys if keys[name].field == "save_dir")
+    if shipped is not None and not has_save_dir and not config.overrides_field("run_dir"):
         return find_checkpoint(shipped)
-    raise InputError(f"{folder}: no checkpoint; {advice} first, or give --load_dir")
+    alternative = "--load_dir shipped" if shipped else "--load_dir"
+    raise InputError(f"{folder}: no checkpoint; {advice} first, or give {alternative}")

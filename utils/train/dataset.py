@@ -1,24 +1,25 @@
 """A Task whose examples come from files: it says how to read one, and gets the rest."""
 
-import hashlib
-import tempfile
+import contextlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-import xxhash
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.data import ConcatDataset, Subset, default_collate
 
 from utils.errors import InputError
-from utils.files import locked
+from utils.train.fingerprints import FilesRead, fingerprint_by_sizes, fingerprint_of
 from utils.train.loader import load, moved
-from utils.train.seeds import seed_of, seeded
+from utils.train.made_sources import MadeSources
 from utils.train.settings import DatasetSettings
-from utils.train.task import Batch, NoDataError, Shard, Task
+from utils.train.task import Batch, Shard, Task
 
 OwnSettings = TypeVar("OwnSettings", bound=DatasetSettings)
+
+_TRAINING_SPLITS = ("train", "validation")
 
 
 class DatasetTask(Task[OwnSettings, Batch]):
@@ -29,6 +30,8 @@ class DatasetTask(Task[OwnSettings, Batch]):
             raise InputError(f"the Task {self.name}: its settings must subclass DatasetSettings")
         super().__init__(settings)
         self._splits: dict[str, Sequence[Any]] = {}
+        self._made_sources = MadeSources(self)
+        self._files_read = FilesRead()
 
     @abstractmethod
     def read(self, source: Path) -> Sequence[Any]:
@@ -43,25 +46,14 @@ class DatasetTask(Task[OwnSettings, Batch]):
         """Optional: write a source for train or test, to serve when the config names no data."""
 
     def source_name(self, split: str) -> str:
-        """What `make_source` writes is made once for each name."""
+        """The name of the file or folder that `make_source` writes."""
         return split
 
     def sources(self, split: str) -> Sequence[Path]:
         named = self.settings.sources
         if named.files(split) or named.train_files or split == "validation":
             return named.files(split)
-        if not (path := self.folder / "data" / self.source_name(split)).exists():
-            with (
-                locked(path.with_name(".lock"), "another process to make the data"),
-                tempfile.TemporaryDirectory(dir=path.parent) as scratch,
-            ):
-                if not path.exists():
-                    with seeded(seed_of("source", split), self.device):
-                        self.make_source(split, made := Path(scratch, path.name))
-                    if not made.exists():
-                        raise NoDataError(f"no {split} data: set {self.prefix}_{split}_files")
-                    made.rename(path)
-        return [path]
+        return [self._made_sources.path(split)]
 
     def examples(self, split: str) -> Sequence[Any]:
         if split not in self._splits:
@@ -69,38 +61,47 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return self._splits[split]
 
     def fingerprint(self) -> str:
-        """Of a file's content, but only of the names and sizes in a folder, which may be huge."""
-        digest = xxhash.xxh3_64()
-        for split in "train", "validation":
-            digest.update(split.encode())
-            for source in map(_existing, self.sources(split)):
-                if source.is_dir():
-                    files = sorted(path for path in source.rglob("[!.]*") if path.is_file())
-                    sizes = [(str(path.relative_to(source)), path.stat().st_size) for path in files]
-                    digest.update(ascii(sizes).encode())
-                else:
-                    with source.open("rb") as file:
-                        hashlib.file_digest(file, lambda: digest)
-        return digest.hexdigest()
+        """A hash of the content of the train and validation files."""
+        sources = self._training_sources()
+        if any(source.is_dir() for paths in sources.values() for source in paths):
+            for split in sources:
+                self.examples(split)  # Only reading tells which of a folder's files count.
+        return fingerprint_of(sources, self._files_read)
+
+    def has_data_of(self, fingerprint: str) -> bool:
+        if super().has_data_of(fingerprint):
+            return True
+        is_ours = type(self).fingerprint is DatasetTask.fingerprint
+        return is_ours and fingerprint == fingerprint_by_sizes(self._training_sources())
 
     def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch]:
         """The shards divide each batch, so any number of ranks takes the same steps."""
         examples = self.examples(split)
         order = _shuffled(len(examples), seed) if split == "train" else list(range(len(examples)))
-        return self._batches(examples, order, seed, shard, position)
+        # In training, batch norm cannot take the statistics of one example.
+        smallest = 2 if split == "train" and self._has_batch_norm() else 0
+        size = self.settings.train.batch_size
+        slices = shard.slices(len(order), size, position, smallest)
+        return self._batches(examples, (order[own] for own in slices), seed)
 
     def batches_from(self, sources: Sequence[Path]) -> Iterator[Batch]:
         examples = self._joined(sources)
-        return self._batches(examples, list(range(len(examples))), 0, Shard(), 0)
+        order = list(range(len(examples)))
+        slices = Shard().slices(len(order), self.settings.train.batch_size, 0)
+        return self._batches(examples, (order[own] for own in slices), 0)
+
+    def _has_batch_norm(self) -> bool:
+        return any(isinstance(part, _BatchNorm) for part in self.modules.modules())
+
+    def _training_sources(self) -> dict[str, list[Path]]:
+        return {split: list(map(_existing, self.sources(split))) for split in _TRAINING_SPLITS}
 
     def _batches(
-        self, examples: Sequence[Any], order: list[int], seed: int, shard: Shard, position: int
+        self, examples: Sequence[Any], orders: Iterator[list[int]], seed: int
     ) -> Iterator[Batch]:
         def make(indices: list[int]) -> Batch:
             return self.collate([examples[index] for index in indices])
 
-        slices = shard.slices(len(order), self.settings.train.batch_size, position)
-        orders = (order[own] for own in slices)
         for batch in load(make, orders, self.settings.sources.loader_workers, seed):
             yield moved(batch, self.device)
 
@@ -132,7 +133,9 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return {"validation": order[start:end], "train": order[:start] + order[end:]}
 
     def _joined(self, sources: Sequence[Path]) -> Sequence[Any]:
-        parts = [self.read(_existing(source)) for source in sources]
+        has_folder = any(source.is_dir() for source in sources)
+        with self._files_read.watching() if has_folder else contextlib.nullcontext():
+            parts = [self.read(_existing(source)) for source in sources]
         return parts[0] if len(parts) == 1 else _view(ConcatDataset, parts or [[]])
 
 

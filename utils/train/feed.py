@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from utils.metrics import Metric, Metrics
+from utils.timers import Timers
 from utils.train.assembly import inference
 from utils.train.augmenting import augmented
 from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import AnyTask, Shard
-from utils.train.timers import Timers
 
 END = object()
 

@@ -7,17 +7,21 @@ from typing import Any
 
 from utils.config import differences
 from utils.errors import InputError
-from utils.files import require_writable, write_json
+from utils.files import write_json
 from utils.log import Progress, log
 from utils.signals import StopSignals
+from utils.sync.identity import TaskCode
 from utils.train.callbacks import EarlyStopping, LiveConfig
+from utils.train.checkpoint import Checkpoint
+from utils.train.checkpoint_writer import CheckpointWriter
 from utils.train.learner import FINISHED, Callback, Learner
 from utils.train.mirroring import REPLACING, Uploads
 from utils.train.previews import Previews
 from utils.train.reporting import ProgressLine, Recorder
-from utils.train.run import RESULTS_FILE, Limits, Run
+from utils.train.run import Limits, Run
+from utils.train.run_folder import RESULTS_FILE
 from utils.train.saver import Saver
-from utils.train.weights import weights_of, weights_sha256
+from utils.train.weights import state_of, weights_of, weights_sha256
 
 
 def fit(
@@ -28,25 +32,38 @@ def fit(
     signals: StopSignals | None = None,
 ) -> dict[str, Any]:
     """Returns the results, which it also writes. Raises NotFiniteError if the run diverges."""
-    ranks, recorder, uploads = run.task.ranks, Recorder(), Uploads()
-    claim = run.claimed() if ranks.is_writer else contextlib.nullcontext()
-    with claim, Progress("starting", hidden=not ranks.is_writer) as progress:
-        if fresh and ranks.is_writer:
-            run.move_aside()
-            if run.mirror:
-                require_writable(run.folder)
-                (run.folder / REPLACING).touch()
+    ranks = run.task.ranks
+    if fresh:
+        run.disinherit()
+    if fresh and ranks.is_writer:
+        run.move_aside()
+        if run.mirror:
+            (run.folder / REPLACING).touch()
+    with contextlib.ExitStack() as stack:
+        ownership = None
+        if ranks.is_writer:
+            ownership = stack.enter_context(contextlib.closing(run.claim("learner")))
+        progress = stack.enter_context(Progress("starting", hidden=not ranks.is_writer))
         ranks.wait()
-        writers = [LiveConfig(), ProgressLine(progress), recorder, Previews(recorder), Saver()]
-        own = [EarlyStopping(), *[*writers, uploads] * ranks.is_writer]
+        checkpoint, edits = _begin(run)
+        recorder = Recorder(ownership, edits) if ownership else None
+        uploads = Uploads()
+        own: list[Callback] = [EarlyStopping()]
+        if recorder:
+            own += [LiveConfig(), ProgressLine(progress), recorder, Previews(recorder)]
+        own.append(Saver(CheckpointWriter(run, ownership, checkpoint)))
+        if ranks.is_writer:
+            own.append(uploads)
         learner = Learner(run, limits, [*callbacks, *own], signals)
-        _begin(learner)
+        if checkpoint:
+            learner.resume(checkpoint)
+        _require_ranks_to_agree(learner)
         if signals:
             signals.ignore()  # From here on the Learner looks for them between steps.
         learner.train()
         if learner.outcome == FINISHED and learner.steps == learner.resumed_from > 0:
             log.info("the run had already reached this limit; raise it to go on")
-        figures = recorder.curves.latest if ranks.is_writer else {}
+        figures = recorder.curves.latest if recorder else {}
         results = _results(learner, figures)
         if ranks.is_writer and (figures or not (run.folder / RESULTS_FILE).exists()):
             write_json(run.folder / RESULTS_FILE, results)
@@ -68,21 +85,31 @@ def _results(learner: Learner, figures: Mapping[str, float]) -> dict[str, Any]:
     }
 
 
-def _begin(learner: Learner) -> None:
-    run, ranks = learner.run, learner.task.ranks
+def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
+    """The checkpoint to go on from, and the edits to the config and the code since then."""
     checkpoint, about_load_dir = run.check_before_starting()
     checkpoint = run.brought_up_to_date(checkpoint)
+    if run.task.ranks.is_writer:
+        run.take_folder(is_new=checkpoint is None)
     log.info(f"resuming the run at step {checkpoint.steps}" if checkpoint else "starting a new run")
     if about_load_dir:
         log.info(about_load_dir)
-    if checkpoint:
-        learner.resume(checkpoint)
-        for change in differences(checkpoint.config, run.config.of_kind("live")):
-            log.info(f"config at step {learner.steps}: {change}")
+    if checkpoint is None:
+        return None, []
+    edits = differences(checkpoint.config, run.config.of_kind("live"))
+    edits += run.code.edits_since(TaskCode.stored_in(checkpoint.progress))
+    for edit in edits:
+        log.info(f"config at step {checkpoint.steps}: {edit}")
+    return checkpoint, edits
+
+
+def _require_ranks_to_agree(learner: Learner) -> None:
+    run, ranks = learner.run, learner.task.ranks
     own = [learner.steps, run.identity.model_hash, run.identity.data_hash]
     if any(theirs != own for theirs in ranks.gather(own)):
         raise InputError(
             "the processes of this run found different checkpoints, models or data; "
             f"all must see the same {run.folder} and the same files"
         )
-    ranks.take_the_writers(run.task.modules.state_dict().values())
+    state = state_of(run.task).items()
+    ranks.take_the_writers(value for name, value in state if name not in run.task.late_buffers)

@@ -12,16 +12,16 @@ from utils.errors import NotFiniteError
 from utils.log import log
 from utils.metrics import Metrics
 from utils.signals import StopSignals
-from utils.train.best import Best
+from utils.timers import Timers
 from utils.train.checkpoint import Checkpoint
+from utils.train.checkpoint_writer import Best
 from utils.train.feed import END, Feed, Place
 from utils.train.loops import evaluate
 from utils.train.run import Limits, Run
 from utils.train.stepper import Stepper, all_finite
 from utils.train.task import Evaluation, NoDataError
-from utils.train.timers import Timers
 from utils.train.update import Update, compute_update, summed_over_ranks
-from utils.train.weights import weights_of
+from utils.train.weights import load_state, shared_buffers, weights_of
 
 FINISHED, _OUT_OF_TIME, _STOPPED = "finished", "out of time", "stopped"
 
@@ -82,6 +82,11 @@ class Learner:
         """Since this start."""
         return (time.monotonic() - self._started) / 60
 
+    @property
+    def has_pending_edit(self) -> bool:
+        """Whether an edit of the config comes into force before the next batch."""
+        return bool(self._edited)
+
     def stop(self, reason: str = _STOPPED) -> None:
         """End before the next batch, on every rank."""
         self._stop = self._stop or reason
@@ -115,8 +120,8 @@ class Learner:
         return checkpoint
 
     def resume(self, checkpoint: Checkpoint) -> None:
-        self.run.identity, self._inherited = checkpoint.identity, checkpoint.progress
-        self.task.modules.load_state_dict(checkpoint.weights)
+        self._inherited = checkpoint.progress
+        load_state(self.task, checkpoint.weights)
         self.stepper.load_optimizer_state(checkpoint.optimizer)
         self.stepper.steps = self.resumed_from = checkpoint.steps
         self.state = State(**checkpoint.progress.get("learner", {}))
@@ -150,11 +155,18 @@ class Learner:
             update = summed_over_ranks(task, update)
             if not math.isfinite(update.loss):
                 raise NotFiniteError(f"the loss of step {self.steps + 1} is not finite")
-            task.ranks.take_the_writers(task.modules.buffers())
+            self._share_buffers()
             self.norms = self.stepper.step([update])
         if settings.rollout_interval and self.steps % settings.rollout_interval == 0:
             self.feed.act(self.steps)
         self._call("after_batch", update.metrics)
+
+    def _share_buffers(self) -> None:
+        """Take rank 0's, but not those that were built as None: their shapes may differ."""
+        task = self.task
+        if task.ranks.count > 1:
+            buffers = shared_buffers(task).items()
+            task.ranks.take_the_writers(b for name, b in buffers if name not in task.late_buffers)
 
     def _next_batch(self) -> Any:
         with self.timers("data"):

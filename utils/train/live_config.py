@@ -39,7 +39,9 @@ class ConfigWatcher:
             self._warn([f"{error}; the last good config stays in force"])
             return None
         self.stated, edits = stated, _edits(config, self._at_start, stated)
-        fixed, local = (differences(config.of_kind(kind), edits) for kind in ("fixed", "local"))
+        # A fixed key that is taken out of the file keeps the run's value.
+        fixed = differences(config.of_kind("fixed"), {k: edits[k] for k in edits if k in stated})
+        local = differences(config.of_kind("local"), edits)
         self._warn(
             [f"{change} needs a new run (--fresh); this one goes on as it was" for change in fixed]
             + [f"{change} takes effect when a command is next started" for change in local]

@@ -8,6 +8,7 @@ from utils.errors import InputError
 from utils.train.assembly import inference
 from utils.train.seeds import seeded
 from utils.train.task import AnyTask, Evaluation, ready_batches
+from utils.train.weights import Weights, load_state, weights_of
 
 
 def evaluate(task: AnyTask, split: str) -> Evaluation:
@@ -16,6 +17,16 @@ def evaluate(task: AnyTask, split: str) -> Evaluation:
         own = task.evaluate(split)
     own = replace(own, metrics={name: float(value) for name, value in own.metrics.items()})
     return Evaluation(**task.ranks.gather(asdict(own))[0])
+
+
+def evaluate_weights(task: AnyTask, weights: Weights, split: str) -> Evaluation:
+    """Score other weights than the Task's own, which it gets back afterwards."""
+    own = weights_of(task)
+    try:
+        load_state(task, weights)
+        return evaluate(task, split)
+    finally:
+        load_state(task, own)
 
 
 def predict(task: AnyTask, batches: Iterable[Any]) -> Iterator[Any]:

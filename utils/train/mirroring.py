@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from utils.errors import DamagedFileError, InputError, describe
-from utils.files import names_in, require_writable, time_label
+from utils.files import names_in, random_id, require_writable, time_label
+from utils.iota.settings import IotaSettings
 from utils.log import log
 from utils.metrics import Metrics
+from utils.sync.ownership import Ownership
 from utils.train.checkpoint import Checkpoint, Checkpoints
 from utils.train.learner import Callback, Learner
 from utils.train.mirror import Manifest, Mirror, mirror_of
@@ -112,8 +114,9 @@ def _restore(mirror: Mirror, manifest: Manifest) -> None:
         if (latest := _latest_in(copy)) is None:
             raise InputError("it has no readable checkpoint")
         if names_in(folder):
-            require_writable((checkpoints := Checkpoints(folder / "checkpoints")).folder)
-            with checkpoints.claimed(folder):
+            with contextlib.closing(
+                Ownership([folder], None, "mover", random_id(), IotaSettings())
+            ):
                 old = folder.rename(folder.with_name(f"{folder.name}-{time_label()}"))
             log.info(f"moved what was here to {old}")
         folder.mkdir(exist_ok=True)

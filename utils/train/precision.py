@@ -24,22 +24,27 @@ def gradient_of(
     group: str,
     retain: bool,
     out: torch.Tensor | None,
-) -> torch.Tensor:
-    """Flat, of a loss that is a sum over `count` things.
+) -> tuple[torch.Tensor, bool]:
+    """The flat gradient of a sum over `count` things, and whether it reaches any of the weights.
 
     Small gradients vanish in float16, so there the mean loss is scaled up as far as stays finite.
     Unlike GradScaler this keeps no state to share between workers, and skips no batch.
     """
 
-    def flat(loss: torch.Tensor, retain: bool) -> torch.Tensor:
+    def flat(loss: torch.Tensor, retain: bool) -> tuple[torch.Tensor, bool]:
         weights = task.trained[group]
-        parts = torch.autograd.grad(loss, weights, retain_graph=retain, materialize_grads=True)
-        return torch.cat([part.to_dense().reshape(-1) for part in parts], out=out)
+        parts = torch.autograd.grad(loss, weights, retain_graph=retain, allow_unused=True)
+        dense = [
+            torch.zeros_like(weight) if part is None else part.to_dense()
+            for part, weight in zip(parts, weights, strict=True)
+        ]
+        is_connected = any(part is not None for part in parts)
+        return torch.cat([part.reshape(-1) for part in dense], out=out), is_connected
 
     if task.settings.run.precision != "float16":
         return flat(total, retain)
     for scale in _FLOAT16_SCALES:
-        gradient = flat(total.float() * (scale / count), retain=True)
+        gradient, is_connected = flat(total.float() * (scale / count), retain=True)
         if gradient.isfinite().all():
             break
-    return gradient.mul_(count / scale)
+    return gradient.mul_(count / scale), is_connected

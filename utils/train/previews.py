@@ -13,7 +13,7 @@ from utils.train.assembly import inference
 from utils.train.learner import Callback, Learner
 from utils.train.pictures import image_summary, png_in
 from utils.train.reporting import Recorder
-from utils.train.run import PREVIEWS
+from utils.train.run_folder import PREVIEWS
 from utils.train.seeds import seeded
 from utils.train.task import NoDataError, Shard, ready_batches
 

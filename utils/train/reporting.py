@@ -3,15 +3,16 @@
 import csv
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from utils.config import differences
 from utils.log import Every, Progress
 from utils.metrics import Metric, Metrics
+from utils.sync.ownership import Ownership
 from utils.train.curves import Curves
 from utils.train.growing import GrowingFile
 from utils.train.learner import Callback, Learner
-from utils.train.run import METRICS_FILE
+from utils.train.run_folder import METRICS_FILE, METRICS_HEADER
 from utils.train.schedules import learning_rate
 from utils.train.task import Evaluation
 
@@ -21,14 +22,21 @@ class Recorder(Callback):
 
     curves: Curves
 
+    def __init__(self, ownership: Ownership, edits: Sequence[str]) -> None:
+        """`edits` are the changes of config and code since the checkpoint that the run resumes."""
+        self._ownership = ownership
+        self._edits = edits
+
     def on_start(self, learner: Learner) -> None:
         run, memory = learner.run, learner.state.memory
         totals = memory.setdefault("totals", {})
         self.curves = Curves(run.tensorboard, run.task.name, learner.steps, totals)
+        for edit in self._edits:
+            self.curves.note_edit(edit, learner.steps)
         self._config, self._waiting, self._norms = run.config, Metrics(), Metrics()
         # SYN's checkpoints do not say how much of the file counts, so then all of it does.
         size = memory.get("csv_bytes", sys.maxsize) if learner.steps else 0
-        self._table = GrowingFile(run.folder / METRICS_FILE, b"step,epoch,name,value\r\n", size)
+        self._table = GrowingFile(run.folder / METRICS_FILE, METRICS_HEADER, size)
         memory["csv_bytes"] = self._table.size
 
     def before_batch(self, learner: Learner) -> None:
@@ -80,6 +88,7 @@ class Recorder(Callback):
         """A row for each value. Its name starts with our section, so it is never a formula."""
         rows, when = io.StringIO(), (learner.steps, learner.epochs + 1)
         csv.writer(rows).writerows((*when, *pair) for pair in values.items())
+        self._ownership.require()
         self._table.append(rows.getvalue().encode(errors="backslashreplace"))
         learner.state.memory["csv_bytes"] = self._table.size
 

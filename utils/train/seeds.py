@@ -1,6 +1,7 @@
 """Seeds. Each piece of work gets its own, so no generator's state need be saved."""
 
 import contextlib
+import os
 import random
 from collections.abc import Iterator
 
@@ -21,6 +22,13 @@ def seed_everything(seed: int, device: torch.device | None = None) -> None:
     if device is not None and device.type == "cuda":
         with torch.cuda.device(device):
             torch.cuda.manual_seed(seed)
+
+
+def use_deterministic_kernels() -> None:
+    """On CUDA a seed alone does not decide the weights. torch warns of a kernel that it lacks."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Before cuBLAS starts.
+    torch.backends.cudnn.benchmark = False
+    torch.use_deterministic_algorithms(True, warn_only=True)
 
 
 @contextlib.contextmanager

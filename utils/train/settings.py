@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 from pydantic import PositiveInt, model_validator
 
-from utils.config import Settings, UserPath, fixed, live, local
+from utils.config import Schema, Settings, UserPath, fixed, live, local
+from utils.iota.settings import IotaSettings
 
 _DEVICE = r"^(cpu|cuda(:[1-9]?[0-9])?)$"  # torch keeps the number in a signed byte.
 
@@ -29,6 +30,9 @@ class RunSettings(Settings):
     )
     threads: int = local(
         1, "Of torch, in each process; if unset, a launcher divides the cores.", ge=1, le=1024
+    )
+    deterministic: bool = local(
+        True, "On CUDA: only deterministic kernels, so that a seed decides the weights; slower."
     )
     seed: int = fixed(0, "Seeds the first weights and the order of the data.", ge=0, lt=2**32)
     run_dir: UserPath = local(Path("runs"), "Each Task keeps its run in a folder under this one.")
@@ -149,6 +153,8 @@ class StoreSettings(Settings):
 class TaskSettings(Settings):
     """Subclass it to add a Task's own keys, or to give these sections other defaults."""
 
+    companions = (IotaSettings,)
+
     run: RunSettings = RunSettings()
     train: TrainSettings = TrainSettings()
     learner: LearnerSettings = LearnerSettings()
@@ -163,6 +169,29 @@ class TaskSettings(Settings):
 
     def tensorboard_folder(self, task_name: str) -> Path:
         return self.run.tensorboard_log_dir or self.run_folder(task_name) / "tensorboard"
+
+
+_STOCK_SECTIONS = (
+    RunSettings,
+    TrainSettings,
+    LearnerSettings,
+    SourceSettings,
+    PlaceSettings,
+    StoreSettings,
+    IotaSettings,
+)
+
+
+def own_keys(schema: Schema) -> list[str]:
+    """The keys that a Task adds to those that this package declares."""
+    return [
+        name
+        for name, key in schema.keys.items()
+        if not any(
+            issubclass(key.section, stock) and key.field in stock.model_fields
+            for stock in _STOCK_SECTIONS
+        )
+    ]
 
 
 def without_fold(folder_name: str) -> str:

@@ -12,7 +12,7 @@ from utils.train.optimizers import Group
 from utils.train.schedules import learning_rate
 from utils.train.task import AnyTask
 from utils.train.update import Update, group_of
-from utils.train.weights import Weights
+from utils.train.weights import Weights, plain_name, shared_buffers
 
 NOT_FINITE = "not finite"
 
@@ -48,12 +48,16 @@ class Stepper:
     def guarded(self) -> list[torch.Tensor]:
         """All that must stay finite: not a buffer that was built otherwise, as a mask of -inf."""
         weights = self._task.modules.state_dict()
-        kept = [weight for name, weight in weights.items() if name not in self._masks]
+        kept = [
+            weight
+            for name, weight in weights.items()
+            if name not in self._masks and plain_name(name) not in self._task.late_buffers
+        ]
         return [*kept, *self.optimizer_state().values()]
 
     def fault_of(self, update: Update) -> str | None:
         """Why an update from elsewhere cannot be used, if it cannot."""
-        buffers = dict(self._task.modules.named_buffers())
+        buffers = shared_buffers(self._task)
         if (
             update.gradients.keys() != update.counts.keys()
             or any(count <= 0 for count in update.counts.values())
@@ -117,7 +121,7 @@ class Stepper:
 
     def _merge_buffers(self, updates: Sequence[Update]) -> None:
         """Statistics, such as batch norm's, are averaged by count; counters take the highest."""
-        for name, buffer in self._task.modules.named_buffers():
+        for name, buffer in shared_buffers(self._task).items():
             if changed := [update for update in updates if name in update.buffers]:
                 values = torch.stack([update.buffers[name].cpu() for update in changed])
                 if buffer.is_floating_point():

@@ -13,6 +13,7 @@ from torch import nn
 
 from utils.errors import InputError
 from utils.metrics import Metric, Metrics
+from utils.train.gradient_check import GradientCheck
 from utils.train.ranks import Ranks
 from utils.train.rollouts import Record, Retention, RolloutStore, UseOnce
 from utils.train.settings import TaskSettings
@@ -55,10 +56,6 @@ class Evaluation:
     def value(self) -> float:
         return self.metrics[self.score]
 
-    def is_best(self, so_far: Mapping[str, Any]) -> bool:
-        """`so_far` has a `name` and a `score`, or nothing. A Task may have changed its figure."""
-        return self.gain_over(so_far["score"] if so_far.get("name") == self.score else None) >= 0
-
     def gain_over(self, other: float | None) -> float:
         """Above zero if this score is the better one. Any number is better than none."""
         sign = 1 if self.higher_is_better else -1
@@ -75,11 +72,20 @@ class Shard(NamedTuple):
     number: int = 0
     of: int = 1
 
-    def slices(self, count: int, batch_size: int, position: int) -> Iterator[slice]:
-        """Its part of each batch of `count` examples, so all numbers of ranks step alike."""
-        for start in range(position * batch_size, count - self.number, batch_size):
-            if self.number < batch_size:
-                yield slice(start + self.number, start + batch_size, self.of)
+    def slices(
+        self, count: int, batch_size: int, position: int, smallest: int = 0
+    ) -> Iterator[slice]:
+        """Its part of each batch of `count` examples, so all numbers of ranks step alike.
+
+        A last batch that would give some shard fewer than `smallest` joins the one before.
+        """
+        starts = range(0, count, batch_size)
+        if len(starts) > 1 and count - starts[-1] < smallest * self.of:
+            starts = starts[:-1]
+        for start in starts[position:]:
+            end = count if start == starts[-1] else start + batch_size
+            if start + self.number < end:
+                yield slice(start + self.number, end, self.of)
 
 
 class Task(ABC, Generic[OwnSettings, Batch]):
@@ -104,6 +110,8 @@ class Task(ABC, Generic[OwnSettings, Batch]):
     modules: nn.ModuleDict
     trained: dict[str, list[nn.Parameter]]  # what `groups` returned
     store: RolloutStore
+    late_buffers: dict[str, tuple[nn.Module, str]]  # stored buffers that were built as None
+    buffer_shapes: dict[str, torch.Size]  # of the stored buffers, once the modules are ready
 
     def __init__(self, settings: OwnSettings) -> None:
         self.settings = settings
@@ -114,6 +122,7 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         """The processes that evaluate together."""
         self.batch_limit: int | None = None
         """If set, a glance at so many batches will do for an evaluation."""
+        self.gradient_check = GradientCheck()
 
     @property
     def folder(self) -> Path:
@@ -125,6 +134,10 @@ class Task(ABC, Generic[OwnSettings, Batch]):
     def fingerprint(self) -> str:
         """Tells this data from any other, so that a run is never mixed from two."""
         return ""
+
+    def has_data_of(self, fingerprint: str) -> bool:
+        """Whether a stored fingerprint, perhaps of an earlier version, is of this Task's data."""
+        return fingerprint == self.fingerprint()
 
     def assets(self) -> dict[str, Any]:
         """JSON, such as vocabularies, that is saved with the weights."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from utils.log import Progress
 from utils.metrics import Metrics
+from utils.timers import Timers
 from utils.train.bundle import restore
 from utils.train.checkpoint import Checkpoint
 from utils.train.feed import Feed, OneBatch
@@ -15,8 +16,8 @@ from utils.train.fitting import fit
 from utils.train.learner import Callback, Learner
 from utils.train.loops import predict
 from utils.train.reporting import ProgressLine
-from utils.train.run import BUNDLE_FILE, Limits, Run
-from utils.train.timers import Timers
+from utils.train.run import Limits, Run
+from utils.train.run_folder import BUNDLE_FILE
 
 OVERFIT_STEPS, SMOKE_STEPS, _SMOKE_BATCHES = 200, 3, 2
 

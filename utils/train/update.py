@@ -12,6 +12,7 @@ from utils.errors import InputError
 from utils.metrics import Metric, Metrics
 from utils.train.precision import autocast, gradient_of
 from utils.train.task import AnyTask, Loss
+from utils.train.weights import shared_buffers
 
 
 @dataclass
@@ -77,25 +78,48 @@ def compute_update(
     """
     if not task.modules.training:
         _start_training(task)
-    before = {name: b.clone() for name, b in task.modules.named_buffers()} if with_buffers else {}
+    before = {name: b.clone() for name, b in shared_buffers(task).items()} if with_buffers else {}
     with autocast(task):
         terms = task.loss(batch)
     shares, update, lent = _shares(task, terms), Update.empty(), dict(into or {})
+    has_gradient = False
     for key, share in shares.items():
         first, *others = (t.total if t.weight == 1 else t.weight * t.total for t in share)
         update.counts[key] = count = int(share[0].count)
         group, total = group_of(key), sum(others, first)
-        update.gradients[key] = gradient_of(
+        update.gradients[key], is_connected = gradient_of(
             task, total, count, group, retain=len(shares) > 1, out=lent.pop(group, None)
         )
-    for name, buffer in task.modules.named_buffers() if before else ():
-        if not torch.equal(buffer, before[name]):
-            update.buffers[name] = buffer.detach().clone()
+        has_gradient |= is_connected
+    if before:
+        for name, buffer in shared_buffers(task).items():
+            if name in before and not torch.equal(buffer, before[name]):
+                update.buffers[name] = buffer.detach().clone()
     for name, term in terms.items():
         update.metrics[name] = Metric(term.total.item(), int(term.count))
         if term.coefficient and term.count:
             update.loss += term.coefficient * update.metrics[name].total
+    _check_gradients(task, terms, update.metrics, has_gradient)
     return update
+
+
+def _check_gradients(
+    task: AnyTask, terms: Mapping[str, Loss], metrics: Metrics, has_gradient: bool
+) -> None:
+    """A term of exactly 0, or with a weight or a count of 0, has nothing to teach."""
+    meant = [
+        name
+        for name, term in terms.items()
+        if term.coefficient and term.count and metrics[name].total
+    ]
+    are_all_metrics = all(term.groups is not None and not term.groups for term in terms.values())
+    task.gradient_check.check_loss(list(terms) if are_all_metrics else meant, has_gradient)
+    for name in meant:
+        # A term may have only frozen weights behind it.
+        is_sound = terms[name].total.requires_grad or not all(
+            weight.requires_grad for weight in task.modules.parameters()
+        )
+        task.gradient_check.check_term(name, is_sound)
 
 
 def _start_training(task: AnyTask) -> None:
@@ -114,6 +138,8 @@ def _shares(task: AnyTask, terms: Mapping[str, Loss]) -> dict[str, list[Loss]]:
     """The terms of each GROUP/UNIT."""
     shares: dict[str, list[str]] = defaultdict(list)
     for name, term in terms.items():
+        if not isinstance(term.total, torch.Tensor):
+            raise InputError(f"the loss term {name} should be a tensor, or it has no gradient")
         if term.total.numel() != 1:
             raise InputError(f"the loss term {name} should be one number: the sum over its batch")
         for group in task.trained if term.groups is None else term.groups:

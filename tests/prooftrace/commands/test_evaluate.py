@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from prooftrace.commands import evaluate
+from prooftrace.learn.settings import SHIPPED
 from prooftrace.problems.extraction import extract
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.state import ProofState
@@ -101,3 +102,24 @@ def test_a_named_corpus_is_split_by_the_test_filter(evaluated):
 def test_a_bad_search_or_destination_is_refused(evaluated, argument, cause):
     with pytest.raises(InputError, match=cause):
         evaluated(argument)
+
+
+def test_out_replaces_an_evaluation_and_no_other_file(evaluated, tmp_path):
+    for _ in range(2):
+        assert evaluated("--limit=1", "--out=mine.json")[0]["saved"] == "mine.json"
+    shutil.copy(SHIPPED, tmp_path / "model")
+    (tmp_path / "other.json").write_text('{"seed": 1}')
+    for name in "model", "other.json", "/dev/null":
+        with pytest.raises(InputError, match="exists and is no evaluation"):
+            evaluated("--limit=1", f"--out={name}")
+    assert (tmp_path / "model").read_bytes() == SHIPPED.read_bytes()
+    with pytest.raises(InputError, match="also uses it"):
+        evaluated("--limit=1", "--out=both", "--export=both")
+
+
+@pytest.mark.parametrize("flag", ["--run_dir=rusn", "--save_dir=svaed"])
+def test_a_named_place_without_a_run_does_not_give_the_shipped_weights(evaluated, flag):
+    with pytest.raises(InputError, match=r"no checkpoint; .* or give --load_dir shipped"):
+        evaluated("--limit=1", "--policy=model", flag)
+    asked = "--limit=1", "--policy=model", "--random_sample=0", "--load_dir=shipped", flag
+    assert evaluated(*asked)[0]["weights"] == "shipped"

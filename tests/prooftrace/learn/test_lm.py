@@ -14,7 +14,7 @@ from prooftrace.learn.replay import ReplayBuffer
 from prooftrace.problems.state import ProofState
 from tests.support.processes import eventually
 from tests.support.toy import make_run
-from utils.iota.directory import SyncDirectory
+from utils.sync.directory import SyncDirectory
 from utils.train.assembly import load_task_class
 from utils.train.task import Shard
 from utils.train.update import compute_update

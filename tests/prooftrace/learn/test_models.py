@@ -19,9 +19,9 @@ from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from tests.support.toy import make_run
 from utils.iota.loop import run_serially
-from utils.iota.run import Limits
 from utils.signals import StopSignals
 from utils.train.assembly import inference
+from utils.train.run import Limits
 from utils.train.stepper import Stepper
 from utils.train.update import compute_update
 

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from tests.support.learning import run_of
 from tests.support.viewing import answer
-from utils.iota.run import Limits
 from utils.train.fitting import fit
+from utils.train.run import Limits
 
 MAP = "/?projection=pca"
 

@@ -17,10 +17,10 @@ from tests.support.viewing import ODD_NAME, answer, fits
 from th2vec.embeddings import Embeddings
 from utils.config import Config
 from utils.iota.announcing import announce
-from utils.iota.run import Limits, schema_of
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
 from utils.train.fitting import fit
+from utils.train.run import Limits, schema_of
 
 
 def picture(page):

@@ -20,9 +20,9 @@ from rig.stage import wait_for
 
 from tests.support import faults
 from tests.support.cast import flip_a_bit, flipped
-from utils.iota.directory import Stamp
-from utils.iota.messages import Broadcast
 from utils.iota.status import Onlooker
+from utils.sync.broadcast import Broadcast
+from utils.sync.directory import Stamp
 from utils.train.checkpoint import Checkpoints
 
 ROLES = "syn", "ack", "wrk", "tst"
@@ -149,7 +149,7 @@ def test_a_syn_frozen_replaced_and_woken_leaves_and_spoils_nothing(stage, place,
     second.says("resuming the run")
     stage.advances()
     assert frozen.stop(signal.SIGCONT) == 2
-    assert "another SYN has taken this run over" in frozen.output
+    assert "another writer has taken this run over" in frozen.output
     stage.advances()
     passes_audit(stage)
     assert {stamp.epoch for stamp in stage.directory.stamps()} == {2}
@@ -219,7 +219,7 @@ def test_bad_files_and_nan_gradients_are_rejected_once(stage):
     syn.send(signal.SIGCONT)
     ack.send(signal.SIGCONT)
     ack.says("holds the weights of another run")
-    diverged = stage.start("ack", "--task=tests.support.faults:Diverged")
+    diverged = stage.start("ack", prelude=faults.diverging)
     syn.says("10 so far as not finite")
     syn.says("reports/cut: not a readable report")
     diverged.stop()

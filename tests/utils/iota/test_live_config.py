@@ -13,9 +13,9 @@ from prooftrace.learn.lm import LmTask
 from tests.support.cast import crash, newest, rounds
 from tests.support.toy import Acting, Line
 from utils.config import Config
-from utils.iota.run import schema_of
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack, Tst, Wrk
+from utils.train.run import schema_of
 from utils.train.weights import weights_of
 
 

@@ -12,7 +12,7 @@ from tests.support.launched import past, saved, task
 from tests.support.processes import eventually, is_running
 from utils.config import Config
 from utils.iota import commands, launcher
-from utils.iota.run import Limits, schema_of
+from utils.train.run import Limits, schema_of
 
 LINE, ACTING = task("Line"), task("Acting")
 

@@ -14,15 +14,16 @@ from tests.support.toy import Acting, Line, make_run
 from utils.errors import InputError, NotFiniteError
 from utils.files import names_in
 from utils.iota import messages
-from utils.iota.messages import BroadcastReader, read_update, write_update
-from utils.iota.ownership import ReplacedError
-from utils.iota.run import Limits
+from utils.iota.messages import read_update, write_update
 from utils.iota.syn import Syn
 from utils.iota.trouble import retrying
 from utils.iota.workers import Ack, Tst, Wrk
+from utils.sync.broadcast import Broadcast, BroadcastReader
+from utils.sync.ownership import ReplacedError
 from utils.train.checkpoint import find_checkpoint
 from utils.train.fitting import fit
 from utils.train.loops import evaluate
+from utils.train.run import Limits
 from utils.train.stepper import Stepper
 from utils.train.task import Evaluation, NoDataError
 from utils.train.update import compute_update
@@ -123,7 +124,7 @@ def test_a_full_disk_delays_the_commit_and_loses_nothing(cast, monkeypatch):
 
     syn, ack = cast(Syn), cast(Ack)
     with monkeypatch.context() as patch:
-        patch.setattr(messages.Broadcast, "write", full)
+        patch.setattr(Broadcast, "write", full)
         for _ in range(3):
             ack.step()
             with pytest.raises(OSError, match="No space"):
@@ -208,7 +209,7 @@ def test_fresh_moves_the_run_aside_and_nothing_that_is_not_ours(cast, tmp_path):
     rounds(2, cast(Ack), syn)
     (saves / "notes.txt").touch()
     with pytest.raises(InputError, match="another SYN is running"):
-        syn.run.move_aside()
+        make_run(cast.folder, task_save_dir=str(saves)).move_aside()
     syn.close("stopped")
     syn.run.move_aside()
     assert cast(Syn, task_save_dir=str(saves), task_width=5).version == 0
@@ -243,7 +244,7 @@ def test_a_reduced_step_equals_one_on_the_joined_batch(cast, tmp_path, bfloat16,
         "task_grad_norm_max": 0,
         "task_iota_bfloat16_gradients": bfloat16,
     }
-    syn, batches = cast(Syn, **keys), []
+    syn, batches = cast(Syn, Recording, **keys), []
     for size in (1, 5, 42):
         ack = cast(Ack, Recording, **keys)
         ack._next_batch = lambda size=size: torch.randn(size, 3)

@@ -9,10 +9,10 @@ from rig.stage import Stage, wait_for
 from tests.support import toy
 from tests.support.cast import rounds
 from utils.files import read_json, write_json
-from utils.iota.heartbeat import Census
 from utils.iota.status import Onlooker
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
+from utils.sync.heartbeat import Census
 
 
 def comes_to_say(stage, text):

@@ -7,10 +7,10 @@ import pytest
 
 from utils.errors import InputError
 from utils.iota import supervisor as module
-from utils.iota.directory import Stamp, SyncDirectory
 from utils.iota.engines.contract import STOPPED, Ending
-from utils.iota.heartbeat import Heartbeat
 from utils.iota.settings import IotaSettings
+from utils.sync.directory import Stamp, SyncDirectory
+from utils.sync.heartbeat import Heartbeat
 
 KILLED, CRASHED, REFUSED = (Ending.of(code, 1) for code in (-signal.SIGKILL, 1, 2))
 

@@ -29,3 +29,13 @@ def test_wrong_answers_come_worst_first():
     assert wrong_ones({"errors": n} for n in (1, 0, 3)) == [{"errors": 3}, {"errors": 1}]
     with pytest.raises(InputError, match='does not count its errors: "7"'):
         wrong_ones(["7"])
+
+
+def test_a_picture_replaces_only_one_that_an_earlier_answer_wrote(tmp_path):
+    answer = {"name": "x.jpg", "seen": Image.new("RGB", (3, 2))}
+    for _ in range(2):
+        AnswerFiles(tmp_path, "task").write(answer)
+    (tmp_path / "y.seen.png").write_text("the user's own labels")
+    with pytest.raises(InputError, match=r"y\.seen\.png: exists and is no picture of an earlier"):
+        AnswerFiles(tmp_path, "task").write(answer | {"name": "y.jpg"})
+    assert (tmp_path / "y.seen.png").read_text() == "the user's own labels"

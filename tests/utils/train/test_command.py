@@ -138,7 +138,7 @@ def test_the_roles_and_the_learner_take_turns_on_one_run(processes, tmp_path):
 
 def test_a_bundle_does_not_replace_another_kind_of_file(train, tmp_path):
     fit(run_of(tmp_path / "runs"), Limits(steps=1))
-    assert "exists and is no checkpoint" in train("--bundle=config.json").wait(2).stderr
+    assert "exists and is no bundle" in train("--bundle=config.json").wait(2).stderr
     assert (tmp_path / "config.json").read_text() == "{}"
 
 

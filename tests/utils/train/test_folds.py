@@ -6,10 +6,10 @@ import torch
 
 from tests.support.learning import Squares, config_of, run_of
 from utils.errors import InputError
-from utils.iota.run import Run
 from utils.train.ensemble import evaluate_ensemble, majority, vote
 from utils.train.folds import fold_configs
 from utils.train.loops import predict
+from utils.train.run import Run
 
 DIGITS = f"--task={Path(__file__).parents[3]}/examples/digits.py:Digits"
 

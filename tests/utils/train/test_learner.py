@@ -176,7 +176,7 @@ def test_figures_are_weighted_by_count(tmp_path):
 
 def test_data_time_is_apart_from_compute_time(tmp_path, monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("utils.train.timers.time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("utils.timers.time.perf_counter", lambda: clock[0])
 
     class Timed(Squares):
         def collate(self, examples):

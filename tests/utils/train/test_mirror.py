@@ -10,6 +10,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from tests.support.learning import Squares, SquaresSettings, config_of, run_of
 from tests.support.processes import eventually
+from utils.archives import members_in
 from utils.errors import InputError
 from utils.train.callbacks import EveryBatches
 from utils.train.fitting import fit
@@ -37,8 +38,8 @@ def train(tmp_path, copy):
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+    files = members_in(folder) if folder.exists() else []
+    return {str(file.path.relative_to(folder)): file.read() for file in files}
 
 
 def manifest(copy):

@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.support.learning import Shaken, run_of
 from utils.errors import InputError
+from utils.train.callbacks import EveryBatches
 from utils.train.fitting import fit
 from utils.train.pictures import image_summary, png_in
 from utils.train.run import Limits
@@ -55,8 +56,8 @@ def test_previews_are_files_and_in_tensorboard_and_leave_training_alone(tmp_path
 
 def test_a_preview_that_cannot_be_written_does_not_stop_the_run(tmp_path, said):
     run = run_of(tmp_path, Drawing, validation_share=0)
-    (run.folder / "previews").touch()
-    assert fit(run, Limits(steps=2))["outcome"] == "finished"
+    block = EveryBatches(1, lambda _: (run.folder / "previews").touch())
+    assert fit(run, Limits(steps=2), [block])["outcome"] == "finished"
     assert any("this preview is not kept" in line for line in said)
 
 

@@ -1,4 +1,4 @@
-"""The sync directory: its layout, whose run it holds, and which SYN owns it."""
+"""The sync directory: its layout, whose run it holds, and the claims of its writers."""
 
 import contextlib
 import json
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from utils.errors import DamagedFileError, InputError
 from utils.files import (
     names_in,
+    naming,
     read_json,
     refusing,
     temporary_beside,
@@ -17,7 +18,7 @@ from utils.files import (
     write_if_absent,
 )
 from utils.stored import refuse_newer
-from utils.train.identity import Identity, code_version
+from utils.sync.identity import Identity, code_version
 
 FORMAT_VERSION = 1
 
@@ -28,6 +29,9 @@ DELAY_ADVICE = (
     "The file system shows changes late, as NFS does by default: mount it with "
     "actimeo=1,lookupcache=positive, or raise *_iota_heartbeat_timeout"
 )
+
+_EPOCHS_KEPT = 10
+"""So that a slow rival cannot claim a recent one a second time."""
 
 _WEIGHTS_NAME = re.compile(r"(\d{4}|[1-9]\d{4,})-(\d{9}|[1-9]\d{9,})\.safetensors", re.ASCII)
 
@@ -43,17 +47,54 @@ class Stamp(NamedTuple):
         return f"{self.epoch:04}-{self.version:09}.safetensors"
 
 
-class SyncDirectory:
+class Claims:
+    """A folder in which each writer claims an epoch and keeps a heartbeat. The highest owns it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.epochs = root / "epochs"
+        self.alive = root / "alive"
+
+    def last_epoch(self) -> int:
+        return max(self._claimed_epochs(), default=0)
+
+    def owner(self, epoch: int) -> str:
+        """The id of the process that claimed an epoch, or nothing."""
+        with contextlib.suppress(FileNotFoundError):
+            return self.epoch_file(epoch).read_text(errors="replace")
+        return ""
+
+    def claim(self, epoch: int, process_id: str) -> bool:
+        """Returns whether this process got the epoch. Of several that try, one does."""
+        try:
+            with naming(path := self.epoch_file(epoch)), path.open("x") as file:
+                file.write(process_id)
+        except FileExistsError:
+            return False
+        for old in self._claimed_epochs():
+            if old < epoch - _EPOCHS_KEPT:
+                self.epoch_file(old).unlink(missing_ok=True)
+        return True
+
+    def epoch_file(self, epoch: int) -> Path:
+        return self.epochs / f"{epoch:04}"
+
+    def _claimed_epochs(self) -> list[int]:
+        return [int(name) for name in names_in(self.epochs) if name.isdecimal()]
+
+
+class SyncDirectory(Claims):
+    """The folder through which the roles exchange weights, updates, rollouts and reports."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
         self.run_file = root / "run.json"
         self.status_file = root / "status.json"
-        self.epochs = root / "epochs"
+        self.best_file = root / "best.safetensors"
         self.weights = root / "weights"
         self.updates = root / "updates"
         self.rollouts = root / "rollouts"
         self.reports = root / "reports"
-        self.alive = root / "alive"
         self.rejected = root / "rejected"
 
     @property
@@ -85,26 +126,15 @@ class SyncDirectory:
                 f"{self.run_file}: damaged: it does not describe a run"
             ) from None
 
-    def establish(self, identity: Identity) -> Identity:
-        """Start this run here, unless one has been. Returns the one that the directory holds."""
-        stored = {"format": FORMAT_VERSION, "code": code_version(), "identity": asdict(identity)}
-        write_if_absent(self.run_file, json.dumps(stored, indent=1).encode())
-        return self.identity() or identity
-
-    def last_epoch(self) -> int:
-        return max((int(name) for name in names_in(self.epochs) if name.isdecimal()), default=0)
-
-    def owner(self, epoch: int) -> str:
-        """The id of the SYN that claimed an epoch, or nothing."""
-        with contextlib.suppress(FileNotFoundError):
-            return self.epoch_file(epoch).read_text(errors="replace")
-        return ""
-
-    def claim(self, epoch: int, syn_id: str) -> bool:
-        return write_if_absent(self.epoch_file(epoch), syn_id.encode())
-
-    def epoch_file(self, epoch: int) -> Path:
-        return self.epochs / f"{epoch:04}"
+    def establish(self, identity: Identity) -> None:
+        """For the owner: say whose run this is, with its hashes as they are computed now."""
+        if self.identity() != identity:
+            stored = {
+                "format": FORMAT_VERSION,
+                "code": code_version(),
+                "identity": asdict(identity),
+            }
+            write_atomically(self.run_file, json.dumps(stored, indent=1).encode(), durable=True)
 
     def stamps(self, must_exist: bool = False) -> list[Stamp]:
         """Of the weights that are present, newest first."""

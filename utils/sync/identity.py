@@ -1,5 +1,6 @@
 """What makes a run this run: whatever joins it or resumes it must agree."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -32,6 +33,28 @@ class Identity:
             f"{place} holds a run {difference}; go back to its settings, "
             "or start a new run with --fresh or another --run_dir"
         )
+
+
+@dataclass(frozen=True)
+class TaskCode:
+    """Which code a process runs. Workers must match SYN, but a run may resume with edited code."""
+
+    class_name: str = ""
+    source_hash: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.class_name} (source {self.source_hash})"
+
+    @classmethod
+    def stored_in(cls, record: Mapping[str, Any]) -> "TaskCode":
+        """From a broadcast's header or a checkpoint's progress. Older files have an empty one."""
+        return cls(**record.get("task_code", {}))
+
+    def edits_since(self, earlier: "TaskCode") -> list[str]:
+        """The change, if there is one, in the form of a config's `differences`."""
+        if not earlier.source_hash or earlier == self:
+            return []
+        return [f"Task: {earlier} -> {self}"]
 
 
 def code_version() -> str:

@@ -1,19 +1,19 @@
 """Who is alive. Each process keeps changing a file; an observer times it by its own clock."""
 
-import contextlib
 import functools
 import os
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from utils.errors import DamagedFileError
 from utils.files import names_in, read_json, write_json
-from utils.iota.directory import SyncDirectory
-from utils.iota.effort import Effort
 from utils.iota.settings import IotaSettings
+from utils.sync.directory import Claims
+from utils.sync.effort import Effort
 
 State = Literal["running", "stopped", "failed", "out of time", "finished"]
 """How a process left: on a signal, on an error, at the end of `--minutes`, or of `--steps`."""
@@ -33,14 +33,16 @@ _READS_A_SECOND = 50
 
 
 class Heartbeat:
+    """A thread that keeps rewriting this process's file in each of `places`."""
+
     def __init__(
-        self, directory: SyncDirectory, role: str, process_id: str, settings: IotaSettings
+        self, places: Sequence[Claims], role: str, process_id: str, settings: IotaSettings
     ) -> None:
         self.doing = "starting"
         self.waiting_for: str | None = None
         self.trouble: str | None = None
         self.effort = Effort()
-        self._path = directory.alive / f"{process_id}.json"
+        self._paths = [place.alive / f"{process_id}.json" for place in places]
         self._interval = min(settings.heartbeat_interval, settings.heartbeat_timeout / 4)
         self._beat = {
             "role": role,
@@ -51,7 +53,8 @@ class Heartbeat:
         }
         self._count = 0
         self._stopping = threading.Event()
-        self._write("running")
+        for path in self._paths:
+            write_json(path, self._content("running"), indent=None)
         self._thread = threading.Thread(target=self._keep_beating, daemon=True)
         self._thread.start()
 
@@ -59,15 +62,25 @@ class Heartbeat:
         self._stopping.set()
         self._thread.join()
         self.doing, self.waiting_for = state, None
-        with contextlib.suppress(OSError):
-            self._write(state)
+        self._write(state)
 
     def _keep_beating(self) -> None:
         while not self._stopping.wait(self._interval):
-            with contextlib.suppress(OSError):  # The role reports a directory in trouble.
-                self._write("running")
+            self._write("running")
 
     def _write(self, state: State) -> None:
+        self._count += 1
+        content = self._content(state)
+        failures = 0
+        for path in self._paths:
+            try:
+                write_json(path, content, indent=None)
+            except OSError:  # The role itself reports a directory in trouble.
+                failures += 1
+        if failures:  # Or observers would take the gap in the count for a slow file system.
+            self._count -= 1
+
+    def _content(self, state: State) -> Beat:
         now = {
             "state": state,
             "doing": self.doing,
@@ -76,11 +89,10 @@ class Heartbeat:
             "count": self._count + 1,
             "time": time.time(),  # Only ever shown to people.
         }
-        write_json(self._path, self._beat | now | self.effort.summary(), indent=None)
-        self._count += 1
+        return self._beat | now | self.effort.summary()
 
 
-def read_beat(directory: SyncDirectory, process_id: str) -> Beat:
+def read_beat(directory: Claims, process_id: str) -> Beat:
     """Empty if there is none that can be read."""
     try:
         beat = read_json(directory.alive / f"{process_id}.json")
@@ -92,7 +104,7 @@ def read_beat(directory: SyncDirectory, process_id: str) -> Beat:
 class Census:
     """A process is given the benefit of the doubt until `timeout` after it was first seen."""
 
-    def __init__(self, directory: SyncDirectory, timeout: float) -> None:
+    def __init__(self, directory: Claims, timeout: float) -> None:
         self.beats: dict[str, Beat] = {}
         self.seen_beating: set[str] = set()
         self.delay = 0.0

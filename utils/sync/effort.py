@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from utils.train.timers import Timers
+from utils.timers import Timers
 
 _ACTIVITIES = "working", "syncing", "waiting"
 

@@ -1,0 +1,33 @@
+"""Scoring the newest weights on validation data, as TST does, and as SYN does when no TST has."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+from utils.errors import DamagedFileError
+from utils.iota.messages import Origin, Report
+from utils.log import log
+from utils.train.loops import evaluate, evaluate_weights
+from utils.train.run import Run
+from utils.train.weights import state_of
+
+
+def validation_reports(run: Run, origin: Origin) -> Iterator[Report]:
+    """The report on the Task's own weights, which are those of `origin`. May raise NoDataError.
+
+    If the best weights so far were scored under other conditions, a report on those comes first,
+    since their old score may be on another scale.
+    """
+    task, conditions = run.task, run.scoring_conditions()
+    best = None
+    with contextlib.suppress(FileNotFoundError, DamagedFileError):
+        best = Report.read(run.directory.best_file)
+    if best and best.origin.run_id == origin.run_id and best.conditions != conditions:
+        best.evaluation = evaluate_weights(task, best.weights, "validation")
+        best.conditions = conditions
+        best.is_rescore = True
+        yield best
+    evaluation = evaluate(task, "validation")
+    if math.isnan(evaluation.value):
+        log.warning(f"{evaluation.score} is NaN at step {origin.version}")
+    yield Report(origin, evaluation=evaluation, weights=state_of(task), conditions=conditions)

@@ -1,0 +1,135 @@
+"""The weights that SYN publishes in the sync directory, and the reading of any message there."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from utils.errors import DamagedFileError, describe
+from utils.files import Buffer, random_id
+from utils.log import log
+from utils.stored import Format, Stored, peek_checksum
+from utils.sync.directory import Stamp, SyncDirectory
+from utils.sync.identity import Identity, TaskCode
+
+_WEIGHTS = Format("weights file", 1, arrays="torch", durable=True)
+
+
+@dataclass
+class Tally:
+    """What a run has done so far. It is committed with the weights, and kept in checkpoints.
+
+    `ledger` maps each applied update whose file still exists to the version that it went into,
+    and `refused` each such rejected one to the reason.
+    """
+
+    ledger: dict[str, int] = field(default_factory=dict)
+    applied: int = 0
+    rejected: dict[str, int] = field(default_factory=dict)
+    totals: dict[str, float] = field(default_factory=dict)
+    history: list[tuple[int, str]] = field(default_factory=list)  # version, config edit
+    refused: dict[str, str] = field(default_factory=dict)
+    command_id: str = ""  # of the config in force
+    stated: dict[str, Any] = field(default_factory=dict)  # the live keys that its file last had
+
+
+@dataclass
+class Broadcast:
+    identity: Identity
+    stamp: Stamp
+    parent: Stamp | None
+    tally: Tally
+    live: dict[str, Any]
+    is_last: bool
+    weights: dict[str, torch.Tensor]
+    code: TaskCode
+
+    def write(self, directory: SyncDirectory) -> None:
+        header = {
+            "identity": asdict(self.identity),
+            "stamp": self.stamp,
+            "parent": self.parent,
+            "tally": vars(self.tally),
+            "live": self.live,
+            "is_last": self.is_last,
+            "task_code": asdict(self.code),
+            "nonce": random_id(),  # A file that mends a damaged one must not look the same.
+        }
+        _WEIGHTS.write(directory.weights / self.stamp.file_name, header, self.weights)
+
+    @classmethod
+    def read(
+        cls, directory: SyncDirectory, stamp: Stamp, into: Buffer | None = None
+    ) -> "Broadcast":
+        path = directory.weights / stamp.file_name
+        header, weights = read_message(_WEIGHTS, path, into)
+        if Stamp(*header["stamp"]) != stamp:
+            raise DamagedFileError(f"{path}: holds the weights of another step")
+        return cls(
+            Identity(**header["identity"]),
+            stamp,
+            header["parent"] and Stamp(*header["parent"]),
+            Tally(**header["tally"]),
+            header["live"],
+            header["is_last"],
+            weights,
+            TaskCode.stored_in(header),
+        )
+
+
+class BroadcastReader:
+    def __init__(self, directory: SyncDirectory) -> None:
+        self._directory = directory
+        self._buffer, self._run_id = Buffer(), ""
+        self._current: tuple[Stamp, str] | None = None
+        self._damaged: set[tuple[Stamp, str]] = set()
+
+    def news(self) -> Broadcast | None:
+        """The newest weights that are whole, unless the last call gave those.
+
+        The tensors last until the next call.
+        """
+        stamps = self._directory.stamps(must_exist=True)
+        self._damaged = {file for file in self._damaged if file[0] in stamps}
+        for stamp in stamps:
+            path = self._directory.weights / stamp.file_name
+            try:
+                file = stamp, peek_checksum(path)  # A config edit rewrites the same name.
+                if file == self._current:
+                    return None
+                if file in self._damaged:
+                    continue
+                broadcast = Broadcast.read(self._directory, stamp, self._buffer)
+                self._require_this_run(broadcast, path)
+            except FileNotFoundError:
+                if self._directory.stamps() != stamps:
+                    return self.news()
+                raise
+            except DamagedFileError as error:
+                log.warning(f"{error}; falling back to the weights before")
+                self._damaged.add(file)
+                continue
+            self._current = file
+            return broadcast
+        return None
+
+    def _require_this_run(self, broadcast: Broadcast, path: Path) -> None:
+        if broadcast.identity.run_id != self._run_id:
+            stored = self._directory.identity()
+            if stored and stored.run_id != broadcast.identity.run_id:
+                raise DamagedFileError(f"{path}: holds the weights of another run")
+            self._run_id = broadcast.identity.run_id
+
+
+def read_message(kind: Format, path: Path, into: Buffer | None = None) -> Stored:
+    """Tells a file that can never be read from a directory that cannot be read just now."""
+    try:
+        return kind.read(path, into)
+    except IsADirectoryError as error:
+        raise DamagedFileError(describe(error)) from None
+    except PermissionError as error:
+        if path.stat() and not os.access(path, os.R_OK):
+            raise DamagedFileError(f"{describe(error)}; check its writer's umask") from None
+        raise
