@@ -18,6 +18,7 @@ from rich.text import Text
 
 from utils.config import Config, Schema
 from utils.config_file import parse
+from utils.credentials import refuse_credentials
 from utils.errors import InputError, describe
 from utils.files import expand_home, strict_json, write_if_absent
 from utils.log import log, printable, say, start_logging
@@ -70,6 +71,8 @@ def command(main: Callable[[Sequence[str]], int]) -> Callable[[], int]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
+            for number, argument in enumerate(sys.argv[1:], 1):
+                refuse_credentials(argument, f"argument {number}")
             code = main(sys.argv[1:])
             sys.stdout.flush()
         except BrokenPipeError:  # As under `| head`. Python would complain again on its way out.

@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from utils.config_file import read_object
+from utils.credentials import refuse_credentials
 from utils.errors import InputError
 from utils.files import expand_home, random_id
 
@@ -139,6 +140,7 @@ class Schema:
         cleaned = {}
         for name, value in given.items():
             if name in self.keys:
+                refuse_credentials(value, f"{origin}: {name}")
                 try:
                     cleaned[name] = self.keys[name].clean(value)
                 except ValueError as error:

@@ -11,6 +11,8 @@ import rich.progress
 from rich.console import Console
 from rich.table import Column
 
+from utils.credentials import without_credentials
+
 log = logging.getLogger("prooftrace")
 
 _console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -20,7 +22,7 @@ _PLAIN_INTERVAL = 10.0
 def say(line: str) -> None:
     """One line on stderr, above any progress bar."""
     with contextlib.suppress(OSError):  # That the reader has gone is no reason to lose a run.
-        sys.stderr.write(printable(line) + "\n")
+        sys.stderr.write(printable(without_credentials(line)) + "\n")
         sys.stderr.flush()
 
 
@@ -34,6 +36,11 @@ class _Handler(logging.Handler):
         say(self.format(record))
 
 
+class _FileFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return str(without_credentials(super().format(record)))
+
+
 def start_logging(speaker: str = "") -> None:
     handler = _Handler()
     handler.setFormatter(logging.Formatter(f"{speaker}: %(message)s" if speaker else None))
@@ -45,7 +52,7 @@ def start_logging(speaker: str = "") -> None:
 def also_log_to(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("%(asctime)s [%(process)d] %(message)s"))
+    handler.setFormatter(_FileFormatter("%(asctime)s [%(process)d] %(message)s"))
     log.addHandler(handler)
 
 
