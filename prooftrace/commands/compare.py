@@ -14,6 +14,7 @@ from prooftrace.search.comparison import CONFIDENCE, Comparison
 from prooftrace.search.report import FOLDER, Outcome, Report, mean_over_theorems, share
 from utils.cli import DONE, Parser, command, print_json, print_line, print_table
 from utils.config import Config
+from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, InputError
 from utils.files import expand_home, read_json
 
@@ -47,7 +48,7 @@ def _parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
     a, b, paired = _pair(*arguments.runs)
-    configs = a.report.origin.config, b.report.origin.config
+    configs = without_credentials([a.report.origin.config, b.report.origin.config])
     changed = {
         key: [config.get(key) for config in configs]
         for key in sorted(configs[0].keys() | configs[1].keys())

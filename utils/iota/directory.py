@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, InputError
 from utils.files import (
     names_in,
@@ -77,7 +78,7 @@ class SyncDirectory:
         try:
             stored = read_json(self.run_file)
             refuse_newer(self.run_file, "sync directory", stored["format"], FORMAT_VERSION)
-            return Identity(**stored["identity"])
+            return Identity(**without_credentials(stored["identity"]))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (KeyError, TypeError):
@@ -114,6 +115,6 @@ class SyncDirectory:
     def status(self) -> dict[str, Any]:
         """What SYN last wrote for onlookers, or nothing. No role depends on it."""
         try:
-            return read_json(self.status_file)
+            return dict(without_credentials(read_json(self.status_file)))
         except (OSError, DamagedFileError):
             return {}

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, describe
 from utils.files import Buffer, random_id
 from utils.iota.directory import Stamp, SyncDirectory
@@ -72,6 +73,7 @@ class Broadcast:
     ) -> "Broadcast":
         path = directory.weights / stamp.file_name
         header, weights = _read(_WEIGHTS, path, into)
+        header = without_credentials(header)
         if Stamp(*header["stamp"]) != stamp:
             raise DamagedFileError(f"{path}: holds the weights of another step")
         return cls(

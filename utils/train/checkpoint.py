@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, InputError
 from utils.files import names_in
 from utils.log import log
@@ -55,13 +56,13 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint":
         header, tensors = FORMAT.read(path)
         return cls(
-            Identity(**header["identity"]),
-            header["config"],
+            Identity(**without_credentials(header["identity"])),
+            without_credentials(header["config"]),
             header["assets"],
             header["steps"],
             under("weights/", tensors),
             under("optimizer/", tensors),
-            header["progress"],
+            without_credentials(header["progress"]),
             header["vocabularies"],
         )
 
