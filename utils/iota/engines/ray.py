@@ -52,12 +52,14 @@ class RayEngine:
 
 def _require_an_answer(address: str) -> None:
     """Ray would go on trying a wrong address for many minutes."""
+    if set("@?") & set(address):
+        raise InputError("RAY_ADDRESS should be HOST:PORT; put the token in RAY_AUTH_TOKEN")
     try:
         parts = urlsplit(f"//{address.rpartition('://')[2]}")
         if parts.port is not None:
             socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
     except ValueError:
-        raise InputError(f"RAY_ADDRESS={address}: should be HOST:PORT") from None
+        raise InputError("RAY_ADDRESS should be HOST:PORT") from None
     except OSError as error:
         raise InputError(f"RAY_ADDRESS={address}: {cause_of(error)}") from None
 

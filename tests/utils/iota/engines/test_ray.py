@@ -31,6 +31,8 @@ def test_a_cluster_that_is_not_there_is_refused(machines):
     head = machines("head")
     assert "ray start --head" in launch(head).wait(2).stderr
     assert f"{HEAD}: connection refused" in launch(head, address=HEAD).wait(2).stderr
+    refused = launch(head, address=f"me:SECRET@{HEAD}").wait(2).stderr
+    assert refused == "error: RAY_ADDRESS should be HOST:PORT; put the token in RAY_AUTH_TOKEN\n"
 
 
 def test_a_run_outlives_a_node_but_not_its_launcher(machines, processes):
