@@ -45,7 +45,7 @@ def run_mode(arguments: argparse.Namespace) -> int:
             return NEGATIVE
     if arguments.json and ranks.is_writer:
         print_json(results)
-    return DONE
+    return DONE if results.get("mirrored", True) else NEGATIVE
 
 
 def _config(arguments: argparse.Namespace, task_class: type[AnyTask]) -> Config:
@@ -69,7 +69,10 @@ def _train(
         folds.append(_train_run(arguments, task_class, each, ranks, signals))
         if any(ranks.gather(signals.requested)):
             break
-    return folds[-1] | {"folds": folds}
+    results = folds[-1] | {"folds": folds}
+    if "mirrored" in results:
+        results["mirrored"] = all(fold["mirrored"] for fold in folds)
+    return results
 
 
 def _train_run(
