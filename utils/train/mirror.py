@@ -8,7 +8,6 @@ import contextlib
 import io
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -51,6 +50,10 @@ class Mirror:
         try:
             content = self._files.cat_file(self._path(_MANIFEST))
         except FileNotFoundError:
+            return None
+        except PermissionError:  # S3 says so of a missing file, unless the key may list the bucket.
+            if self._path(_MANIFEST) in self._listing():
+                raise
             return None
         try:
             fields = json.loads(content)
@@ -96,8 +99,7 @@ class Mirror:
         """One that lists nothing marks the place as a mirror, before the first file gets there."""
         found = self.manifest()
         if found is None:
-            root = self._remote[1]
-            if self._files.exists(root) and set(self._files.find(root)) - {self._path(_PART)}:
+            if self._listing() and set(self._files.find(self._remote[1])) - {self._path(_PART)}:
                 raise InputError("it holds files, and is no mirror")
         elif found.run_id == run_id:
             return found
@@ -107,6 +109,13 @@ class Mirror:
             raise InputError("it holds another run")
         self._publish(empty := Manifest(run_id=run_id))
         return empty
+
+    def _listing(self) -> list[str]:
+        """Returns the paths directly in the copy's folder, which need not exist."""
+        try:
+            return list(self._files.ls(self._remote[1], detail=False))
+        except FileNotFoundError:
+            return []
 
     def _opened(self, checkpoints: Mapping[Path, BinaryIO]) -> Iterator[tuple[Path, BinaryIO]]:
         yield from checkpoints.items()
@@ -147,7 +156,10 @@ class Mirror:
 
     def _make_room_for(self, path: str) -> None:
         if (parent := path.rpartition("/")[0]) not in self._made:
-            self._files.makedirs(parent, exist_ok=True)
+            # On S3 this creates the bucket, which a key limited to a prefix may neither see nor
+            # make. Whether the place can be written to shows in the write that follows.
+            with contextlib.suppress(PermissionError):
+                self._files.makedirs(parent, exist_ok=True)
             self._made.add(parent)
 
     def _path(self, name: str) -> str:
@@ -168,8 +180,8 @@ def mirror_of(settings: TaskSettings, task_name: str) -> Mirror | None:
     """Refuses a URL that could never work, without asking any server."""
     if (url := settings.learner.mirror) is None:
         return None
-    if re.search(r"://[^/]*:[^/]*@", url):
-        raise InputError("the mirror's URL goes into logs; put its password in the environment")
+    if "?" in url.partition("://")[2] and not url.startswith("file://"):
+        raise InputError("the mirror's URL can have no query; put any token in the environment")
     if settings.places.save_dir:
         raise InputError("a mirror copies the run's folder, so save_dir cannot lead elsewhere")
     mirror = Mirror(url, settings.run_folder(task_name))

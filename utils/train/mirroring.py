@@ -40,13 +40,15 @@ class Uploads(Callback):
 
     def finish(self, learner: Learner) -> bool:
         """Once all is written. Returns whether the mirror is up to date."""
+        if learner.saved_at is None:  # The run has no checkpoint, so there is nothing to lose.
+            return True
         deadline = time.monotonic() + learner.task.settings.learner.mirror_timeout
         self._wait(learner, deadline)
         if not self._upload:
             self._start(learner)
         if is_sent := self._wait(learner, deadline):
             log.info(f"the mirror has step {self._sent}")
-        elif learner.saved_at:
+        else:
             log.warning("the mirror is behind; resume the run to send what it lacks")
         return is_sent
 

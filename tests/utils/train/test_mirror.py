@@ -8,6 +8,7 @@ import threading
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
+from tests.support import learning
 from tests.support.learning import Squares, SquaresSettings, config_of, run_of
 from tests.support.processes import eventually
 from utils.errors import InputError
@@ -181,7 +182,8 @@ def test_a_bad_mirror_is_not_restored(train, tmp_path, copy, edit, cause):
 def test_a_mirror_that_could_never_work_is_refused(tmp_path):
     for keys, cause in (
         ({"mirror": "nosuch://a"}, "Protocol not known"),
-        ({"mirror": "nosuch://me:secret@a"}, "put its password in the environment"),
+        ({"mirror": "nosuch://me:secret@a"}, "put its password or token in the environment"),
+        ({"mirror": "nosuch://a?code=secret"}, "can have no query"),
         ({"mirror": str(tmp_path)}, "must lie outside the run"),
         ({"mirror": str(tmp_path / "squares/copy")}, "must lie outside the run"),
         ({"mirror": str(tmp_path / "copy"), "save_dir": "elsewhere"}, "save_dir"),
@@ -193,3 +195,15 @@ def test_a_mirror_that_could_never_work_is_refused(tmp_path):
 def test_a_trial_is_not_mirrored(tmp_path, copy):
     smoke(run_of(tmp_path / "a", mirror=str(copy.parent)), 3)
     assert not copy.exists()
+
+
+def test_the_command_exits_1_if_any_folds_last_upload_fails(processes, tmp_path):
+    (tmp_path / "copy/squares-fold-1").mkdir(parents=True)
+    (tmp_path / "copy/squares-fold-1/notes.txt").touch()
+    flags = f"--task={learning.__file__}:Squares", "--folds=2", "--steps=2", "--mirror=copy"
+    results = processes.run("iota_train", *flags, "--json", code=1).json
+    assert [each["mirrored"] for each in (*results["folds"], results)] == [False, True, False]
+
+
+def test_a_run_that_took_no_step_has_nothing_to_mirror(train):
+    assert train("a", 0)["mirrored"]

@@ -1,11 +1,15 @@
 """The command, with a real S3 server on loopback: rclone's."""
 
 import contextlib
+import http.client
 import os
 import re
 import shutil
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -74,7 +78,7 @@ def test_a_run_outlives_the_server_and_then_its_own_machine(s3, tmp_path):
     eventually(s3.has_a_run, "the upload of the first checkpoint")
     s3.kill()
     first.process.terminate()
-    steps = first.wait().json["steps"]
+    steps = first.wait(1).json["steps"]
     assert "cannot update the mirror s3://bucket/runs/squares" in first.stderr
     assert not first.json["mirrored"]
 
@@ -100,3 +104,44 @@ def test_a_wrong_key_does_not_start_the_run_anew(s3, tmp_path):
     (line,) = s3.train("a", "--steps=1", secret="mistyped").wait(2).stderr.splitlines()
     assert line.startswith("error: cannot restore from the mirror s3://bucket/runs/squares: ")
     assert not (tmp_path / "a").exists()
+
+
+class PrefixPolicy(BaseHTTPRequestHandler):
+    """A proxy that answers as S3 does to a key that may use only `bucket/runs/`."""
+
+    protocol_version = "HTTP/1.1"
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        url = urlsplit(self.path)
+        is_listing = parse_qs(url.query).get("prefix", [""])[0].startswith("runs/")
+        if url.path.startswith("/bucket/runs/") or is_listing or url.query == "delete":
+            with contextlib.closing(http.client.HTTPConnection(self.server.upstream)) as upstream:
+                upstream.request(self.command, self.path, body, dict(self.headers))
+                response = upstream.getresponse()
+                content = response.read()
+            if response.status != 404:  # Only a key that may list the bucket is told of that.
+                return self.reply(response.status, dict(response.getheaders()), content)
+        return self.reply(403, {}, b"<Error><Code>AccessDenied</Code></Error>")
+
+    def reply(self, status, headers, content):
+        self.send_response_only(status)
+        headers.pop("Transfer-Encoding", None)
+        for name, value in ({"Content-Length": len(content)} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content * (self.command != "HEAD"))
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer  # noqa: N815
+
+
+def test_a_key_that_is_limited_to_a_prefix_mirrors_and_restores(s3):
+    with ThreadingHTTPServer(("127.0.0.1", 0), PrefixPolicy) as proxy:
+        proxy.upstream, s3.address = s3.address, f"127.0.0.1:{proxy.server_port}"
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        try:
+            assert s3.train("a", "--steps=3").wait().json["mirrored"]
+            moved = s3.train("b", "--steps=5").wait().json
+        finally:
+            proxy.shutdown()
+    assert (moved["resumed_from"], moved["mirrored"]) == (3, True)
