@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -17,17 +16,24 @@ from pathlib import Path
 from submitit import SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-from utils.errors import DamagedFileError, InputError
+from utils.errors import DamagedFileError, InputError, describe
 from utils.files import random_id, read_json, write_json
 from utils.iota.engines.contract import STOPPED, Ending, Job, News, Order
 from utils.iota.engines.slurm_job import RoleJob, ending_file
-from utils.log import Every, log
+from utils.iota.engines.slurm_queue import Queue
+from utils.log import log
 
 _MINUTES = 240
-_SECONDS_BETWEEN_LISTINGS, _SECONDS_BETWEEN_RENEWALS = 5.0, 0.5
+_SECONDS_BETWEEN_RENEWALS = 0.5
 _OPTION = re.compile(r"(?:(?P<role>syn|ack|wrk|tst):)?(?P<key>[a-z][a-z_-]*)(?:=(?P<value>.+))?")
 # What Slurm adds to the log of every job that is stopped or fails. The launcher tells that itself.
 _CHATTER = re.compile(r"srun: (?!error)|.*error: (\*\*\* (JOB|STEP) |.*: task 0: )")
+# What sbatch says when the controller is busy or away, and has not judged the job.
+_NO_ANSWER = re.compile(
+    "Socket timed out|Unable to contact slurm controller|Zero Bytes were transmitted"
+    "|Communication .*failure|Connection (refused|reset|timed out)|Transport endpoint"
+    "|temporarily unavailable|in standby mode|Unexpected message received"
+)
 _OWN_OPTIONS = "array", "error", "nodes", "ntasks", "ntasks_per_node", "output", "signal"
 _WARNING = "USR2"  # before a job's time limit; the role takes it as a request to stop
 # Inside a job, the other variables of Slurm describe that job.
@@ -60,7 +66,7 @@ class SlurmEngine:
             raise InputError("--engine slurm: there is no srun here; start it where Slurm is")
         self._lease = self._folder / f"lease-{random_id()}.json"
         self._orders: dict[str, Callable[[], Order]] = {}
-        self._queue = _Queue()
+        self._queues: dict[str, Queue] = {}
         self._closing = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self._renewer.start()
@@ -83,20 +89,20 @@ class SlurmEngine:
             srun_args=["--ntasks=1", f"--cpus-per-task={cpus}"],
             additional_parameters={"requeue": True, "signal": f"{_WARNING}@90"} | own,
         )
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):  # submitit prints what it raises.
-                job = executor.submit(RoleJob(name, now.role, self._lease, self._patience))
-        except (FailedJobError, FailedSubmissionError) as error:
-            cause = "; ".join(re.findall(r"sbatch: (?:error: )?(.+)", str(error))) or error
-            raise InputError(f"Slurm refuses {name}'s job: {cause}") from None
-        log.info(f"{name} is submitted as job {job.job_id}")
-        return _SlurmJob(name, job.job_id, job.paths.stdout, self._queue)
+        clusters = own.get("clusters") or os.environ.get("SBATCH_CLUSTERS", "")
+        job = RoleJob(name, now.role, self._lease, self._patience)
+        return _Submission(job, executor, str(clusters), self._queue_of)
+
+    def _queue_of(self, clusters: str) -> Queue:
+        return self._queues.setdefault(clusters, Queue(clusters))
 
     def close(self) -> None:
         self._closing.set()
         self._renewer.join()
         with contextlib.suppress(OSError):
             self._lease.unlink()
+        for queue in self._queues.values():
+            queue.close()
 
     def _keep_renewing(self) -> None:
         for count in itertools.count():
@@ -108,12 +114,22 @@ class SlurmEngine:
 
 
 class _Executor(SlurmExecutor):
+    script: Path
+    """The script of the last submission. Each has a name of its own."""
+    cluster = ""
+    """The cluster that took the last job, if sbatch was given `--clusters`."""
+
+    def _get_job_id_from_submission_command(self, string: bytes | str) -> str:  # type: ignore[override]
+        self.cluster = str(string).partition(" on cluster ")[2].partition("\n")[0]
+        return super()._get_job_id_from_submission_command(string)
+
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
         """Options go on the command line too: in a script, they yield to SBATCH_ variables.
 
         A launcher that runs in a job must not hand on its CPUs, its memory or its place in an
         array. submitit's `clean_env` would also hide the cluster, and the user's defaults.
         """
+        self.script = submission_file_path
         inherited = [name for name in os.environ if name.startswith(("SLURM_", "SRUN_"))]
         hidden = set(inherited).difference(_OF_THE_CLUSTER) if "SLURM_JOB_ID" in inherited else ()
         flags = [
@@ -133,34 +149,58 @@ def _parse(option: str) -> tuple[str | None, str, str | bool]:
     return parts["role"], key, parts["value"] or True
 
 
-class _Queue:
-    """Asks squeue, once for all jobs. submitit would ask sacct, which not every cluster has."""
+class _Submission:
+    """A role's job, which is submitted again for as long as the controller does not answer."""
 
-    def __init__(self) -> None:
-        self._states: dict[str, tuple[str, str]] = {}
-        self._due = Every(_SECONDS_BETWEEN_LISTINGS)
+    def __init__(
+        self, job: RoleJob, executor: _Executor, clusters: str, queue_of: Callable[[str], Queue]
+    ) -> None:
+        self._job, self._executor = job, executor
+        self._clusters, self._queue_of = clusters, queue_of
+        self._stopping = False
+        self._submitted = self._submit()
 
-    def add(self, job_id: str) -> None:
-        self._states[job_id] = "PENDING", "None"
+    def poll(self) -> News:
+        is_answering = self._queue_of(self._clusters).is_answering()
+        if self._submitted:
+            return self._submitted.poll()
+        if self._stopping:
+            return [], Ending.of(STOPPED, 0)
+        if is_answering:
+            try:
+                self._submitted = self._submit()
+            except (InputError, OSError) as error:
+                return [f"error: {describe(error)}"], Ending("refused", "could not start")
+        return [], None
 
-    def state_and_reason(self, job_id: str) -> tuple[str, str]:
-        if self._due():
-            mine = ["--noheader", "--all", "--states=all", f"--user={os.getuid()}"]
-            listing = _slurm("squeue", *mine, "--format=%i|%T|%r")
-            if listing.returncode == 0:  # Jobs go on while the controller is away.
-                rows = (line.split("|", 2) for line in listing.stdout.splitlines())
-                self._states = {job: (state, reason) for job, state, reason in rows}
-        return self._states.get(job_id, ("FORGOTTEN", "None"))
+    def stop(self) -> None:
+        self._stopping = True
+        if self._submitted:
+            self._submitted.stop()
 
+    def kill(self) -> None:
+        """Slurm does, a while after scancel."""
 
-def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
-    # A user's defaults for these commands are filters, which could hide our jobs.
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
-    return subprocess.run(command, env=env, capture_output=True, errors="replace", check=False)
+    def _submit(self) -> "_SlurmJob | None":
+        name = self._job.name
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # submitit prints what it raises.
+                job = self._executor.submit(self._job)
+        except (FailedJobError, FailedSubmissionError) as error:
+            cause = "; ".join(re.findall(r"sbatch: (?:error: )?(.+)", str(error))) or str(error)
+            if not _NO_ANSWER.search(cause):
+                raise InputError(f"Slurm refuses {name}'s job: {cause}") from None
+            log.warning(f"{name}'s job: {cause}; submitting it again when Slurm answers")
+            # If the job was queued after all, it runs no role: submitit gave it no pickle.
+            self._queue_of(self._clusters).abandon(self._executor.script)
+            return None
+        log.info(f"{name} is submitted as job {job.job_id}")
+        queue = self._queue_of(self._executor.cluster or self._clusters)
+        return _SlurmJob(name, job.job_id, job.paths.stdout, queue)
 
 
 class _SlurmJob:
-    def __init__(self, name: str, job_id: str, log_file: Path, queue: _Queue) -> None:
+    def __init__(self, name: str, job_id: str, log_file: Path, queue: Queue) -> None:
         self._name, self._id, self._log_file, self._queue = name, job_id, log_file, queue
         self._read, self._reason, self._stopping = 0, "None", False
         queue.add(job_id)
@@ -171,10 +211,7 @@ class _SlurmJob:
 
     def stop(self) -> None:
         self._stopping = True
-        _slurm("scancel", self._id)
-
-    def kill(self) -> None:
-        """Slurm does, a while after scancel."""
+        self._queue.cancel(self._id)
 
     def _ending(self) -> Ending | None:
         told = None
@@ -187,7 +224,7 @@ class _SlurmJob:
         if state == "PENDING" and reason not in ("None", self._reason):
             log.info(f"{self._name} waits in the queue ({reason})")
         self._reason = reason
-        if told and state == "FAILED":
+        if told and state in ("FAILED", "FORGOTTEN"):  # The launcher may have been suspended.
             return replace(told, cause="evicted") if told.cause == "stopped" else told
         ending = _ENDINGS.get(state)
         return ending and replace(ending, seconds=told.seconds if told else 0)

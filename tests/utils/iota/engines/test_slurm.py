@@ -128,6 +128,20 @@ def test_jobs_follow_their_launcher(cluster, tmp_path):
     assert saved(directory) == directory.stamps()[0].version
 
 
+def test_a_submission_that_timed_out_is_repeated_and_leaves_no_second_job(cluster, tmp_path):
+    (wrapper := tmp_path / "bin/sbatch").parent.mkdir()
+    wrapper.write_text(
+        f'#!/bin/sh\n{shutil.which("sbatch")} "$@" || exit\nmkdir once 2>/dev/null || exit 0\n'
+        "echo 'sbatch: error: Socket timed out on send/recv operation' >&2; exit 1\n"
+    )
+    wrapper.chmod(0o755)
+    launcher = cluster.launch("--steps=5", PATH=f"{wrapper.parent}:{os.environ['PATH']}")
+    assert "SYN: finished at step 5" in launcher.wait().stderr
+    assert "SYN's job: Socket timed out" in launcher.stderr
+    assert "starting it again" not in launcher.stderr
+    assert cluster.ask("squeue", "--noheader", "--states=all", "-j1", "-o%T") == "CANCELLED\n"
+
+
 def test_a_cuda_role_asks_for_a_gpu(cluster):
     refused = cluster.launch("--set=ack_device=cuda").wait(2)
     assert "Slurm refuses ACK's job: Invalid generic resource" in refused.stderr
