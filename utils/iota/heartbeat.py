@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, Literal
 
+from utils.clock import running_seconds
 from utils.errors import DamagedFileError
 from utils.files import names_in, read_json, write_json
 from utils.iota.directory import SyncDirectory
@@ -100,13 +101,13 @@ class Census:
         self._directory, self._timeout = directory, timeout
         self._changed: dict[str, float] = {}
         self._gone: set[str] = set()
-        self._looked_at = time.monotonic()
+        self._looked_at = running_seconds()
 
     def refresh(self) -> None:
-        began, names = time.monotonic(), names_in(self._directory.alive)
+        began, names = running_seconds(), names_in(self._directory.alive)
         ids = [name.removesuffix(".json") for name in names if name.endswith(".json")]
         beats = {process_id: read_beat(self._directory, process_id) for process_id in ids}
-        now = time.monotonic()
+        now = running_seconds()
         changed = {key for key, beat in beats.items() if self.beats.get(key) != beat}
         beating = {key for key in changed if beats[key] and self.beats.get(key)}
         for key in beating:
@@ -122,10 +123,10 @@ class Census:
     def is_due(self) -> bool:
         """The more processes, the rarer a look, so that watching them costs no more."""
         period = min(len(self.beats) / _READS_A_SECOND, self._timeout / 4)
-        return time.monotonic() - self._looked_at >= period
+        return running_seconds() - self._looked_at >= period
 
     def silence(self, process_id: str) -> float:
-        return time.monotonic() - self._changed[process_id]
+        return running_seconds() - self._changed[process_id]
 
     def is_alive(self, process_id: str) -> bool:
         running = self.beats.get(process_id, {}).get("state") == "running"
