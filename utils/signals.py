@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 
@@ -51,6 +51,42 @@ class StopSignals:
         repeated, self.requested = self.requested, True
         if not repeated and not self._deferring:
             raise KeyboardInterrupt
+
+
+class Suspension:
+    """On Ctrl-Z, calls `forward` with SIGSTOP and suspends this process; on `fg`, with SIGCONT."""
+
+    def __init__(self, forward: Callable[[int], None]) -> None:
+        self._forward = forward
+        self._deferring = self._is_pending = False
+        self._before = signal.getsignal(signal.SIGTSTP)
+        if self._before != signal.SIG_IGN:
+            signal.signal(signal.SIGTSTP, self._on_signal)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._deferring = True
+        try:
+            yield
+        finally:
+            self._deferring = False
+        if self._is_pending:
+            self._on_signal()
+
+    def close(self) -> None:
+        signal.signal(signal.SIGTSTP, self._before)
+
+    def _on_signal(self, *_: object) -> None:
+        self._is_pending = self._deferring
+        if self._deferring:
+            return
+        try:
+            self._forward(signal.SIGSTOP)
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTSTP)
+        finally:  # `kill %1` ends the suspension with a KeyboardInterrupt.
+            signal.signal(signal.SIGTSTP, self._on_signal)
+            self._forward(signal.SIGCONT)
 
 
 def end_at_once_on_ctrl_c() -> None:

@@ -66,7 +66,7 @@ class Processes:
         self.folder = folder
         self._started = []
 
-    def start(self, name, *arguments, env=None):
+    def start(self, name, *arguments, env=None, process_group=None):
         out, err = (self.folder / f"{len(self._started)}.{kind}" for kind in ("out", "err"))
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(
@@ -76,6 +76,7 @@ class Processes:
                 stdout=stdout,
                 stderr=stderr,
                 env=env,
+                process_group=process_group,
             )
         self._started.append(process)
         return Command(process, out, err)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from utils.cli import BAD_INPUT, DONE, NEGATIVE
+from utils.clock import running_seconds
 from utils.errors import InputError, describe
 from utils.iota.directory import SyncDirectory
 from utils.iota.engines.contract import Ending, Engine, Job, Order, seconds_to_stop
@@ -68,12 +69,12 @@ class Supervisor:
         for seat in self._seats:
             if seat.job:
                 seat.job.stop()
-        asked = time.monotonic()
+        asked = running_seconds()
         while any(seat.job for seat in self._seats):
             time.sleep(0.02)
             for seat in self._seats:
                 ending = self._poll(seat)
-                if seat.job and time.monotonic() - asked > seconds_to_stop(seat.role):
+                if seat.job and running_seconds() - asked > seconds_to_stop(seat.role):
                     seat.job.kill()
                     seat.job, ending = None, Ending("killed", "did not stop, and was killed")
                 if ending and seat.role == "syn" and ending.is_death:

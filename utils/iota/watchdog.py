@@ -1,33 +1,61 @@
-"""Ending a launched role that hangs, so that the launcher starts it again.
+"""Noticing that a launched role hangs, so that the launcher ends it and starts it again.
 
-faulthandler's timer needs neither the interpreter nor its lock, and shows where each thread was.
+The role reports progress on a pipe, and its parent keeps the time. A timer in the role would run
+on while the run is suspended.
 """
 
+import contextlib
 import faulthandler
-import re
+import math
+import os
+import signal
 
+from utils.clock import running_seconds
 from utils.log import Every
 
-_ALARM = re.compile(r"Timeout \(\d+:\d\d:[\d.]+\)!$")
-_SECONDS_BETWEEN_FEEDS = 1.0  # Each one starts a thread.
+PIPE_VARIABLE = "IOTA_WATCHDOG_FD"
+ALARM = signal.SIGRTMIN
+"""Makes a role show where each of its threads is, and end. That needs no interpreter lock."""
+
+_SECONDS_BETWEEN_FEEDS = 1.0
+_PIPE_CAPACITY = 2**16
 
 
 class Watchdog:
-    """Ends this process once it has not been fed for `seconds`. With 0 it never does."""
+    """The role's side: it is to be ended once it has not been fed for `seconds`; with 0, never."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._due = seconds, Every(_SECONDS_BETWEEN_FEEDS)
-        self._wind_up()
+        self._seconds = seconds
+        self._due = Every(_SECONDS_BETWEEN_FEEDS)
+        if seconds:
+            faulthandler.register(ALARM, chain=True)
+            self._report()
 
     def feed(self) -> None:
-        if self._due():
-            self._wind_up()
+        if self._seconds and self._due():
+            self._report()
 
-    def _wind_up(self) -> None:
-        if self._seconds:
-            faulthandler.dump_traceback_later(self._seconds + _SECONDS_BETWEEN_FEEDS, exit=True)
+    def _report(self) -> None:
+        with contextlib.suppress(BlockingIOError, BrokenPipeError):  # The parent is away, or dead.
+            os.write(int(os.environ[PIPE_VARIABLE]), f"{self._seconds}\n".encode())
 
 
-def is_alarm(line: str) -> bool:
-    """Whether a role's stderr says that its watchdog has ended it."""
-    return _ALARM.search(line) is not None
+class HangMonitor:
+    """The parent's side. The role inherits `write_end`, and finds it in `PIPE_VARIABLE`."""
+
+    def __init__(self) -> None:
+        read_end, self.write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._reader = os.fdopen(read_end, "rb", buffering=0)
+        self._writer = os.fdopen(self.write_end, "wb", buffering=0)
+        self._deadline = math.inf  # Loading the data is not timed.
+
+    def seconds_overdue(self) -> float:
+        """Returns how long ago the role should have been fed, which is negative if it has been."""
+        if reports := self._reader.read(_PIPE_CAPACITY):
+            seconds = float(reports.split()[-1])
+            self._deadline = running_seconds() + seconds + _SECONDS_BETWEEN_FEEDS
+        return running_seconds() - self._deadline
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()

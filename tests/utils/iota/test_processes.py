@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import toy
@@ -111,6 +112,32 @@ def test_a_killed_launcher_leaves_the_run_saved_and_no_orphan(processes, monkeyp
     run.process.kill()
     eventually(lambda: not any(map(is_running, descendants)), "the roles to end")
     assert saved(directory) == directory.stamps()[0].version > 10
+
+
+def test_ctrl_z_suspends_the_roles_and_none_is_taken_for_hung_or_dead(processes):
+    patience = "--set=task_iota_hang_seconds=3", "--set=task_iota_heartbeat_timeout=1"
+    run = processes.start("iota_run", *LINE, *patience, process_group=0)  # As a shell's job.
+    directory = past(run, 10)
+    roles = run.children()
+    everyone = [psutil.Process(run.process.pid), *roles]
+
+    def suspend():
+        run.process.send_signal(signal.SIGTSTP)
+        eventually(lambda: {p.status() for p in everyone} == {psutil.STATUS_STOPPED}, "a stop")
+
+    suspend()
+    reached = directory.stamps()[0]
+    time.sleep(5)
+    assert directory.stamps()[0] == reached
+    run.process.send_signal(signal.SIGCONT)
+    past(run, reached.version + 50)
+    assert run.children() == roles
+
+    suspend()
+    run.process.terminate()  # `kill %1` sends both.
+    run.process.send_signal(signal.SIGCONT)
+    assert "again" not in run.wait().stderr
+    assert saved(directory) == directory.stamps()[0].version
 
 
 def test_a_crash_loop_ends_the_run_and_shows_the_error(processes):

@@ -67,6 +67,7 @@ class Rig:
 def rig(tmp_path, monkeypatch, request):
     rig = Rig(tmp_path, getattr(request, "param", 3))
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: rig.now, sleep=rig.sleep))
+    monkeypatch.setattr(module, "running_seconds", lambda: rig.now)
     rig.supervisor.step()
     return rig
 
