@@ -2,21 +2,28 @@
 
 import csv
 import random
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from utils.errors import InputError
 from utils.metrics import Metric, per_class
 from utils.train.dataset import DatasetTask
 from utils.train.settings import DatasetSettings
 from utils.train.sources import read_csv
-from utils.train.task import Loss
+from utils.train.task import Loss, Shard
 
 LIT = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
 Batch = tuple[Tensor, Tensor]  # [batch] classes, -1 if unknown; [batch, 7] brightnesses
+
+
+def plain(label: str) -> str:
+    """A spreadsheet or pandas may save the label 7 as 7.0."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
 
 
 class Digits(DatasetTask[DatasetSettings, Batch]):
@@ -32,7 +39,8 @@ class Digits(DatasetTask[DatasetSettings, Batch]):
         return read_csv(source, [str] + [float] * 7)
 
     def prepare(self) -> None:
-        self.labels = sorted({row[0] for row in self.examples("train")})
+        spellings = sorted({row[0] for row in self.examples("train")}, reverse=True)
+        self.labels = sorted({plain(label): label for label in spellings}.values())
 
     def assets(self) -> dict[str, Any]:
         return {"labels": self.labels}
@@ -46,12 +54,23 @@ class Digits(DatasetTask[DatasetSettings, Batch]):
     def build(self) -> dict[str, nn.Module]:
         return {"net": nn.Sequential(nn.Linear(7, 64), nn.ReLU(), nn.Linear(64, len(self.labels)))}
 
+    def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch]:
+        """Refuses a label that the model lacks, unless it is so rare that all are held out."""
+        named = split if self.sources(split) else "train"
+        for label in sorted({row[0] for row in self.examples(named)}):
+            if self.number_of(label) < 0:
+                known = ", ".join(self.labels)
+                raise InputError(f"the {named} data has the label {label!r}; the model has {known}")
+        return super().batches(split, seed, shard, position)
+
     def collate(self, examples: list[Any]) -> Batch:
         classes = [self.number_of(row[0]) for row in examples]
         return torch.tensor(classes), torch.tensor([row[1:] for row in examples])
 
     def number_of(self, label: str) -> int:
-        return self.labels.index(label) if label in self.labels else -1
+        if label in self.labels:
+            return self.labels.index(label)
+        return next((n for n, known in enumerate(self.labels) if plain(known) == plain(label)), -1)
 
     def loss(self, batch: Batch) -> dict[str, Loss]:
         classes, logits = batch[0], self.modules["net"](batch[1])
