@@ -185,6 +185,7 @@ class Config:
     path: Path | None
     stated: Mapping[str, Any]  # what the file itself says
     command_id: str  # shared by all that one command starts, and starts again
+    overridden: frozenset[str] = frozenset()  # the keys that the command line sets
 
     @classmethod
     def load(
@@ -192,17 +193,19 @@ class Config:
     ) -> "Config":
         stated = {} if path is None else schema.clean(read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
-        return cls(schema, schema.defaults() | stated | given, path, stated, random_id()).checked()
+        values = schema.defaults() | stated | given
+        return cls(schema, values, path, stated, random_id(), frozenset(given)).checked()
 
     def to_json(self) -> str:
         """For a process that starts later, when the file may be half-saved or say other things."""
         path = self.path and str(self.path.absolute())
-        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id])
+        overridden = sorted(self.overridden)
+        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id, overridden])
 
     @classmethod
     def from_json(cls, schema: Schema, text: str) -> "Config":
-        values, path, stated, command_id = json.loads(text)
-        return cls(schema, values, path and Path(path), stated, command_id)
+        values, path, stated, command_id, overridden = json.loads(text)
+        return cls(schema, values, path and Path(path), stated, command_id, frozenset(overridden))
 
     def checked(self) -> "Config":
         """Each key has been checked by itself. A settings class may have validators beyond that."""
@@ -215,13 +218,17 @@ class Config:
         return self
 
     def section(self, section: type[Section]) -> Section:
+        """Its `model_fields_set` has the fields that the file or the command line sets."""
         fields = {}
         for field, info in section.model_fields.items():
             if isinstance(info.default, Settings):
                 fields[field] = self.section(type(info.default))
             else:
                 fields[field] = self.values[self.schema.name_of(section, field)]
-        return section.model_validate(fields)
+        settings, named = section.model_validate(fields), self.overridden.union(self.stated)
+        unset = {field for field in fields if self.schema.name_of(section, field) not in named}
+        settings.model_fields_set.difference_update(unset)
+        return settings
 
     def of_kind(self, kind: Kind) -> dict[str, Any]:
         return {
