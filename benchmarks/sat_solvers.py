@@ -18,6 +18,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from rig.printing import parser_of, print_table
 from rig.walksat import walksat
@@ -25,6 +26,7 @@ from rig.walksat import walksat
 from sat.cadical import decide
 from sat.commands import sat_eval, sat_generate, sat_solve
 from sat.examples import Example, read_labelled
+from sat.formula import Array, Formula
 from sat.settings import SHIPPED, SearchSettings
 from sat.solving import Network
 from sat.trained import load_network
@@ -57,6 +59,16 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return work(), time.process_time() - started
 
 
+def conflicts_from(phases: Array, formula: Formula) -> int:
+    """Returns CaDiCaL's conflicts if it starts from these phases, which `sat_solve` does not do.
+
+    CaDiCaL tries `true` first, so each variable whose phase is false is negated for it. Its own
+    call for phases would force them for good, in place of those that it saves as it learns.
+    """
+    signs = np.where(phases, 1, -1).astype(np.int32)[np.abs(formula.literals) - 1]
+    return decide(Formula(formula.variables, signs * formula.literals, formula.widths)).conflicts
+
+
 def trial(example: Example, network: Network) -> Trial:
     formula, seconds = example.formula.compact()[0], {}
     attempt, seconds["network"] = timed(lambda: network(formula, math.inf))
@@ -65,7 +77,7 @@ def trial(example: Example, network: Network) -> Trial:
     if example.label:
         walked, seconds["WalkSAT"] = timed(lambda: walksat(formula, FLIPS, Random(0)))
         solved["WalkSAT"] = formula.is_satisfied_by(walked)
-    conflicts = alone.conflicts, decide(formula, attempt.assignment).conflicts
+    conflicts = alone.conflicts, conflicts_from(attempt.assignment, formula)
     return Trial(bool(example.label), solved, seconds, conflicts)
 
 

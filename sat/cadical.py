@@ -23,35 +23,26 @@ class UndecidedError(Exception):
     """The message says why."""
 
 
-def decide(formula: Formula, phases: Array | None = None) -> Decision:
-    """In this process, however long it takes.
-
-    CaDiCaL tries `true` first, so each variable whose phase is false is negated for it. Its own
-    call for phases would force them for good, in place of those that it saves as it learns.
-    """
-    if phases is None:
-        phases = np.ones(formula.variables, bool)
-    signs = np.where(phases, 1, -1).astype(np.int32)[np.abs(formula.literals) - 1]
+def decide(formula: Formula) -> Decision:
+    """Runs CaDiCaL in this process, however long it takes."""
     with Cadical195() as solver:
-        for clause in Formula(
-            formula.variables, signs * formula.literals, formula.widths
-        ).clauses():
+        for clause in formula.clauses():
             solver.add_clause(clause)
         assignment = None
         if solver.solve():
-            model, assignment = np.array(solver.get_model(), int), phases.copy()
-            assignment[-model[model < 0] - 1] ^= True
+            model, assignment = np.array(solver.get_model(), int), np.ones(formula.variables, bool)
+            assignment[-model[model < 0] - 1] = False
         return Decision(assignment, solver.accum_stats()["conflicts"])
 
 
-def decide_within(seconds: float, formula: Formula, phases: Array | None = None) -> Decision:
+def decide_within(seconds: float, formula: Formula) -> Decision:
     """The child sets its own alarm, so it keeps to the limit even if this process is killed."""
 
     def run(pipe: Connection) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, min(max(seconds, 1e-6), _LONGEST))
-        pipe.send(decide(formula, phases))
+        pipe.send(decide(formula))
 
     reader, writer = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=run, args=[writer])

@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from sat.dimacs import read_dimacs
-from sat.generating import generate
+from sat.dimacs import read_dimacs, read_standard_input
+from sat.generating import folder_of, generate
 from sat.settings import CHOICE, SHIPPED, DataSettings, SearchSettings
 from sat.solving import EXIT_CODES, Network, competition_lines, solve
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json, print_line
@@ -31,12 +31,13 @@ def sat_generate(argv: Sequence[str]) -> int:
     settings = load_config(arguments, Schema("sat", DataSettings)).section(DataSettings)
     splits = splits_of(arguments.split)
     StopSignals()  # So SIGTERM ends the forks too.
-    made = 2 * generate(settings, splits, arguments.jobs)
+    folder = folder_of(settings, may_grow=True)
+    made = 2 * generate(folder, settings, splits, arguments.jobs)
     counts = {split: 2 * settings.recipe.pairs(split) for split in splits}
     listed = ", ".join(f"{count:,} in {split}" for split, count in counts.items())
-    print_line(f"{settings.folder} has its formulas: {listed}; {made:,} are new")
+    print_line(f"{folder} has its formulas: {listed}; {made:,} are new")
     if arguments.json:
-        print_json({"path": str(settings.folder), "made": made, **counts})
+        print_json({"path": str(folder), "made": made, **counts})
     return DONE
 
 
@@ -68,7 +69,10 @@ def sat_eval(argv: Sequence[str]) -> int:
 @command
 def sat_solve(argv: Sequence[str]) -> int:
     arguments = _solve_parser().parse_args(argv)
-    formula, network = read_dimacs(arguments.file).formula, None
+    dimacs = (
+        read_standard_input() if arguments.file == "-" else read_dimacs(expand_home(arguments.file))
+    )
+    formula, network = dimacs.formula, None
     if formula.size > arguments.max_size:
         print(f"c too large for the network: {formula.size} literals and clauses")
     elif not arguments.solver_only:
@@ -100,7 +104,7 @@ def _solve_parser() -> Parser:
         "Exits with 10 if it is satisfiable, 20 if it is not, and 0 if that is unknown."
     )
     parser.add_argument(
-        "file", type=expand_home, help="plain, or packed by gzip, xz, bzip2 or zstd"
+        "file", help="plain, or packed by gzip, xz, bzip2 or zstd; - for standard input"
     )
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--neural-only", action="store_true", help="never ask CaDiCaL")

@@ -3,6 +3,7 @@
 import io
 import itertools
 import re
+import sys
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -39,6 +40,11 @@ class _Fault(Exception):  # noqa: N818
 
 def read_dimacs(path: Path) -> Dimacs:
     return parse_dimacs(read_bytes(path, MAX_BYTES + 1), path)
+
+
+def read_standard_input() -> Dimacs:
+    content = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
+    return parse_dimacs(content, PurePath("standard input"))
 
 
 def parse_dimacs(content: bytes, path: PurePath) -> Dimacs:

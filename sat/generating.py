@@ -6,6 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import xxhash
 from pydantic import BaseModel
 
 from sat.dimacs import dimacs_text
@@ -30,35 +31,59 @@ class _Stored(BaseModel):
     recipe: RecipeSettings
 
 
-def generate(settings: DataSettings, splits: Sequence[str], jobs: int) -> int:
+def folder_of(settings: DataSettings, may_grow: bool = False) -> Path:
+    """Returns the folder of the formulas that the settings name. It need not exist yet.
+
+    That is `sat_dataset_dir` if it is set, and else `RUN_DIR/sat_data`. If the latter holds the set
+    of another recipe or seed, it is a folder beside it, whose name has a hash of ours.
+    """
+    folder, wanted = settings.folder, _keys(settings.recipe, settings.run.seed)
+    if settings.dataset_dir or not (folder / RECIPE).exists():
+        return folder
+    digest = xxhash.xxh32_hexdigest(json.dumps(wanted, sort_keys=True).encode())
+    beside = folder.with_name(f"{folder.name}-{digest}")
+    recipe, seed = _stored(folder)
+    if may_grow:
+        recipe = _grown(recipe, settings.recipe)
+    return folder if _keys(recipe, seed) == wanted and not beside.exists() else beside
+
+
+def generate(folder: Path, settings: DataSettings, splits: Sequence[str], jobs: int) -> int:
     """Make what the folder lacks of this very recipe. Returns how many pairs that was."""
-    folder, seed = settings.folder, settings.run.seed
+    recipe, seed = settings.recipe, settings.run.seed
     if _is_a_users(folder):
         raise InputError(f"{folder}: holds other files; set sat_dataset_dir to a new folder")
     require_writable(folder)
     with locked(folder / ".lock", "another process to make the data"):
         if (folder / RECIPE).exists():
             old, old_seed = _stored(folder)
-            grown = {f"{s}_pairs": max(old.pairs(s), settings.recipe.pairs(s)) for s in SPLITS}
-            _require_same(folder, old.model_copy(update=grown).as_keys(), settings.recipe.as_keys())
-            _require_same(folder, {"seed": old_seed}, {"seed": seed})
-        recipe = settings.recipe.model_dump()
-        write_json(folder / RECIPE, {"version": _VERSION, "seed": seed, "recipe": recipe})
-        return sum(_fill(folder, split, settings.recipe, seed, jobs) for split in splits)
+            _require_same(folder, _keys(_grown(old, recipe), old_seed), _keys(recipe, seed))
+        stored = {"version": _VERSION, "seed": seed, "recipe": recipe.model_dump()}
+        write_json(folder / RECIPE, stored)
+        return sum(_fill(folder, split, recipe, seed, jobs) for split in splits)
 
 
 def provide(settings: DataSettings, splits: Sequence[str]) -> None:
-    """For those who only need data. A set that exists keeps its recipe, and is finished."""
-    folder = settings.folder
+    """Make or finish these splits of the set that the settings name.
+
+    A set in `sat_dataset_dir` keeps its recipe, and each key that the user has set must agree.
+    """
+    folder = folder_of(settings)
     if (folder / RECIPE).exists():
         recipe, seed = _stored(folder)
-        wanted = settings.recipe.as_keys().items()
-        defaults = RecipeSettings().as_keys()
-        _require_same(folder, recipe.as_keys(), {k: v for k, v in wanted if v != defaults[k]})
+        _require_same(folder, recipe.as_keys(), settings.recipe.as_keys(only_set=True))
         for split in splits:
             _fill(folder, split, recipe, seed, usable_cores())
     elif not _is_a_users(folder):
-        generate(settings, splits, usable_cores())
+        generate(folder, settings, splits, usable_cores())
+
+
+def _keys(recipe: RecipeSettings, seed: int) -> dict[str, Any]:
+    return recipe.as_keys() | {"seed": seed}
+
+
+def _grown(old: RecipeSettings, new: RecipeSettings) -> RecipeSettings:
+    return old.model_copy(update={f"{s}_pairs": max(old.pairs(s), new.pairs(s)) for s in SPLITS})
 
 
 def _is_a_users(folder: Path) -> bool:

@@ -39,8 +39,9 @@ class RecipeSettings(Settings):
     colours: int = fixed(3, "For colouring.", ge=2, le=100)
     clique_size: int = fixed(4, "For clique.", ge=2, le=100)
 
-    def as_keys(self) -> dict[str, Any]:
-        return {self.prefix + name: value for name, value in self.model_dump().items()}
+    def as_keys(self, only_set: bool = False) -> dict[str, Any]:
+        fields = self.model_dump(exclude_unset=only_set)
+        return {self.prefix + name: value for name, value in fields.items()}
 
     def pairs(self, split: str) -> int:
         count: int = getattr(self, f"{split}_pairs")

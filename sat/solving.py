@@ -28,24 +28,23 @@ def solve(
     formula: Formula, seconds: float, network: Network | None, neural_only: bool = False
 ) -> Answer:
     """The network has half of the time, unless it is alone. Neither is trusted with a solution."""
-    started, remarks, phases = time.monotonic(), [], None
+    started, remarks = time.monotonic(), []
     compact, names = formula.compact()
     if network:
-        phases, _, rounds = network(compact, started + (seconds if neural_only else seconds / 2))
-        if compact.is_satisfied_by(phases):
+        guess, _, rounds = network(compact, started + (seconds if neural_only else seconds / 2))
+        if compact.is_satisfied_by(guess):
             remarks.append(f"answered by the network, in round {rounds}")
-            return Answer(SATISFIABLE, remarks, signed(names, phases))
+            return Answer(SATISFIABLE, remarks, signed(names, guess))
         remarks.append(f"the network found no assignment by round {rounds}")
     if neural_only:
         return Answer(UNKNOWN, remarks)
     try:
-        assignment, conflicts = decide_within(started + seconds - time.monotonic(), compact, phases)
+        assignment, conflicts = decide_within(started + seconds - time.monotonic(), compact)
     except UndecidedError as error:
         return Answer(UNKNOWN, [*remarks, str(error)])
     if assignment is not None and not compact.is_satisfied_by(assignment):
         return Answer(UNKNOWN, [*remarks, "CaDiCaL's assignment failed the check"])
-    start = ", from the network's phases" if network else ""
-    remarks.append(f"answered by CaDiCaL{start}; conflicts: {conflicts}")
+    remarks.append(f"answered by CaDiCaL; conflicts: {conflicts}")
     if assignment is None:
         return Answer(UNSATISFIABLE, remarks)
     return Answer(SATISFIABLE, remarks, signed(names, assignment))

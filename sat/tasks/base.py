@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sat.examples import Example, read_examples, read_labelled
 from sat.formula import Attempt, Formula, signed
-from sat.generating import provide
+from sat.generating import folder_of, provide
 from sat.settings import CHOICE, PREFIX, RecipeSettings, SatSettings
 from utils.errors import InputError
 from utils.log import log
@@ -51,16 +51,17 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
                 raise InputError(f"folds would part generated pairs; set {PREFIX}_train_files")
             provide(self.settings.data, SPLITS)
         if not (examples := self.examples("train")):
-            raise InputError(f"{self.settings.data.folder}: holds no folder named train")
+            raise InputError(f"{folder_of(self.settings.data)}: holds no folder named train")
         if large := sum(not self.fits(example.formula) for example in examples):
             if large == len(examples):
                 raise InputError(f"all {large:,} train formulas are too large for the network")
             log.warning(f"{large:,} train formulas are too large for the network, and are left out")
 
     def sources(self, split: str) -> Sequence[Path]:
-        named, folder = self.settings.sources, self.settings.data.folder / split
+        named = self.settings.sources
         if named.files(split) or named.train_files:
             return named.files(split)
+        folder = folder_of(self.settings.data) / split
         return [folder] if folder.exists() else []
 
     def read(self, source: Path) -> Sequence[Example]:

@@ -95,11 +95,13 @@ def test_a_set_depends_on_its_seed_and_not_on_jobs_or_interruptions(call, proces
 def test_two_recipes_are_never_mixed(call):
     call(sat_generate, "--jobs=1", "--split=test", **FEW_PAIRS)
     for key, value in ("seed", 1), ("sat_max_variables", 20), ("sat_test_pairs", 2):
+        keys = FEW_PAIRS | {key: value}
         with pytest.raises(InputError, match=f"made with {key} .*, not {value}"):
-            call(sat_generate, **FEW_PAIRS | {key: value})
+            call(sat_generate, **keys, sat_dataset_dir=str(DATA))
+        assert call(sat_generate, "--jobs=1", "--split=test", **keys)["path"].startswith(f"{DATA}-")
     with pytest.raises(InputError, match="made with sat_colours 3, not 4"):
-        provide(DataSettings(recipe=RecipeSettings(colours=4)), ["test"])
-    provide(DataSettings(), ["test"])
+        provide(DataSettings(dataset_dir=DATA, recipe=RecipeSettings(colours=4)), ["test"])
+    provide(DataSettings(dataset_dir=DATA), ["test"])
     assert len(files(DATA)) == 6
     (DATA / "recipe.json").write_text(json.dumps({"version": 2}))
     with pytest.raises(InputError, match="newer than this program"):

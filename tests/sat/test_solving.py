@@ -1,3 +1,5 @@
+import gzip
+import io
 from random import Random
 
 import numpy as np
@@ -24,6 +26,7 @@ from tests.support.formulas import (
     pigeonhole,
 )
 from tests.support.processes import eventually, is_running
+from utils.errors import InputError
 
 HARD, _ = ksat(Random(0), RecipeSettings(min_variables=60, max_variables=60))
 
@@ -84,11 +87,17 @@ def test_the_solvers_assignment_is_checked_too(monkeypatch):
     assert solve(Formula.of(1, [[1]]), 1, None).status == UNKNOWN
 
 
-def test_cadical_starts_from_the_phases():
-    solution, conflicts = decide(HARD)
-    again = decide(HARD, solution)
-    assert conflicts > again.conflicts == 0
-    assert (again.assignment == solution).all()
+def test_a_network_that_fails_costs_cadical_no_conflicts():
+    assert solve(HARD, 200, liar).remarks[-1:] == solve(HARD, 200, None).remarks
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
+def test_a_dash_is_standard_input(answer, monkeypatch, packed):
+    content = packed(dimacs_text(HARD, True).encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert answer("-", "--solver-only") == answer(HARD, "--solver-only")
+    with pytest.raises(InputError, match="standard input: line 1: the file ends with no header"):
+        answer("-")
 
 
 def test_the_shipped_network_answers_from_an_empty_folder(processes):

@@ -72,6 +72,28 @@ def test_weights_are_evaluated_on_the_configs_data_and_not_their_own(processes, 
     assert processes.run("sat_train", "config.json", *flags).json["test"] == scored["test"]
 
 
+def test_a_run_has_the_formulas_of_its_settings_whatever_was_made_before(tmp_path):
+    def formulas(folder, **keys):
+        folder.mkdir(exist_ok=True)
+        task = run_of("graph", folder, **keys).task
+        return [list(example.formula.clauses()) for example in task.examples("train")]
+
+    first = formulas(tmp_path)
+    for key, value in ("sat_max_variables", 40), ("sat_train_pairs", 2), ("seed", 1):
+        assert (
+            first != formulas(tmp_path, **{key: value}) == formulas(tmp_path / key, **{key: value})
+        )
+    assert formulas(tmp_path) == first
+
+
+def test_a_named_set_is_refused_for_a_key_that_is_set_even_to_its_default(call):
+    call(sat_generate, "--jobs=1", "--split=test", **SMALL, sat_dataset_dir="small")
+    assert call(sat_eval, sat_dataset_dir="small")["formulas"] == 6
+    for flags, keys in (["--set=sat_max_variables=40"], {}), ([], {"sat_max_variables": 40}):
+        with pytest.raises(InputError, match="made with sat_max_variables 12, not 40"):
+            call(sat_eval, *flags, **keys, sat_dataset_dir="small")
+
+
 def test_the_shipped_weights_solve_fresh_formulas(call):
     call(sat_generate, "--jobs=1", "--split=test", **SR40)
     results = call(sat_eval, **SR40)
