@@ -30,7 +30,7 @@ def load_network(place: Path, budget: SearchSettings, seed: int = 0) -> Network:
 
 
 def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Whatever data the weights were trained on, it is the config's that they are scored on."""
+    """Scores on the config's formulas. For a run's own weights, unstated keys are the run's."""
     chosen, splits = load_chosen(CHOICE, arguments), splits_of(arguments.split)
     places = _places(chosen.config.section(SETTINGS[chosen.model]), arguments.data, splits)
     chosen.task.settings = chosen.task.settings.model_copy(update=places)

@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from utils.config_file import read_object
+from utils.credentials import refuse_credentials
 from utils.errors import InputError
 from utils.files import expand_home, random_id
 
@@ -153,6 +154,7 @@ class Schema:
         cleaned = {}
         for name, value in given.items():
             if name in self.keys:
+                refuse_credentials(value, f"{origin}: {name}")
                 try:
                     cleaned[name] = self.keys[name].clean(value)
                 except ValueError as error:
@@ -197,7 +199,7 @@ class Config:
     path: Path | None
     stated: Mapping[str, Any]  # what the file itself says
     command_id: str  # shared by all that one command starts, and starts again
-    overridden: tuple[str, ...] = ()  # the keys that the command line sets
+    overridden: frozenset[str] = frozenset()  # the keys that the command line sets
 
     @classmethod
     def load(
@@ -206,18 +208,18 @@ class Config:
         stated = {} if path is None else schema.clean(read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
         values = schema.defaults() | stated | given
-        return cls(schema, values, path, stated, random_id(), tuple(given)).checked()
+        return cls(schema, values, path, stated, random_id(), frozenset(given)).checked()
 
     def to_json(self) -> str:
         """For a process that starts later, when the file may be half-saved or say other things."""
         path = self.path and str(self.path.absolute())
-        fields = dict(self.values), path, dict(self.stated), self.command_id, self.overridden
-        return json.dumps(fields)
+        overridden = sorted(self.overridden)
+        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id, overridden])
 
     @classmethod
     def from_json(cls, schema: Schema, text: str) -> "Config":
         values, path, stated, command_id, overridden = json.loads(text)
-        return cls(schema, values, path and Path(path), stated, command_id, tuple(overridden))
+        return cls(schema, values, path and Path(path), stated, command_id, frozenset(overridden))
 
     def checked(self) -> "Config":
         """Each key has been checked by itself. A settings class may have validators beyond that."""
@@ -230,13 +232,17 @@ class Config:
         return self
 
     def section(self, section: type[Section]) -> Section:
+        """Its `model_fields_set` has the fields that the file or the command line sets."""
         fields = {}
         for field, info in section.model_fields.items():
             if isinstance(info.default, Settings):
                 fields[field] = self.section(type(info.default))
             else:
                 fields[field] = self.values[self.schema.name_of(section, field)]
-        return section.model_validate(fields)
+        settings, named = section.model_validate(fields), self.overridden.union(self.stated)
+        unset = {field for field in fields if self.schema.name_of(section, field) not in named}
+        settings.model_fields_set.difference_update(unset)
+        return settings
 
     def of_kind(self, kind: Kind) -> dict[str, Any]:
         return {
@@ -254,7 +260,7 @@ class Config:
 
     def overrides(self) -> dict[str, Any]:
         """The keys that the command line sets, with their values."""
-        return {name: self.values[name] for name in self.overridden}
+        return {name: self.values[name] for name in sorted(self.overridden)}
 
     def overrides_field(self, field: str) -> bool:
         """Whether the command line sets the key of a field, such as `load_dir`."""

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sat.examples import Example, read_examples, read_labelled
 from sat.formula import Attempt, Formula, signed
-from sat.generating import provide
+from sat.generating import folder_of, provide
 from sat.settings import CHOICE, PREFIX, RecipeSettings, SatSettings
 from utils.errors import InputError
 from utils.log import log
@@ -27,6 +27,8 @@ Batch = list[Example]
 class SatTask(DatasetTask[OwnSettings, Batch]):
     prefix = PREFIX
     data_keys = tuple(RecipeSettings().as_keys())
+
+    _resumed_set: Path | None = None
 
     @abstractmethod
     def fits(self, formula: Formula) -> bool:
@@ -49,18 +51,20 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
         if not self.settings.sources.train_files:
             if self.settings.sources.folds:
                 raise InputError(f"folds would part generated pairs; set {PREFIX}_train_files")
-            provide(self.settings.data, SPLITS)
+            if not self._take_resumed_set():
+                provide(self.settings.data, SPLITS)
         if not (examples := self.examples("train")):
-            raise InputError(f"{self.settings.data.folder}: holds no folder named train")
+            raise InputError(f"{folder_of(self.settings.data)}: holds no folder named train")
         if large := sum(not self.fits(example.formula) for example in examples):
             if large == len(examples):
                 raise InputError(f"all {large:,} train formulas are too large for the network")
             log.warning(f"{large:,} train formulas are too large for the network, and are left out")
 
     def sources(self, split: str) -> Sequence[Path]:
-        named, folder = self.settings.sources, self.settings.data.folder / split
+        named = self.settings.sources
         if named.files(split) or named.train_files:
             return named.files(split)
+        folder = (self._resumed_set or folder_of(self.settings.data)) / split
         return [folder] if folder.exists() else []
 
     def read(self, source: Path) -> Sequence[Example]:
@@ -114,6 +118,17 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
             found = [each["assignment"] for each in answers if each["assignment"] is not None]
             votes.append(majority(answers) | {"assignment": found[0] if found else None})
         return votes
+
+    def _take_resumed_set(self) -> bool:
+        """An older version's run may be on the default folder's set, whatever its recipe."""
+        data = self.settings.data
+        if not self.resumed_fingerprint or folder_of(data) == data.folder:
+            return False
+        self._resumed_set = data.folder
+        if not self.has_data_of(self.resumed_fingerprint):
+            self._resumed_set = None
+            self._splits.clear()
+        return self._resumed_set is not None
 
     def _prediction(self, example: Example) -> dict[str, Any]:
         chance = solution = None

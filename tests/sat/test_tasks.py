@@ -17,8 +17,9 @@ from utils.train.assembly import load_task_class
 from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoint
 from utils.train.ensemble import vote
+from utils.train.fitting import fit
 from utils.train.loops import predict
-from utils.train.run import Run, schema_of
+from utils.train.run import Limits, Run, schema_of
 
 SMALL = FEW_PAIRS | {
     "sat_max_variables": 12,
@@ -72,12 +73,54 @@ def test_weights_are_evaluated_on_the_configs_data_and_not_their_own(processes, 
     assert processes.run("sat_train", "config.json", *flags).json["test"] == scored["test"]
 
 
+def test_a_run_has_the_formulas_of_its_settings_whatever_was_made_before(tmp_path):
+    def formulas(folder, **keys):
+        folder.mkdir(exist_ok=True)
+        task = run_of("graph", folder, **keys).task
+        return [list(example.formula.clauses()) for example in task.examples("train")]
+
+    first = formulas(tmp_path)
+    for key, value in ("sat_max_variables", 40), ("sat_train_pairs", 2), ("seed", 1):
+        assert (
+            first != formulas(tmp_path, **{key: value}) == formulas(tmp_path / key, **{key: value})
+        )
+    assert formulas(tmp_path) == first
+
+
+def test_a_run_on_the_default_folders_set_of_another_seed_resumes_on_it(tmp_path):
+    run_of("graph", tmp_path)
+    first = run_of("graph", tmp_path, seed=1, sat_dataset_dir=str(tmp_path / "sat_data"))
+    fit(first, Limits(steps=1))
+    assert fit(run_of("graph", tmp_path, seed=1), Limits(steps=2))["resumed_from"] == 1
+    fit(new := run_of("graph", tmp_path, seed=1), Limits(steps=1), fresh=True)
+    assert new.identity.data_hash != first.identity.data_hash
+
+
+def test_a_run_is_scored_on_its_own_recipe_unless_another_is_stated(tmp_path, call):
+    fit(run_of("graph", tmp_path), Limits(steps=1))
+    assert call(sat_eval, "--run_dir=.")["formulas"] == 6
+    assert call(sat_eval, "--run_dir=.", sat_test_pairs=2)["formulas"] == 4
+    with pytest.raises(InputError, match="nowhere: no checkpoint"):
+        call(sat_eval, "--save_dir=nowhere")
+
+
+def test_a_named_set_is_refused_for_a_key_that_is_set_even_to_its_default(call):
+    call(sat_generate, "--jobs=1", "--split=test", **SMALL, sat_dataset_dir="small")
+    assert call(sat_eval, sat_dataset_dir="small")["formulas"] == 6
+    for flags, keys in (["--set=sat_max_variables=40"], {}), ([], {"sat_max_variables": 40}):
+        with pytest.raises(InputError, match="made with sat_max_variables 12, not 40"):
+            call(sat_eval, *flags, **keys, sat_dataset_dir="small")
+
+
 def test_the_shipped_weights_solve_fresh_formulas(call):
     call(sat_generate, "--jobs=1", "--split=test", **SR40)
     results = call(sat_eval, **SR40)
     assert (results["weights"], results["formulas"]) == ("shipped", 32)
     assert min(results["accuracy"], results["solved"], results["classifier_accuracy"]) > 0.8
-    assert call(sat_eval, "--data=runs/sat_data", "--run_dir=elsewhere") == results
+    assert (
+        call(sat_eval, "--data=runs/sat_data", "--run_dir=elsewhere", "--load_dir=shipped")
+        == results
+    )
     assert not Path("elsewhere").exists()
 
 

@@ -5,6 +5,7 @@ import math
 import time
 from dataclasses import asdict
 
+from utils.clock import running_seconds
 from utils.errors import DamagedFileError, NotFiniteError
 from utils.files import write_json
 from utils.iota.inbox import Inbox
@@ -101,7 +102,7 @@ class Syn:
             self._take_census()
             self._referee.read_reports()
         if self._ended_at is None and self._limit_reached():
-            self._ended_at, self._is_published = time.monotonic(), False
+            self._ended_at, self._is_published = running_seconds(), False
         stepped = self._is_published and self._ended_at is None and self._reduce()
         if self._is_published and not stepped and self._rarely():
             self._is_published = self._are_weights_whole()
@@ -121,7 +122,7 @@ class Syn:
             return None
         if self._referee.scored_version < self.version:
             awaited = {self._census.beats[tst]["waiting_for"] for tst in self._census.alive("tst")}
-            in_time = time.monotonic() - self._ended_at < self.run.iota.final_test_seconds
+            in_time = running_seconds() - self._ended_at < self.run.iota.final_test_seconds
             if awaited - {NO_VALIDATION_DATA} and (in_time or self.run.task.repeatable):
                 self.heartbeat.doing = "waiting for TST to score the last weights"
                 return None

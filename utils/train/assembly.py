@@ -34,9 +34,12 @@ def load_task_class(spec: str) -> type[AnyTask]:
     return task_class
 
 
-def assemble(task_class: type[AnyTask], settings: TaskSettings, device: str) -> AnyTask:
+def assemble(
+    task_class: type[AnyTask], settings: TaskSettings, device: str, resumed_fingerprint: str = ""
+) -> AnyTask:
     """A Task with its data prepared and its first weights."""
     task = _new_task(task_class, settings, device)
+    task.resumed_fingerprint = resumed_fingerprint
     _prepare(task)
     _build(task)
     if task.late_buffers or _lazy_weights(task):

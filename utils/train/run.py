@@ -70,7 +70,7 @@ class Run:
         self.tensorboard = settings.tensorboard_folder(task_class.name)
         self.directory = SyncDirectory(self.iota.sync_dir or self.folder / "sync")
         self.mirror = mirror_of(settings, task_class.name)
-        self._assemble(task_class, self._inherited(task_class.name) if inherit else config)
+        self._assemble(task_class, self._stored_identity(task_class.name) if inherit else None)
 
     def configure(self, config: Config) -> None:
         self.config = config
@@ -79,9 +79,10 @@ class Run:
 
     def disinherit(self) -> None:
         """Go back to the config's own fixed keys, for a new run in place of the stored one."""
-        if self.config.of_kind("fixed") != self._given.of_kind("fixed"):
+        has_inherited = self.config.of_kind("fixed") != self._given.of_kind("fixed")
+        if has_inherited or self.task.resumed_fingerprint:
             ranks = self.task.ranks
-            self._assemble(type(self.task), self._given)
+            self._assemble(type(self.task), None)
             self.task.ranks = ranks
 
     def divert_to(self, folder: Path) -> None:
@@ -220,23 +221,29 @@ class Run:
             self._files().move_aside()
         self.identity = replace(self.identity, run_id=random_id())
 
-    def _assemble(self, task_class: type[AnyTask], config: Config) -> None:
+    def _assemble(self, task_class: type[AnyTask], stored: Identity | None) -> None:
+        config = self._given
+        if stored:
+            fixed = {k: v for k, v in stored.fixed.items() if k in config.of_kind("fixed")}
+            config = config.inheriting(fixed, self.folder)
         self.config = config
         settings = config.section(task_class.settings_class)
-        self.task = task = assemble(task_class, settings, settings.run.device_of(self._role))
+        self.task = task = assemble(
+            task_class,
+            settings,
+            settings.run.device_of(self._role),
+            stored.data_hash if stored else "",
+        )
         self._keep_rollouts_in(settings.store.rollout_dir or self.directory.rollouts)
         self.identity = Identity(
             random_id(), task.name, config.of_kind("fixed"), model_hash(task), task.fingerprint()
         )
 
-    def _inherited(self, task_name: str) -> Config:
+    def _stored_identity(self, task_name: str) -> Identity | None:
         stored = None
         with contextlib.suppress(DamagedFileError, OSError):  # `check_stored` will say so.
             stored = self.directory.identity() or self.checkpoints.identity()
-        if stored is None or stored.task != task_name:
-            return self._given
-        fixed = {k: v for k, v in stored.fixed.items() if k in self._given.of_kind("fixed")}
-        return self._given.inheriting(fixed, self.folder)
+        return stored if stored and stored.task == task_name else None
 
     def _keep_rollouts_in(self, folder: Path) -> None:
         self.task.store = RolloutStore(folder, self.task.retention, self.process_id)

@@ -122,6 +122,8 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         """The processes that evaluate together."""
         self.batch_limit: int | None = None
         """If set, a glance at so many batches will do for an evaluation."""
+        self.resumed_fingerprint = ""
+        """That of the stored run's data, if this process goes on with one."""
         self.gradient_check = GradientCheck()
 
     @property
