@@ -2,7 +2,7 @@
 
     python benchmarks/hammer.py GOALS.jsonl runs/hammer_benchmark [VARIANT...]
 
-Each goal has 5 s of one core. A run that is stopped goes on where it was, so after a change to
+Each goal has 5 s of CPU time. A run that is stopped goes on where it was, so after a change to
 the search name a new folder.
 """
 
@@ -22,7 +22,6 @@ from prooftrace.hammer.policy import Policy
 from prooftrace.hammer.proofs import script_of
 from prooftrace.hammer.prover import Budget, Prover, Result, Stated
 from prooftrace.hammer.search import Search, Tuning
-from prooftrace.hammer.settings import SHIPPED
 from prooftrace.hammer.steps import SIFTING
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.resident import Resident
@@ -87,8 +86,7 @@ def overlapping(whole: Prover) -> Library:
 VARIANTS: dict[str, Callable[[Prover], Prover]] = {
     "whole": lambda whole: whole,
     "schedule": lambda whole: Schedule(whole.connect, overlapping(whole), Policy()),
-    "unlearned": lambda whole: replace(whole, policy=Policy()),
-    "overlap": lambda whole: replace(whole, library=overlapping(whole), policy=Policy()),
+    "overlap": lambda whole: replace(whole, library=overlapping(whole)),
     "one_tactic": lambda whole: replace(whole, tuning=Tuning(depth=1)),
     "no_z3": lambda whole: replace(whole, library=WithoutZ3(whole.library.statements)),
     "longer": lambda whole: whole,
@@ -100,18 +98,20 @@ def main() -> None:
     parser.add_argument("goals", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("variants", nargs="*", metavar="VARIANT", help=" ".join(VARIANTS))
+    parser.add_argument("--weights", type=Path, help="a bundle of the Task hammer; by default none")
     parser.add_argument("--jobs", type=int, default=usable_cores())
     options = parser.parse_args()
     if unknown := set(options.variants) - VARIANTS.keys():
         parser.error(f"no variant is named {unknown.pop()}")
     start_logging()
     entries = read_goals(options.goals)
-    whole, proved = Prover.on(Resident().connect, Policy.read(SHIPPED)), dict[str, set[str]]()
+    policy = Policy.read(options.weights) if options.weights else Policy()
+    whole, proved = Prover.on(Resident().connect, policy), dict[str, set[str]]()
     for name in options.variants or VARIANTS:
         prover, seconds = VARIANTS[name](whole), LONGER if name == "longer" else SECONDS
         # A search does not know its budget, so what it proves in 5 s it proves in 30 too.
         place = "whole" if prover is whole else name
-        place += f"-{peek_checksum(SHIPPED)}" if prover.policy is whole.policy else ""
+        place += f"-{peek_checksum(options.weights)}" if options.weights else ""
         batch = Batch(prover, Budget(seconds, pruning=prover is whole), options.folder / place)
         list(batch.run(entries, options.jobs))
         outcomes = {entry.name: batch.outcome(entry) for entry in entries}

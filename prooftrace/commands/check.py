@@ -18,7 +18,7 @@ from utils.files import expand_home
 def main(argv: Sequence[str]) -> int:
     parser = Parser(
         description="Replay proofs in the kernel, compare each theorem with what the file states, "
-        "and list the axioms."
+        "and list the axioms. One beyond HOL Light's three fails the check."
     )
     parser.add_argument(
         "paths",
@@ -31,6 +31,9 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--out", type=expand_home, metavar="CORPUS", help="keep what one PATH holds as a corpus"
     )
+    parser.add_argument(
+        "--allow_axioms", action="store_true", help="accept axioms beyond HOL Light's three"
+    )
     parser.add_json()
     arguments = parser.parse_intermixed_args(argv)
     paths = [path for given in arguments.paths or [BUNDLED] for path in sources_in(given)]
@@ -40,6 +43,8 @@ def main(argv: Sequence[str]) -> int:
         FORMAT.require_replaceable(arguments.out)
     started, steps, theorems = time.monotonic(), 0, 0
     axioms: list[str] = []
+    added: list[str] = []
+    resting: list[str] = []
     rejected: list[str] = []
     for path in paths:
         try:
@@ -51,14 +56,26 @@ def main(argv: Sequence[str]) -> int:
         steps, theorems = steps + library.steps_read, theorems + len(library.named)
         print_line(f"{path}: {library.steps_read:,} steps replayed")
         print(f"  {len(library.named):,} named theorems are as stated")
-        for axiom in map(Printer(library.notation, explicit=True).sequent, library.theory.axioms):
-            axioms.append(axiom)
-            print_line(f"  {'assumption' if is_article(path) else 'axiom'}: {axiom}")
+        show = Printer(library.notation, explicit=True).sequent
+        beyond = set() if is_article(path) else set(library.added_axioms)
+        kind = "assumption" if is_article(path) else "axiom"
+        for axiom in library.theory.axioms:
+            axioms.append(show(axiom))
+            if axiom in beyond:
+                added.append(axioms[-1])
+            print_line(f"  {'added axiom' if axiom in beyond else kind}: {axioms[-1]}")
+        labels = library.labelled().items()
+        if names := [label for label, named in labels if library.axioms_behind(named.step)]:
+            resting += names
+            print_line(f"  these rest on an added axiom: {' '.join(names)}")
         if arguments.out:
             save(library, arguments.out)
         del library  # Before the next one takes as much memory again.
+    if is_refused := bool(added) and not arguments.allow_axioms:
+        print_line("not accepted: there are axioms beyond HOL Light's three; see --allow_axioms")
     gc.freeze()  # Or Python would search millions of terms for cycles on its way out.
     if arguments.json:
         counts = {"steps": steps, "theorems": theorems, "seconds": time.monotonic() - started}
-        print_json(counts | {"axioms": axioms, "rejected": rejected})
-    return NEGATIVE if rejected else DONE
+        lists = {"axioms": axioms, "added_axioms": added, "resting_on_axioms": resting}
+        print_json(counts | lists | {"rejected": rejected})
+    return NEGATIVE if rejected or is_refused else DONE

@@ -73,13 +73,20 @@ def _parser() -> Parser:
         metavar="MINUTES",
         help=f"stops a newly started HOL Light after so long unused (default {IDLE_MINUTES:g})",
     )
+    parser.add_argument(
+        "--allow_axioms",
+        action="store_true",
+        help="also use theorems that rest on CHEAT_TAC or another added axiom, and say which",
+    )
     weights = parser.add_mutually_exclusive_group()
-    weights.add_argument("--unlearned", action="store_true", help="search with no learned weights")
+    weights.add_argument(
+        "--unlearned", action="store_true", help="search with no learned weights (the default)"
+    )
     weights.add_argument(
         "--load_dir",
         type=expand_home,
         metavar="PLACE",
-        help="a run, checkpoint or bundle of `hammer`, in place of the shipped weights",
+        help="search with the weights in a run, checkpoint or bundle of `hammer`",
     )
     parser.add_argument("--fresh", action="store_true", help="with --file: do not resume")
     parser.add_json()

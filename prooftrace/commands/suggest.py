@@ -37,6 +37,11 @@ def main(argv: Sequence[str]) -> int:
         metavar="PLACE",
         help="a retriever's run, checkpoint or bundle, in place of the shipped weights",
     )
+    parser.add_argument(
+        "--allow_axioms",
+        action="store_true",
+        help="also theorems that rest on CHEAT_TAC or another added axiom",
+    )
     parser.add_json()
     arguments = parser.parse_args(argv)
     retriever = NumpyRetriever(bundle_at(arguments.load_dir or SHIPPED))
@@ -46,14 +51,19 @@ def main(argv: Sequence[str]) -> int:
         del libraries[:-1]  # So a name that the user has bound again keeps its later place.
     sources = {name: library for library in libraries for name in library.theorems}
     theorems = {name: library.theorems[name] for name, library in sources.items()}
-    suggestions = Suggester(theorems, retriever).suggest(goal, arguments.count, arguments.before)
+    suggester = Suggester(theorems, retriever, arguments.allow_axioms)
+    suggestions = suggester.suggest(goal, arguments.count, arguments.before)
     names = [name for name, _ in suggestions]
     statements = [sources[name].show(name) for name in names]
-    for name, statement in zip(names, statements, strict=True):
-        print_line(f"{name:<{max(map(len, names))}}  {statement}")
+    axioms = [sources[name].show_axioms(theorems[name].axioms) for name in names]
+    width = max(map(len, names), default=0)
+    for name, statement, added in zip(names, statements, axioms, strict=True):
+        print_line(f"{name:<{width}}  {statement}")
+        for axiom in added:
+            print_line(f"{'':<{width}}    rests on the added axiom {axiom}")
     if arguments.json:
         scores = [score for _, score in suggestions]
-        print_json({"names": names, "statements": statements, "scores": scores})
+        print_json({"names": names, "statements": statements, "scores": scores, "axioms": axioms})
     return DONE
 
 

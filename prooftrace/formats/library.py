@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from prooftrace.formats.axioms import is_standard
 from prooftrace.formats.corpus import GIVEN, Corpus, Declaration, DeclarationKind, NamedTheorem
 from prooftrace.formats.nodes import NodeReader, NodeWriter
 from prooftrace.hol.cycles import no_cycle_collection
@@ -28,6 +29,10 @@ OnProgress = Callable[[float], None]
 
 Argument = int | Term | Type | Sequent
 
+ARTICLE = "the OpenTheory article"
+"""How the `source` of a library that was read from an article starts."""
+
+_NO_AXIOMS: frozenset[int] = frozenset()
 _STRETCH = 2**15  # steps between reports of progress
 
 
@@ -69,6 +74,7 @@ class Library:
     """Grows only through the kernel. `theorems[i]` is what `steps[i]` derived.
 
     `files` are what HOL Light loaded after its core: relative to its folder, or absolute.
+    `added_axioms` are those beyond HOL Light's three.
     """
 
     source: str
@@ -82,7 +88,11 @@ class Library:
     named: list[Named] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     steps_read: int = 0  # repeats included
+    added_axioms: list[Theorem] = field(default_factory=list)
     _first_proofs: dict[Theorem, int] = field(default_factory=dict)
+    # Places in `added_axioms`, for each given theorem and each step that rests on any.
+    _behind_given: dict[int, frozenset[int]] = field(default_factory=dict)
+    _behind_step: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def declare(self, kind: DeclarationKind, names: list[str], argument: Argument) -> None:
         match kind, names, argument:
@@ -91,13 +101,16 @@ class Library:
             case "constant", [name], Type() as ty:
                 self.theory.new_constant(name, ty)
             case "axiom", [], Term() as term:
-                self.given.append(self.theory.new_axiom(term))
+                self._add_axiom(self.theory.new_axiom(term))
             case "axiom", [], (frozenset() as hypotheses, Term() as term):
-                self.given.append(self.theory.new_axiom(term, hypotheses))
+                self._add_axiom(self.theory.new_axiom(term, hypotheses))
             case "definition", [name], Term() as term:
                 self.given.append(self.theory.define_constant(name, term))
             case "type_definition", [name, to_new, to_old], int(step):
                 self.given += self.theory.define_type(name, to_new, to_old, self._theorem(step))
+                if behind := self._behind_step.get(step):
+                    pair = len(self.given) - 2, len(self.given) - 1
+                    self._behind_given |= dict.fromkeys(pair, behind)
             case _:
                 raise LogicError(f"a malformed declaration of kind {kind}")
         self.declarations.append(Declared(len(self.steps), kind, names, argument))
@@ -111,15 +124,20 @@ class Library:
         return self.given[step.operand]
 
     def add(self, step: Step, operand: Operand | None, theorem: Theorem) -> None:
+        if self._behind_given and (behind := self._behind(step)):
+            self._behind_step[len(self.steps)] = behind
         self.steps.append(step)
         self.operands.append(operand)
         self.theorems.append(theorem)
 
     def record(self, step: Step, operand: Operand | None) -> int:
-        """Derive a theorem and give its position. One that was recorded before keeps its proof."""
+        """Derive a theorem and give its position. One that was recorded before keeps its proof,
+        unless that rests on an added axiom and this one does not."""
         theorem = self.derive(step, operand)
         self.steps_read += 1
         position = self._first_proofs.setdefault(theorem, len(self.steps))
+        if position in self._behind_step and not self._behind(step):
+            position = self._first_proofs[theorem] = len(self.steps)
         if position == len(self.steps):
             self.add(step, operand, theorem)
         return position
@@ -155,6 +173,33 @@ class Library:
                     found.add(parent)
                     stack.append(parent)
         return sorted(found)
+
+    def axioms_behind(self, step: int) -> list[Theorem]:
+        """The added axioms that a step rests on, at any remove.
+
+        An article has none: its assumptions are what it imports, and all its theorems need them.
+        """
+        return [self.added_axioms[place] for place in sorted(self._behind_step.get(step, ()))]
+
+    def _add_axiom(self, axiom: Theorem) -> None:
+        if not self._is_standard(axiom):
+            if not self.source.startswith(ARTICLE):
+                self._behind_given[len(self.given)] = frozenset([len(self.added_axioms)])
+            self.added_axioms.append(axiom)
+        self.given.append(axiom)
+
+    def _is_standard(self, axiom: Theorem) -> bool:
+        made = [each for each in self.declarations if each.kind.endswith("definition")]
+        values = {names[0]: value for _, _, names, value in made if isinstance(value, Term)}
+        defined = {name for each in made for name in each.names}
+        return is_standard(axiom, self.theory, values, defined)
+
+    def _behind(self, step: Step) -> frozenset[int]:
+        if step.rule == GIVEN:
+            return self._behind_given.get(step.operand, _NO_AXIOMS)
+        left = self._behind_step.get(step.left, _NO_AXIOMS)
+        right = self._behind_step.get(step.right, _NO_AXIOMS)
+        return left if right <= left else right if left <= right else left | right
 
     def _theorem(self, step: int) -> Theorem:
         if not 0 <= step < len(self.theorems):

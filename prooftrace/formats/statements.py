@@ -1,7 +1,7 @@
 """What a library states, without its proofs: small enough to ship, and quick to load."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,21 +16,31 @@ from prooftrace.hol.notation import Notation
 from prooftrace.hol.parser import Parser
 from prooftrace.hol.printer import Printer, in_order
 from prooftrace.hol.terms import Term
-from utils.stored import Format
+from utils.stored import Format, Stored
 
-FORMAT = Format("file of statements", 1, compression=19, durable=True)
+
+def _without_axioms(stored: Stored) -> Stored:
+    """Version 1 does not say what rests on an added axiom."""
+    return Stored({**stored.header, "axioms": {}}, stored.arrays)
+
+
+FORMAT = Format("file of statements", 2, compression=19, durable=True, upgrades=[_without_axioms])
 
 CORE = BUNDLED.with_name("core.statements")
 
 
 class Statement(NamedTuple):
-    """`uses` are the named theorems that the proof rests on directly. All of them come earlier."""
+    """`uses` are the named theorems that the proof rests on directly. All of them come earlier.
+
+    `axioms` are those beyond HOL Light's three that it rests on, at any remove.
+    """
 
     name: str
     file: str
     sequent: Sequent
     binder_names: list[str]
     uses: tuple[str, ...]
+    axioms: tuple[Sequent, ...] = ()
 
     @property
     def conclusion(self) -> Term:
@@ -41,6 +51,7 @@ class _Header(Header):
     types: dict[str, int]
     constants: dict[str, int]
     theorems: list[tuple[str, str, int, list[str], tuple[str, ...]]]
+    axioms: dict[str, list[int]]  # by theorem, for those that rest on any
 
 
 @dataclass
@@ -60,6 +71,9 @@ class Statements:
         statement = self.theorems[name]
         return Printer(self.notation).sequent(statement.sequent, statement.binder_names)
 
+    def show_axioms(self, axioms: Iterable[Sequent]) -> list[str]:
+        return list(map(Printer(self.notation).sequent, axioms))
+
     @classmethod
     def of(cls, library: Library) -> "Statements":
         """Leaves out a theorem whose name was bound again. Proofs are followed through it."""
@@ -72,7 +86,8 @@ class Statements:
             means.append({named.name: None} if is_meant else uses)
             if is_meant:
                 stated = named.statement, named.binder_names
-                theorems[named.name] = Statement(named.name, named.file, *stated, tuple(uses))
+                grounds = tuple(uses), tuple(library.axioms_behind(named.step))
+                theorems[named.name] = Statement(named.name, named.file, *stated, *grounds)
                 for place in places:  # This may be the lasting name of one whose first was lost.
                     first = library.named[place]
                     if first.step == named.step and first.name not in means[place]:
@@ -87,8 +102,13 @@ class Statements:
             "notation": nodes.add_notation(self.notation),
             "theorems": [
                 (name, file, nodes.add(in_order(sequent)), binder_names, uses)
-                for name, file, sequent, binder_names, uses in self.theorems.values()
+                for name, file, sequent, binder_names, uses, _ in self.theorems.values()
             ],
+            "axioms": {
+                name: [nodes.add(in_order(axiom)) for axiom in theorem.axioms]
+                for name, theorem in self.theorems.items()
+                if theorem.axioms
+            },
         }
         table = nodes.table()
         FORMAT.write(path, {**header, "strings": table.strings}, table.arrays)
@@ -105,6 +125,8 @@ class Statements:
                 name: Statement(name, file, nodes.sequent(row), binder_names, uses)
                 for name, file, row, binder_names, uses in header["theorems"]
             }
+            for name, rows in header["axioms"].items():
+                theorems[name] = theorems[name]._replace(axioms=tuple(map(nodes.sequent, rows)))
             return cls(header["source"], theory, nodes.notation(header["notation"]), theorems)
 
 

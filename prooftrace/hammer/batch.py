@@ -1,12 +1,14 @@
 """Many goals from a file. Each one's outcome is kept as it comes, so that a run can resume."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
-from prooftrace.hammer.prover import Budget, GoalError, Prover
+from prooftrace.hammer.prover import Budget, GoalError, Prover, Reliance
+from prooftrace.hol_light.session import Limit
 from utils.config_file import json_lines
 from utils.errors import DamagedFileError, InputError
 from utils.files import read_bytes
@@ -58,6 +60,7 @@ class Batch:
 
     def __init__(self, prover: Prover, budget: Budget, folder: Path) -> None:
         self._prover, self._budget, self._folder = prover, budget, folder
+        self._confirmed: dict[tuple[str, str], Reliance] = {}
         folder.mkdir(parents=True, exist_ok=True)
 
     def outcome(self, entry: Entry) -> Outcome | None:
@@ -67,6 +70,22 @@ class Batch:
         except (FileNotFoundError, DamagedFileError):
             return None
         return outcome if outcome.script or outcome.budget >= self._budget.seconds else None
+
+    def confirm(self, entry: Entry) -> Reliance | None:
+        """Replays a kept script in this HOL Light. One that fails there is forgotten."""
+        if not (outcome := self.outcome(entry)) or not outcome.script:
+            return None
+        key = entry.goal, outcome.script
+        if key not in self._confirmed:
+            reliance = None
+            with contextlib.suppress(GoalError):
+                stated = self._prover.parse(entry.goal, label=None)
+                reliance = self._prover.replay(stated, outcome.script, Limit.only())
+            if reliance is None:
+                self.forget([entry])
+                return None
+            self._confirmed[key] = reliance
+        return self._confirmed[key]
 
     def forget(self, entries: Sequence[Entry]) -> None:
         for entry in entries:

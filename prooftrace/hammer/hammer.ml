@@ -1,12 +1,14 @@
 (* HAMMER_TAC : tactic, which searches for a proof of the current goal, prints it and applies it.
 
    It needs prooftrace_prove on the PATH. The search runs in forks of this very HOL Light, and so
-   it knows every definition and theorem so far. *)
+   it knows every definition and theorem so far. Load this file before any that uses CHEAT_TAC or
+   adds an axiom: from then on it can tell which theorems rest on one. *)
 
 #directory "+compiler-libs";;
 #load "unix.cma";;
 
 let hammer_seconds = ref 10.0;;
+let hammer_allow_axioms = ref false;;
 
 (* The lines that the command prints, and whether it succeeded. *)
 let hammer_command arguments =
@@ -28,12 +30,15 @@ let () =
   let hol_syntax = !Toploop.parse_use_file in
   Toploop.parse_use_file := Parse.use_file;
   Fun.protect ~finally:(fun () -> Toploop.parse_use_file := hol_syntax) (fun () -> use "server.ml");
-  use "goals.ml";;
+  List.iter use ["axioms.ml"; "goals.ml"; "untracked.ml"];;
 
 let HAMMER_TAC : tactic = fun goal ->
-  Server.on "current" (Server.attempt (fun _ -> Goals.described [goal]));
-  let ask socket = hammer_command ["--session"; socket; "--seconds"; string_of_float !hammer_seconds] in
-  let text, is_proved = Server.while_serving ask in
+  Server.on "current" (Server.attempt (fun _ -> Goals.described [Goals.assumed goal]));
+  let flags = if !hammer_allow_axioms then ["--allow_axioms"] else [] in
+  let ask socket =
+    hammer_command (["--session"; socket; "--seconds"; string_of_float !hammer_seconds] @ flags) in
+  let prepare () = if Axioms.untracked <> [] then Untracked.mark_simplifier () in
+  let text, is_proved = Server.while_serving prepare ask in
   Format.printf "%s@." text;
   if is_proved then (Server.evaluate (text ^ " : tactic") : tactic) goal
   else failwith "HAMMER_TAC: no proof found";;

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import itertools
 import re
 from collections.abc import Set
 from typing import Self
@@ -35,9 +36,16 @@ _SUPERSEDED |= {"SET_PROVE_CASES", "FINITE_RULES"}
 
 
 class Library:
-    def __init__(self, statements: Statements) -> None:
-        self.statements, theorems = statements, statements.theorems
-        self.suggester = Suggester(theorems)
+    """A theorem that rests on an added axiom is left out, unless axioms are allowed."""
+
+    def __init__(self, statements: Statements, allow_axioms: bool = False) -> None:
+        self.statements = statements
+        theorems = {
+            name: theorem
+            for name, theorem in statements.theorems.items()
+            if allow_axioms or not theorem.axioms
+        }
+        self.suggester = Suggester(theorems, allow_axioms=allow_axioms)
         self.lemmas = [Lemma(name, each.conclusion) for name, each in theorems.items()]
         self.places = {name: place for place, name in enumerate(theorems)}
         self.count = len(theorems)  # of those that are visible
@@ -64,10 +72,11 @@ class Library:
     def before(self, name: str | None) -> Self:
         if name is None:
             return self
-        if name not in self.places:
+        if name not in self.statements.theorems:
             raise InputError(f"no theorem is named {name}")
         earlier = copy.copy(self)
-        earlier.count = self.places[name]
+        names = itertools.takewhile(lambda other: other != name, self.statements.theorems)
+        earlier.count = sum(other in self.places for other in names)
         return earlier
 
     def __getitem__(self, name: str) -> Lemma:

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from prooftrace.hammer.search import Search, Tuning
 from prooftrace.hammer.sifting import Sifter
 from prooftrace.hammer.smtlib import Encoding
 from prooftrace.hol.parser import ParseError, unquoted
-from prooftrace.hol_light.described import Goal, binder_names_in, goals_in, statements_of
+from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
 from utils.log import log
@@ -47,11 +48,19 @@ class Budget(NamedTuple):
     pruning: bool = True
 
 
+class Reliance(NamedTuple):
+    """The added axioms that a script rests on, and the lemmas that it cites which rest on any."""
+
+    axioms: Sequence[str] = ()
+    lemmas: Sequence[str] = ()
+
+
 class Result(NamedTuple):
     search: Search
     seconds: float  # until the proof was found, or the search gave up
     proof: Proof | None = None
     script: str | None = None
+    reliance: Reliance = Reliance()
 
 
 @dataclass
@@ -63,13 +72,26 @@ class Prover:
     jobs: int = 1
 
     @classmethod
-    def on(cls, connect: Callable[[], Session], policy: Policy) -> "Prover":
-        """With all the theorems of the HOL Light that `connect` reaches."""
-        with connect() as session:
-            return cls(connect, Library(statements_of(session)), policy)
+    def on(
+        cls, connect: Callable[[], Session], policy: Policy, allow_axioms: bool = False
+    ) -> "Prover":
+        """With the theorems of the HOL Light that `connect` reaches.
 
-    def parse(self, text: str, label: str = "") -> Stated:
-        """What looks mistyped gets a warning, which starts with `label`."""
+        Unless axioms are allowed, a theorem that rests on an added one is no lemma, and HOL Light
+        refuses any step that uses one all the same.
+        """
+
+        def connect_as_allowed() -> Session:
+            session = connect()
+            if allow_axioms:
+                session.send(["allow_axioms"])
+            return session
+
+        with connect() as session:
+            return cls(connect_as_allowed, Library(statements_of(session), allow_axioms), policy)
+
+    def parse(self, text: str, label: str | None = "") -> Stated:
+        """What looks mistyped gets a warning that starts with `label`, unless that is None."""
         text = unquoted(text)
         if len(text) > LONGEST_GOAL:
             raise GoalError(f"longer than the {LONGEST_GOAL:,} characters that a goal may be")
@@ -78,8 +100,9 @@ class Prover:
         if reply.verdict != "done":
             raise GoalError(f"HOL Light cannot read it: {reply.reason}{self._hint(text)}")
         stated = self._stated(reply)
-        for doubt in doubts_about(stated.goal.conclusion, self.library.statements.parser):
-            log.warning(f"{label}{doubt}")
+        if label is not None:
+            for doubt in doubts_about(stated.goal.conclusion, self.library.statements.parser):
+                log.warning(f"{label}{doubt}")
         return stated
 
     def restate(self, name: str) -> Stated:
@@ -130,8 +153,12 @@ class Prover:
             while found := crew.work(budget.seconds, budget.effort, progress):
                 seconds = crew.seconds
                 for proof in (self._pruned(found, budget) if budget.pruning else found, found):
-                    if script := self._replayed(stated, proof):
-                        return Result(search, seconds, proof, script)
+                    script, limit = (
+                        self._script(stated, proof),
+                        Limit.of(1 + 3 * proof.whole_effort),
+                    )
+                    if (reliance := self.replay(stated, script, limit)) is not None:
+                        return Result(search, seconds, proof, script, reliance)
                 search.reject()
             return Result(search, crew.seconds)
 
@@ -152,13 +179,24 @@ class Prover:
         with self.connect() as session:
             return pruned(proof, lambda p: closes(p.goal.packed, p.tactic(quote), p.whole_effort))
 
-    def _replayed(self, stated: Stated, proof: Proof) -> str | None:
-        """The very text that is printed, run in a HOL Light that has done nothing else."""
+    def _script(self, stated: Stated, proof: Proof) -> str:
         quote = self.library.quote
-        request, text = "apply", proof.tactic(quote)
         if stated.quotation:
-            request, text = "replay", script_of(stated.quotation, proof.tactic(quote, 2))
+            return script_of(stated.quotation, proof.tactic(quote, 2))
+        return proof.tactic(quote)
+
+    def replay(self, stated: Stated, script: str, limit: Limit) -> Reliance | None:
+        """Runs the very text that is printed, in a HOL Light that has done nothing else.
+
+        It returns None unless that proves the goal.
+        """
         with self.connect() as session:
-            limit = Limit.of(1 + 3 * proof.whole_effort)
-            reply = session.attempt(request, limit, stated.goal.packed, text)
-        return text if reply.is_closed else None
+            request = "replay" if stated.quotation else "apply"
+            reply = session.attempt(request, limit, stated.goal.packed, script)
+        if not reply.is_closed:
+            return None
+        statements = self.library.statements
+        words = dict.fromkeys(re.findall(r"[\w']+", re.sub(r"`[^`]*`", " ", script)))
+        cited = [statements.theorems[word] for word in words if word in statements.theorems]
+        axioms = statements.show_axioms(axioms_in(reply, statements.theory))
+        return Reliance(axioms, [lemma.name for lemma in cited if lemma.axioms])

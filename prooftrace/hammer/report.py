@@ -24,6 +24,9 @@ def failure_report(result: Result, library: Library) -> list[str]:
         lines.append("The most promising lemmas:")
         width = max(map(len, names))
         lines += [f"  {name:<{width}}  {library.statements.show(name)}" for name in names]
+    if left_out := [name for name in library.statements.theorems if name not in library.places]:
+        more = f" and {len(left_out) - _LEMMAS} more" if len(left_out) > _LEMMAS else ""
+        lines.append(f"Left out, for an added axiom: {', '.join(left_out[:_LEMMAS])}{more}")
     return lines
 
 

@@ -1,15 +1,11 @@
 """The settings of `hammer`."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from prooftrace.learn.settings import LmSettings, ProverSettings
 from utils.config import Schema, fixed, live
 from utils.iota.settings import IotaSettings
 from utils.train.settings import PlaceSettings, StoreSettings, TaskSettings, TrainSettings
-
-SHIPPED = Path(__file__).parents[1] / "data" / "hammer.safetensors"
-"""The bundle that the commands in docs/hammer.md make."""
 
 
 class HammerSettings(TaskSettings):

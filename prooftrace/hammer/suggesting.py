@@ -27,10 +27,14 @@ class Suggester:
     """Make one for a library, and ask it for many goals. Terms are compared by constants' names.
 
     `theorems` are in the order of their proofs. The weights need not have seen any of them.
+    One that rests on an added axiom is offered only with `allow_axioms`.
     """
 
     def __init__(
-        self, theorems: Mapping[str, Statement], retriever: NumpyRetriever | None = None
+        self,
+        theorems: Mapping[str, Statement],
+        retriever: NumpyRetriever | None = None,
+        allow_axioms: bool = False,
     ) -> None:
         self._model = model = retriever or NumpyRetriever()
         self._names = list(theorems)
@@ -38,7 +42,7 @@ class Suggester:
         formulas = formulas_of((each.sequent for each in theorems.values()), model.max_tokens)
         rows = [[places[n] for n in each.uses if n in places] for each in theorems.values()]
         uses = use_matrix(Ragged.of(rows), len(rows))
-        self._is_offered = np.ones(len(rows), bool)
+        self._is_offered = np.array([allow_axioms or not t.axioms for t in theorems.values()], bool)
         self._is_offered[most_used(uses, model.config["th2vec_retriever_common"])] = False
         uses = uses if model.config["th2vec_retriever_routine"] else without_routine(uses)
         self._index, self._vectors = LemmaIndex(formulas, uses), model.towers(formulas)

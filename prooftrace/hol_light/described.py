@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from prooftrace.formats.statements import CORE, Statement, Statements
 from prooftrace.hol.cycles import no_cycle_collection
-from prooftrace.hol.kernel import Theory
+from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.notation import Alias, Infix, Notation
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import Term, mk_comb, mk_const, mk_var
@@ -14,8 +14,6 @@ from prooftrace.hol.types import mk_type, mk_vartype
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
 from utils.log import log
-
-_CORE_AXIOMS = 3
 
 
 class Goal(NamedTuple):
@@ -29,7 +27,7 @@ class Goal(NamedTuple):
 
 
 def goals_in(reply: Reply, theory: Theory) -> list[Goal]:
-    rows, goals = _decoded(reply)
+    rows, (goals, _) = _decoded(reply)
     nodes = _nodes(rows, theory)
     return [
         Goal(nodes[conclusion], tuple(nodes[each] for each in assumptions), packed)
@@ -37,9 +35,16 @@ def goals_in(reply: Reply, theory: Theory) -> list[Goal]:
     ]
 
 
+def axioms_in(reply: Reply, theory: Theory) -> list[Sequent]:
+    """The added axioms that a proof has used."""
+    rows, (_, axioms) = _decoded(reply)
+    nodes = _nodes(rows, theory)
+    return [(frozenset(), nodes[each]) for each in axioms]
+
+
 def binder_names_in(reply: Reply) -> list[str]:
     """Of the first goal's conclusion, from left to right. A term does not remember them."""
-    rows, goals = _decoded(reply)
+    rows, (goals, _) = _decoded(reply)
 
     def names(waiting: list[int]) -> Iterator[str]:
         while waiting:
@@ -66,14 +71,18 @@ def statements_of(session: Session) -> Statements:
         if name not in theory.constants:
             theory.new_constant(name, types[ty])
     nodes, kept, own = _nodes(rows, theory), set(told["core"]), {}
-    for _, name, (conclusion, *hypotheses) in sorted(told["theorems"]):
+    for _, name, (conclusion, *hypotheses), added in sorted(told["theorems"]):
         sequent = frozenset(nodes[each] for each in hypotheses), nodes[conclusion]
-        if name in core.theorems and core.theorems[name].sequent == sequent:
+        axioms = tuple((frozenset[Term](), nodes[each]) for each in added)
+        if name in core.theorems and core.theorems[name].sequent == sequent and not axioms:
             kept.add(name)
         elif not hypotheses:
-            own[name] = Statement(name, "", sequent, [], ())
-    if told["axioms"] > _CORE_AXIOMS:
-        log.warning("the loaded files add an axiom, or use CHEAT_TAC: a lemma may rest on that")
+            own[name] = Statement(name, "", sequent, [], (), axioms)
+    if told["untracked"]:
+        log.warning(
+            "an axiom was added before hammer.ml was loaded, so any theorem of yours may rest on "
+            "it; load hammer.ml first, and the honest ones are lemmas"
+        )
     notation = Notation(
         {name: Infix(precedence, side == "right") for name, precedence, side in told["infixes"]},
         told["binders"],

@@ -37,10 +37,12 @@ module Goals = struct
 
   let with_nodes description = array [array (List.rev !nodes); description]
 
-  let described (goals : goal list) =
+  let axioms_of marks = each tm (Axioms.statements marks)
+
+  let described ?(marks = []) (goals : goal list) =
     let terms (assumptions, conclusion) =
       each tm (conclusion :: List.map (fun (_, th) -> concl th) assumptions) in
-    let description = each terms goals in
+    let description = array [each terms goals; axioms_of marks] in
     with_nodes description :: List.map (fun goal -> Marshal.to_string goal []) goals
 
   let unpacked packed : goal = Marshal.from_string packed 0
@@ -78,16 +80,44 @@ module Goals = struct
     if not (aconv (concl th) conclusion && List.for_all is_allowed (hyp th))
     then failwith "it proves something else"
 
+  (* Each session decides this for itself. *)
+  let allows_axioms = ref false
+
+  (* The added axioms that `source` has used to make `th`, if that is allowed. *)
+  let marks_used source th =
+    let marks = Axioms.merged (Axioms.marks th) (Axioms.marks_of_source source) in
+    if marks = [] || !allows_axioms then marks else failwith "it rests on an added axiom"
+
+  let proved goal source th =
+    require_proves goal th;
+    described ~marks:(marks_used source th) []
+
+  (* A step may use an axiom without naming it, as through a basic rewrite. Its justification shows
+     that. One that cannot be justified yet is checked when the whole proof is replayed. *)
+  let require_no_axiom source subgoals justify =
+    let pretended (assumptions, conclusion) =
+      mk_fthm (List.concat_map (fun (_, th) -> hyp th) assumptions, conclusion) in
+    match justify null_inst (List.map pretended subgoals) with
+    | th -> ignore (marks_used source th)
+    | exception Failure _ -> ()
+
   let apply [packed; source] =
     let goal = unpacked packed in
     without_axioms (fun () ->
       let _, subgoals, justify = (Server.evaluate (source ^ " : tactic") : tactic) goal in
-      if subgoals = [] then require_proves goal (justify null_inst []);
-      described subgoals)
+      if subgoals = [] then proved goal source (justify null_inst [])
+      else begin
+        if Axioms.any_added () && not !allows_axioms then require_no_axiom source subgoals justify;
+        described subgoals
+      end)
 
   let replay [packed; source] =
-    without_axioms (fun () -> require_proves (unpacked packed) (Server.evaluate (source ^ " : thm")));
-    described []
+    without_axioms (fun () -> proved (unpacked packed) source (Server.evaluate (source ^ " : thm")))
+
+  (* A goal may be proved from its assumptions, whatever they rest on. *)
+  let assumed (assumptions, conclusion) : goal =
+    let plain (label, th) = label, if Axioms.marks th = [] then th else ASSUME (concl th) in
+    List.map plain assumptions, conclusion
 
   let bindings () =
     Env.fold_values (fun name path value rest -> (name, (path, value)) :: rest)
@@ -101,16 +131,15 @@ module Goals = struct
     let is_theorem (name, (_, value)) =
       let printed = Format.asprintf "%a" Printtyp.type_expr value.Types.val_type in
       name <> "it" && List.mem printed ["thm"; "Hol.thm"] in
-    let age path =
-      let unique = Ident.unique_name (Path.head path) in
-      int_of_string (last (String.split_on_char '_' unique)) in
     let describe (name, (path, _)) =
       (* The name of a theorem that is being proved has a type already, but no value. *)
       match Toploop.eval_value_path !Toploop.toplevel_env path with
       | exception _ -> []
       | value ->
           let th : thm = Obj.obj value in
-          [array [string_of_int (age path); quoted name; each tm (concl th :: hyp th)]] in
+          let sequent = each tm (concl th :: hyp th) in
+          let marks = Axioms.merged (Axioms.marks th) (Axioms.marks_of_name name) in
+          [array [string_of_int (Axioms.age path); quoted name; sequent; axioms_of marks]] in
     array (List.concat (List.map describe (List.filter is_theorem bound)))
 
   let theory _ =
@@ -122,7 +151,7 @@ module Goals = struct
     let parts =
       ["core", each (fun (name, _) -> quoted name) old;
        "theorems", theorems own;
-       "axioms", string_of_int (List.length (axioms ()));
+       "untracked", string_of_int (List.length Axioms.untracked);
        "constants", each typed (constants ());
        "binders", each quoted (binders ());
        "prefixes", each quoted (prefixes ());
@@ -132,6 +161,7 @@ module Goals = struct
     [with_nodes (each (fun (name, part) -> array [quoted name; part]) parts)]
 
   let () =
+    Server.on "allow_axioms" (fun _ -> allows_axioms := true);
     List.iter (fun (request, work) -> Server.on request (Server.attempt work))
       ["theory", theory; "parse", parse; "statement", statement;
        "apply", apply; "replay", replay]

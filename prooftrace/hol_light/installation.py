@@ -6,6 +6,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import xxhash
+
 from utils.errors import InputError
 from utils.files import expand_home
 
@@ -38,6 +40,13 @@ class Installation:
     def core_files(self) -> list[str]:
         """In the order in which hol.ml loads them."""
         return re.findall(r'^loads "([^"]+)"', self._loader(), re.MULTILINE)
+
+    def digest(self) -> str:
+        """A hash of the core's sources, which changes when HOL Light is upgraded in place."""
+        digest = xxhash.xxh3_64()
+        for path in [self.folder / name for name in ("hol.ml", *self.core_files())]:
+            digest.update(path.read_bytes() if path.is_file() else b"")
+        return digest.hexdigest()
 
     def _loader(self) -> str:
         return (self.folder / "hol.ml").read_text(errors="replace")

@@ -44,7 +44,7 @@ module Resident = struct
   let load_core () =
     Clflags.debug := false; (* Compiling for the debugger makes tactics slower. *)
     Loading.core load ignore;
-    Loading.use (Loading.own "goals.ml")
+    List.iter (fun file -> Loading.use (Loading.own file)) ["axioms.ml"; "goals.ml"]
 
   let serve () =
     let () = Server.evaluate "Goals.remember_core ()" in

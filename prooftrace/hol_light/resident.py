@@ -40,7 +40,8 @@ class Resident:
         self._sources, self._memory, self._idle = sources, memory, idle_minutes
         self._loaded: dict[Path, str] | None = None
         # Another version of either program has a resident of its own.
-        known_by = [self._hol_light, script_of("server.ml", "resident.ml", "goals.ml")]
+        own = script_of("server.ml", "resident.ml", "axioms.ml", "goals.ml")
+        known_by: list[object] = [self._hol_light, self._hol_light.digest(), own]
         known_by += [[path for path, _ in sources], Path.cwd()] if sources else []
         name = xxhash.xxh64_hexdigest(repr(known_by).encode())
         self._socket = _folder() / f"{'files' if sources else 'core'}-{name}.socket"
@@ -182,6 +183,16 @@ def _end(connection: socket.socket, with_group: bool = False) -> None:
     """Kills the process that listens at the other end, and waits until it has gone."""
     credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     pid, _, _ = struct.unpack("3i", credentials)
-    with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as process:
+    with contextlib.suppress(ProcessLookupError):
         (os.killpg if with_group else os.kill)(pid, signal.SIGKILL)
-        select.select([process], [], [])
+    while _is_running(pid):
+        time.sleep(0.005)
+
+
+def _is_running(pid: int) -> bool:
+    """A zombie has closed its files, and may wait long for a parent that is not this process."""
+    try:
+        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return state not in (b"Z", b"X")

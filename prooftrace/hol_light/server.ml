@@ -135,14 +135,14 @@ module Server = struct
           wait (Unix.gettimeofday ()) in
     wait (Unix.gettimeofday ())
 
-  (* A fork of this process serves, in a folder of its own, for as long as `client` runs. *)
-  let while_serving client =
+  (* A fork of this process runs `prepare` and then serves, for as long as `client` runs. *)
+  let while_serving prepare client =
     let folder = Filename.temp_file "prooftrace-" "" in
     Sys.remove folder;
     Unix.mkdir folder 0o700;
     let path = Filename.concat folder "socket" in
     let socket = listen path in
-    let server = in_fork (fun () -> serve socket 60.) in
+    let server = in_fork (fun () -> prepare (); serve socket 60.) in
     Unix.close socket;
     let finally () =
       Unix.kill server Sys.sigkill;

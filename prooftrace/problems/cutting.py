@@ -35,9 +35,11 @@ def own_steps(library: Library) -> Iterator[OwnSteps]:
 
 
 def subject_proofs(library: Library) -> Iterator[OwnSteps]:
-    """Those that problems come from."""
+    """Those that problems come from. One that rests on an added axiom may be false."""
     theorems = library.labelled()
-    return (own for own in own_steps(library) if not theorems[own.label].background)
+    for own in own_steps(library):
+        if not theorems[own.label].background and not library.axioms_behind(own.steps[-1]):
+            yield own
 
 
 def cut(library: Library, limit: int) -> Iterator[Problem]:

@@ -50,7 +50,8 @@ class _Exporter:
         self.script, self._library = Script(constructors(library)), library
         self._positions: dict[Sequent, int] = {}
         for position, theorem in enumerate(library.theorems):
-            self._positions.setdefault(theorem, position)
+            if not library.axioms_behind(position):
+                self._positions.setdefault(theorem, position)
         self._sources = Sources(library, self._positions)
         self._labels: dict[int, str] = {}  # of the library's steps that the script has
 

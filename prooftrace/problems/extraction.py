@@ -14,6 +14,7 @@ from pathlib import Path
 
 import xxhash
 
+from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import Library
 from prooftrace.formats.sources import files_of, is_article, open_library
 from prooftrace.hol.cycles import no_cycle_collection
@@ -50,10 +51,12 @@ def extract(
 ) -> ProblemSet:
     path = cached_path(corpus, cache, limit, test_filter)
     with contextlib.suppress(FileNotFoundError, DamagedFileError):
-        return ProblemSet(path)
+        if problems := _screened(path, corpus):
+            return problems
     with locked(cache / ".lock", "another process to extract the problems"):
         try:
-            return ProblemSet(path)
+            if problems := _screened(path, corpus):
+                return problems
         except DamagedFileError as error:
             log.warning(f"{error}; extracting it again")
         except FileNotFoundError:
@@ -61,6 +64,12 @@ def extract(
         _write(corpus, path, limit, test_filter, jobs or usable_cores())
         sweep()
     return ProblemSet(path)
+
+
+def _screened(path: Path, corpus: Path) -> ProblemSet | None:
+    """The cached problems, unless one of them may rest on an added axiom."""
+    problems = ProblemSet(path)
+    return problems if problems.is_screened or corpus == BUNDLED else None
 
 
 @no_cycle_collection()
@@ -78,6 +87,9 @@ def _write(corpus: Path, path: Path, limit: int, test_filter: Sequence[str], job
         library = open_library(corpus, show)
         proofs, names = list(subject_proofs(library)), step_names(library)
         folder = path.with_suffix(".parts")
+        if left_out := sum(bool(library.axioms_behind(step)) for step in names):
+            log.warning(f"{left_out} theorems rest on an added axiom, and give no problems")
+            shutil.rmtree(folder, ignore_errors=True)  # A part does not say if it was screened.
         folder.mkdir(exist_ok=True)
         groups = {folder / str(number): group for number, group in enumerate(_grouped(proofs))}
         if done := sum(map(_is_sound, groups)):

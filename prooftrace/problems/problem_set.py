@@ -14,9 +14,15 @@ from prooftrace.hol.kernel import Theory
 from prooftrace.hol.steps import Step
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.splits import Outlines
-from utils.stored import Format
+from utils.stored import Format, Stored
 
-FORMAT = Format("problem set", 1, compression=3, durable=True)
+
+def _not_screened(stored: Stored) -> Stored:
+    """Version 1 may have problems that rest on an added axiom."""
+    return Stored({**stored.header, "screened": False}, stored.arrays)
+
+
+FORMAT = Format("problem set", 2, compression=3, durable=True, upgrades=[_not_screened])
 _PART_FORMAT = Format("part of a problem set", 1, compression=1)
 
 
@@ -36,6 +42,7 @@ class ProblemSet:
         header, arrays = FORMAT.read(path)
         self.path = path
         self.source: str = header["source"]
+        self.is_screened: bool = header["screened"]  # No problem rests on an added axiom.
         self.entries = {entry[0]: Entry(*entry) for entry in header["entries"]}
         self._numbers = arrays["numbers"]
         self._names = {int(row): name for row, name in header["names"].items()}
@@ -131,6 +138,7 @@ def write_problems(
         start += len(shifted)
     header = {
         "source": library.source,
+        "screened": True,
         "entries": entries,
         "names": names,
         **nodes.add_theory(library.theory),

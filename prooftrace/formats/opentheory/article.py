@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from prooftrace.formats.library import Library, OnProgress, refusal
+from prooftrace.formats.library import ARTICLE, Library, OnProgress, refusal
 from prooftrace.formats.lines import Lines, MalformedError
 from prooftrace.formats.opentheory.machine import Machine
 from prooftrace.formats.opentheory.symbols import usual_notation
@@ -17,7 +17,7 @@ MAX_LINE = 100_000
 @no_cycle_collection()
 def read_article(path: Path, on_progress: OnProgress = lambda _: None) -> Library:
     """Run every command. The article's assumptions become the library's axioms."""
-    library = Library(f"the OpenTheory article {path.name}")
+    library = Library(f"{ARTICLE} {path.name}")
     machine, lines = Machine(library, path.name), Lines(path, MAX_LINE)
     with closing(lines.read()) as commands:
         for command in commands:

@@ -1,14 +1,16 @@
 import os
 
+import numpy as np
 import pytest
 
 from prooftrace.formats.statements import core_statements
 from prooftrace.hammer.library import Library
-from prooftrace.hammer.policy import Policy
+from prooftrace.hammer.policy import Policy, shapes_of
 from prooftrace.hammer.prover import Prover
-from prooftrace.hammer.settings import SHIPPED
+from prooftrace.hammer.steps import KINDS
 from prooftrace.hol_light.resident import Resident
 from tests.support.residents import own_residents
+from utils.train.checkpoint_format import AS_NUMPY
 
 
 @pytest.fixture(scope="session")
@@ -22,4 +24,16 @@ def prover(hol_light):
     with own_residents() as patch:
         if kept := os.environ.get("PROOFTRACE_TEST_RESIDENT"):
             patch.setenv("XDG_RUNTIME_DIR", kept)
-        yield Prover.on(Resident().connect, Policy.read(SHIPPED))
+        yield Prover.on(Resident().connect, Policy())
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    """A file of random weights for the policy."""
+    path, generator = tmp_path_factory.mktemp("weights") / "bundle", np.random.default_rng(0)
+    arrays = {
+        f"weights/policy.{name}": generator.normal(scale=0.3, size=shape)
+        for name, shape in shapes_of(4).items()
+    }
+    AS_NUMPY.write(path, {"assets": {"kinds": list(KINDS)}}, arrays)
+    return path

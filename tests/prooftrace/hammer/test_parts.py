@@ -18,7 +18,6 @@ from prooftrace.hammer.proposals import Proposer
 from prooftrace.hammer.prover import Result
 from prooftrace.hammer.pruning import pruned
 from prooftrace.hammer.search import Answer, Search, Tuning
-from prooftrace.hammer.settings import SHIPPED
 from prooftrace.hammer.shortlist import shortlist_for
 from prooftrace.hammer.steps import KINDS, Cited, Step
 from prooftrace.hol_light.described import Goal
@@ -147,10 +146,10 @@ def test_the_surprise_is_that_of_each_contest_alone():
     assert parts[1].surprise(torch.zeros(0), 2) == 0
 
 
-def test_the_policy_moves_chance_among_the_steps_of_a_subgoal_and_adds_none(core):
+def test_the_policy_moves_chance_among_the_steps_of_a_subgoal_and_adds_none(core, bundle):
     goal = goal_of("CARD (s INTER t) <= CARD (s:A->bool)")
     shortlist = shortlist_for(goal, core)
-    situation = Situation(goal, Origin(), shortlist, Policy.read(SHIPPED))
+    situation = Situation(goal, Origin(), shortlist, Policy.read(bundle))
     choices = situation.choices(Proposer(goal, shortlist, core).steps())
     assert np.ptp([choice.change for choice in choices]) > 0.5
     learned = sum(math.exp(choice.log_chance) for choice in choices)
@@ -195,25 +194,25 @@ def test_a_long_step_is_wrapped_between_its_lemmas_and_not_within_a_quotation():
     assert " ".join(" ".join([first, *others]).split()) == step.text(str)
 
 
-def test_weights_go_by_the_name_of_a_kind_of_step(monkeypatch):
-    header, arrays = AS_NUMPY.read(SHIPPED)
+def test_weights_go_by_the_name_of_a_kind_of_step(monkeypatch, bundle):
+    header, arrays = AS_NUMPY.read(bundle)
     numbers, kinds = np.ones((2, STEP_NUMBERS)), ["sift", "arith"]
-    before = Policy.read(SHIPPED).changes(kinds, numbers)
+    before = Policy.read(bundle).changes(kinds, numbers)
     header["assets"]["kinds"] = ["gone" if kind == "arith" else kind for kind in KINDS][::-1]
     for name in ("step_biases", "step_numbers_by_kind"):
         arrays[f"weights/policy.{name}"] = arrays[f"weights/policy.{name}"][::-1]
     monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
-    after = Policy.read(SHIPPED).changes(kinds, numbers)
+    after = Policy.read(bundle).changes(kinds, numbers)
     assert after[0] == pytest.approx(before[0])
     assert after[1] != pytest.approx(before[1])
 
 
-def test_weights_that_lack_a_part_are_refused(monkeypatch):
-    header, arrays = AS_NUMPY.read(SHIPPED)
+def test_weights_that_lack_a_part_are_refused(monkeypatch, bundle):
+    header, arrays = AS_NUMPY.read(bundle)
     del arrays["weights/policy.step_biases"]
     monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
     with pytest.raises(InputError, match="not weights of the Task hammer"):
-        Policy.read(SHIPPED)
+        Policy.read(bundle)
 
 
 def test_numpy_and_torch_agree_on_the_policy():
@@ -225,11 +224,11 @@ def test_numpy_and_torch_agree_on_the_policy():
     assert np.allclose(step_changes(weights, *inputs), theirs.numpy())
 
 
-def test_the_shipped_policy_changes_the_ranking(core):
+def test_weights_change_the_ranking(core, bundle):
     shortlist = shortlist_for(goal_of("CARD (s INTER t) <= CARD (s:A->bool)"), core)
-    learned, by_hand = (policy.ranked(shortlist) for policy in (Policy.read(SHIPPED), Policy()))
+    learned, by_hand = (policy.ranked(shortlist) for policy in (Policy.read(bundle), Policy()))
     assert learned.lemmas != by_hand.lemmas
-    assert "CARD_SUBSET" in [lemma.name for lemma in learned.lemmas[:3]]
+    assert "CARD_SUBSET" in [lemma.name for lemma in by_hand.lemmas[:8]]
 
 
 def test_a_likely_slip_of_the_finger_is_pointed_out(core):

@@ -1,11 +1,13 @@
 """prooftrace_prove and the Task `hammer`, with a real HOL Light."""
 
 import json
-from dataclasses import replace
+import os
+from pathlib import Path
 
 import pytest
 
 from prooftrace.commands.prove import TACTIC
+from prooftrace.hammer import batch
 from prooftrace.hammer.policy import Policy
 from prooftrace.hammer.prover import Budget, GoalError
 from prooftrace.hammer.shortlist import shortlist_for
@@ -19,6 +21,17 @@ let tree_INDUCT,tree_RECURSION = define_type "tree = Leaf | Node tree tree";;
 let leaves = define `leaves Leaf = 1 /\\ leaves (Node l r) = leaves l + leaves r`;;
 let DOUBLE_EVEN = prove(`!n. EVEN(double n)`, I have yet to write this
 """
+HOLES = """let twice = define `twice n = n + n`;;
+let shift = define `shift 0 = 1 /\\ shift (SUC n) = shift n`;;
+let WRONG = prove(`!n. twice n = n`, CHEAT_TAC);;
+let REMOTE = prove(`!n. twice (twice n) = n`, REWRITE_TAC[WRONG]);;
+let NEVER = new_specification ["never"] (mk_thm([], `?n. n < 0`));;
+let EVEN_TWICE = prove(`!n. EVEN (twice n)`, REWRITE_TAC[twice; EVEN_ADD]);;
+extend_basic_rewrites [mk_thm([], `shift 7 = 0`)];;
+extend_basic_convs ("cheat", (`shift 8`, K (mk_thm([], `shift 8 = 0`))));;
+let REWRITTEN = prove(`shift 7 <= 0`, REWRITE_TAC[LE_REFL]);;
+"""
+FALSE = ["twice 1 = 1", "twice (twice 1) = 1", "never < 0", "shift 7 = 0", "shift 8 = 0"]
 
 pytestmark = pytest.mark.usefixtures("prover")
 
@@ -73,7 +86,7 @@ def test_no_lemma_of_a_script_can_be_left_out(prover):
     ],
 )
 def test_a_goal_is_proved_by_way_of_the_step_that_it_asks_for(prover, goal, kind):
-    result = replace(prover, policy=Policy()).prove(prover.parse(goal), Budget(effort=10))
+    result = prover.prove(prover.parse(goal), Budget(effort=10))
     assert result.script
     assert kind in {edge.choice.step.kind for edge in result.search.edges if edge.is_proved}
 
@@ -93,7 +106,9 @@ def test_a_false_goal_gets_what_was_tried_and_some_lemmas(processes):
     assert "no constant has that name: sise" in command.stderr
     assert "Tried: " in command.stdout
     assert "The most promising lemmas:\n  " in command.stdout
-    assert command.json["results"] == [{"name": "goal", "script": None}]
+    assert command.json["results"] == [
+        {"name": "goal", "script": None, "axioms": [], "resting_on_axioms": []}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -138,12 +153,12 @@ def test_a_file_resumes_and_a_bad_goal_costs_only_itself(processes):
     assert [bool(result["script"]) for result in again.json["results"]] == [True, False, False]
 
 
-def test_what_was_left_with_weights_is_attempted_again_without(processes):
+def test_what_was_left_without_weights_is_attempted_again_with_them(processes, bundle):
     (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 7"}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
     processes.run(*command, code=1)
-    assert "line 1: not proved" in processes.run(*command, "--unlearned", code=1).stderr
-    assert "resuming" in processes.run(*command, code=1).stderr
+    assert "line 1: not proved" in processes.run(*command, f"--load_dir={bundle}", code=1).stderr
+    assert "resuming" in processes.run(*command, "--unlearned", code=1).stderr
 
 
 def test_the_tactic_proves_the_current_goal_with_what_the_session_knows(toplevel):
@@ -158,6 +173,59 @@ def test_the_tactic_proves_the_current_goal_with_what_the_session_knows(toplevel
     proved = lines.index("val TRIPLE_LE : thm = |- m <= n ==> m <= triple n")
     assert any("_TAC[" in line and "triple" in line for line in lines[:proved])
     assert any(line.startswith("No proof in") for line in lines[proved:])
+    assert lines[-1] == "- : bool = false"
+
+
+def test_no_false_goal_is_proved_from_a_cheat_unless_that_is_allowed_and_said(processes, toplevel):
+    (processes.folder / "holes.ml").write_text(HOLES)
+    goals = [*FALSE, "EVEN (twice n)"]
+    (processes.folder / "goals.jsonl").write_text("\n".join(json.dumps({"goal": g}) for g in goals))
+    command = "prooftrace_prove", "--load=holes.ml", "--file=goals.jsonl", "--json"
+    allowed = processes.run(*command, "--allow_axioms", AMPLE)
+    wrong, *_ = results = allowed.json["results"]
+    assert all(result["axioms"] for result in results[: len(FALSE)])
+    assert (wrong["axioms"], wrong["resting_on_axioms"]) == (["|- !n. twice n = n"], ["WRONG"])
+    assert "(* rests on the added axiom |- !n. twice n = n *)" in allowed.stdout
+    assert processes.run(*command, "--allow_axioms").json["results"] == results
+    scripts = allowed.stdout[: allowed.stdout.rindex(";;") + 2]
+    assert "\n".join(toplevel.loadt(HOLES + scripts)).count("- : thm =") == len(goals)
+    *false, honest = processes.run(*command, "--seconds=1.5", code=1).json["results"]
+    assert [result["script"] for result in false] == [None] * len(FALSE)
+    assert "twice" in honest["script"].lower().rpartition("`")[2]
+    assert honest["axioms"] == []
+    one = "prooftrace_prove", FALSE[0], "--load=holes.ml", "--seconds=0.2"
+    assert "for an added axiom: WRONG, REMOTE, NEVER, REWRITTEN" in processes.run(*one, code=1).stdout
+
+
+def test_a_kept_script_is_printed_only_if_this_hol_light_accepts_it(processes):
+    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 8"}))
+    command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
+    cache = Path(os.environ["XDG_CACHE_HOME"])
+    before = set(cache.glob("prooftrace/goals/*/*"))
+    processes.run(*command, code=1)
+    [kept] = set(cache.glob("prooftrace/goals/*/*")) - before
+    outcome = batch.Outcome(0.1, 0.1, "prove(`!n. n < 8`, ARITH_TAC)")
+    batch.FORMAT.write(kept, {"outcome": outcome}, {})
+    again = processes.run(*command, code=1)
+    assert not again.stdout
+    assert "line 1: not proved" in again.stderr
+
+
+@pytest.mark.parametrize("is_loaded_first", [True, False])
+def test_the_tactic_uses_no_cheat_whenever_it_was_loaded(toplevel, is_loaded_first):
+    loads = [f'loadt "{TACTIC}";;\n', HOLES]
+    false = "; ".join(f"`{goal}`" for goal in FALSE)
+    lines = toplevel.loadt(
+        "".join(loads if is_loaded_first else reversed(loads))
+        + "hammer_seconds := 100.0;;\n"
+        + "let HONEST = prove(`EVEN (twice n) /\\ n <= twice n`, HAMMER_TAC);;\n"
+        + "hammer_allow_axioms := true;;\n"
+        + "let ALLOWED = prove(`twice 1 = 1`, HAMMER_TAC) in ();;\n"
+        + "hammer_allow_axioms := false; hammer_seconds := 0.3;;\n"
+        + f"exists (fun goal -> can prove (goal, HAMMER_TAC)) [{false}];;"
+    )
+    assert any(line.startswith("val HONEST : thm") for line in lines)
+    assert "(* rests on the added axiom |- !n. twice n = n *)" in lines
     assert lines[-1] == "- : bool = false"
 
 

@@ -64,7 +64,7 @@ def test_a_tactic_that_loops_or_crashes_costs_that_attempt_alone(session, tactic
 
 @pytest.mark.parametrize(
     ("tactic", "reason"),
-    [("CHEAT_TAC", "adds an axiom"), ("fun _ -> null_meta, [], K (K TRUTH)", "something else")],
+    [("CHEAT_TAC", "added axiom"), ("fun _ -> null_meta, [], K (K TRUTH)", "something else")],
 )
 def test_a_cheat_closes_no_goal(session, tactic, reason):
     assert reason in apply(session, f"({tactic})", Limit.only()).reason
@@ -154,14 +154,80 @@ def test_a_failed_proof_in_a_file_is_refused_with_its_reason(tmp_path):
         own_theorems(path)
 
 
-def test_a_file_that_cheats_gets_a_warning(tmp_path, said):
-    cheats = [f"let CHEAT{n} = prove(`p{n}:bool`, CHEAT_TAC);;" for n in range(4)]
-    (path := tmp_path / "cheat.ml").write_text("\n".join(cheats))
-    own_theorems(path)
-    assert any("add an axiom" in line for line in said)
+CHEATS = r"""
+let STEP = EQ_MP (REFL `T = F`);;
+let CHEATED = prove(`T = F`, CHEAT_TAC);;
+let MADE = mk_thm([], `!x:A. ~(x = x)`);;
+let STATED = new_axiom `!t:A->B. (\x. t x) = t`;;
+let LISTED = last (axioms ());;
+let UNNAMED = SYM (mk_thm([], `F = T`));;
+let REMOTE = INST_TYPE [`:bool`,`:A`] (GEN `p:bool` (DISCH `p:bool` (CONJ (STEP CHEATED) MADE)));;
+let DISCHARGED = MP (DISCH `T = F` CHEATED) UNNAMED;;
+let ABSTRACTION,REPRESENTATION =
+  new_basic_type_definition "empty" ("mk_empty","dest_empty") (mk_thm([], `(\b:bool. F) T`));;
+let HONEST = prove(`!x:A. x = x`, GEN_TAC THEN REFL_TAC);;
+let DEFINED = new_basic_definition `same = \x:empty. x`;;
+let TRUTH = EQ_MP (SYM CHEATED) (EQ_MP CHEATED TRUTH);;
+if hyp REMOTE <> [] || fst (dest_thm REMOTE) <> [] then failwith "the marks show" else ();;
+"""
 
 
-def test_it_stops_on_request_and_when_idle(session):
+@pytest.fixture(scope="module")
+def cheating(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("cheats") / "cheats.ml").write_text(CHEATS)
+    return Resident(sources_of([path]))
+
+
+def test_a_theorem_knows_the_added_axioms_that_it_rests_on_at_any_remove(cheating):
+    with cheating.connect() as session:
+        statements = statements_of(session)
+    own = [each for each in statements.theorems.values() if not each.file]
+    cheated, made, unnamed = "|- T <=> F", "|- !x. ~(x = x)", "|- F <=> T"
+    shown = {each.name: statements.show_axioms(each.axioms) for each in own}
+    assert len(shown.pop("STATED")) == 1
+    assert shown.pop("ABSTRACTION") == shown.pop("REPRESENTATION") != []
+    assert shown == {
+        "CHEATED": [cheated],
+        "MADE": [made],
+        "LISTED": [cheated],
+        "UNNAMED": [unnamed],
+        "REMOTE": [cheated, made],
+        "DISCHARGED": [cheated, unnamed],
+        "HONEST": [],
+        "DEFINED": [],
+        "TRUTH": [cheated],
+    }
+
+
+@pytest.mark.parametrize(
+    "tactic",
+    [
+        "CONTR_TAC (EQ_MP CHEATED TRUTH)",
+        "MP_TAC CHEATED",
+        "ASSUME_TAC MADE THEN CONTR_TAC (MP (NOT_ELIM (SPEC_ALL MADE)) (REFL `x:A`))",
+    ],
+)
+def test_a_step_that_uses_an_added_axiom_is_refused_unless_its_session_allows(cheating, tactic):
+    with cheating.connect() as allowing, cheating.connect() as session:
+        allowing.send(["allow_axioms"])
+        assert apply(allowing, tactic, Limit.only()).verdict == "done"
+        assert "rests on an added axiom" in apply(session, tactic, Limit.only()).reason
+        assert apply(session, "MATCH_ACCEPT_TAC HONEST", Limit.only()).is_closed
+
+
+def test_a_hol_light_that_changes_in_place_gets_a_resident_of_its_own():
+    loader = Path(os.environ["HOLLIGHT_DIR"]) / "hol.ml"
+    before, text = Resident().identity, loader.read_text()
+    try:
+        loader.write_text(f"{text}(* A later release. *)")
+        assert Resident().identity != before
+    finally:
+        loader.write_text(text)
+    assert Resident().identity == before
+
+
+def test_it_stops_on_request_and_when_idle(session, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)  # As in conda's and uv's Pythons.
     core = core_of(session)
     assert stop_residents() >= 1
     assert not is_running(core)
