@@ -110,7 +110,10 @@ def test_a_corpus_replays(stored):
 @opens("file-of-statements-*")
 def test_statements_print_and_parse(stored):
     statements = Statements.read(stored)
-    assert list(statements.theorems) == THEOREMS
+    resting = {name: each.axioms for name, each in statements.theorems.items() if each.axioms}
+    shown = {name: statements.show_axioms(axioms) for name, axioms in resting.items()}
+    assert shown == ({} if version_of(stored) == 1 else {"HOLE": ["|- F"]})
+    assert list(statements.theorems) == [*THEOREMS, *resting]
     assert statements.show("NOT_DEF") == "|- (~) = (\\p. p ==> F)"
     reflexive = statements.theorems["EQ_REFL"]
     assert (reflexive.file, set(reflexive.uses)) == ("theorems.ml", {"FORALL_DEF", "TRUTH"})
@@ -129,6 +132,7 @@ def assert_has_the_two_problems(problems):
 @opens("problem-set-*")
 def test_problems_are_proved_by_their_proofs(stored):
     assert_has_the_two_problems(ProblemSet(stored))
+    assert ProblemSet(stored).is_screened == (version_of(stored) > 1)
 
 
 @opens("part-of-a-problem-set-*")

@@ -6,10 +6,13 @@ import pytest
 
 from prooftrace.formats import nodes
 from prooftrace.formats.corpus import BUNDLED, FORMAT, Corpus, Declaration
-from prooftrace.formats.library import RejectedProofError, load_library, replay, to_corpus
+from prooftrace.formats.library import Library, RejectedProofError, load_library, replay, to_corpus
 from prooftrace.hol.limits import LogicError
+from prooftrace.hol.notation import Notation
+from prooftrace.hol.parser import Parser
 from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import Rule
+from prooftrace.hol.types import mk_vartype
 from utils.errors import DamagedFileError, InputError
 
 
@@ -104,9 +107,33 @@ def test_an_axiom_that_is_slipped_in_is_reported(corpus, processes, tmp_path):
     falsity = next(d.argument for d in corpus.declarations if d.names == ["F"])
     corpus.declarations.append(Declaration(len(corpus.steps), "axiom", [], falsity))
     corpus.write(tmp_path / "cheat")
-    checked = processes.run("prooftrace_check", "cheat", "--json")
+    checked = processes.run("prooftrace_check", "cheat", "--json", code=1)
     assert len(checked.json["axioms"]) == 3
+    assert checked.json["added_axioms"] == checked.json["axioms"][-1:]
+    processes.run("prooftrace_check", "cheat", "--allow_axioms")
     assert f"axiom: {checked.json['axioms'][-1]}" in checked.stdout
+
+
+@pytest.mark.parametrize(("name", "count"), [("T", 2), ("==>", 1), ("@", 1), ("~", 0)])
+def test_an_axiom_is_not_hol_lights_if_a_symbol_in_it_means_something_else(library, name, count):
+    changed = Library("changed")
+    axioms = 0
+    for _, kind, names, argument in library.declarations:
+        if axioms == 2:
+            break
+        if not isinstance(argument, int):
+            [argument] = nodes.moved([argument], changed.theory)
+        if names == [name] and kind == "definition":
+            kind, argument = "constant", argument.type
+        elif names == [name]:
+            changed.declare("constant", ["any"], mk_vartype("A"))
+            kind, argument = (
+                "definition",
+                Parser(changed.theory, Notation()).term(r"\P:A->bool. any:A"),
+            )
+        changed.declare(kind, names, argument)
+        axioms += kind == "axiom"
+    assert len(changed.added_axioms) == count
 
 
 def test_random_changes_to_the_tables_are_rejected_and_crash_nothing(corpus):

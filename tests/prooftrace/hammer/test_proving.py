@@ -194,7 +194,9 @@ def test_no_false_goal_is_proved_from_a_cheat_unless_that_is_allowed_and_said(pr
     assert "twice" in honest["script"].lower().rpartition("`")[2]
     assert honest["axioms"] == []
     one = "prooftrace_prove", FALSE[0], "--load=holes.ml", "--seconds=0.2"
-    assert "for an added axiom: WRONG, REMOTE, NEVER, REWRITTEN" in processes.run(*one, code=1).stdout
+    assert (
+        "for an added axiom: WRONG, REMOTE, NEVER, REWRITTEN" in processes.run(*one, code=1).stdout
+    )
 
 
 def test_a_kept_script_is_printed_only_if_this_hol_light_accepts_it(processes):
