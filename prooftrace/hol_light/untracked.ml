@@ -5,6 +5,10 @@
 module Untracked = struct
   open Axioms
 
+  let core_conversions =
+    ["GEN_BETA_CONV"; "MATCH_SEQPATTERN_CONV"; "FUN_SEQPATTERN_CONV";
+     "MATCH_ONEPATTERN_CONV"; "FUN_ONEPATTERN_CONV"]
+
   let mark_simplifier () =
     let rewrites = basic_rewrites () and congruences = basic_congs () in
     let suspect = with_marks untracked in
@@ -25,7 +29,9 @@ module Untracked = struct
     set_basic_rewrites rewrites;
     set_basic_congs (List.map confirmed congruences);
     (* `define` and `define_type` prove what they return, with the simplifier's help. *)
-    if List.for_all (fun th -> marks th = []) rewrites then begin
+    let is_known (name, _) = List.mem name core_conversions in
+    if List.for_all (fun th -> marks th = []) rewrites && List.for_all is_known (basic_convs ())
+    then begin
       let of_type (_, (induction, recursion)) = [induction; recursion] in
       definitions := !the_definitions @ List.concat_map of_type !the_inductive_types
     end

@@ -105,7 +105,7 @@ class Sources:
         mean = vectors.mean(axis=0)  # What all have in common would put every cosine near 1.
         entries = [
             Entry(name, statements.show(name), file, _constants(sequent[1]), uses)
-            for name, file, sequent, _, uses in theorems
+            for name, file, sequent, _, uses, _ in theorems
         ]
         place = self._placing(lambda goal: goal_vectors(prover, [(frozenset(), goal)])[0] - mean)
         about = _TREE_LSTM if reads_terms(prover) else _NO_TREE_LSTM

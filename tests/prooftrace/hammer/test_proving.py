@@ -22,6 +22,7 @@ let leaves = define `leaves Leaf = 1 /\\ leaves (Node l r) = leaves l + leaves r
 let DOUBLE_EVEN = prove(`!n. EVEN(double n)`, I have yet to write this
 """
 HOLES = """let twice = define `twice n = n + n`;;
+let bit_INDUCT,bit_RECURSION = define_type "bit = Off | On";;
 let shift = define `shift 0 = 1 /\\ shift (SUC n) = shift n`;;
 let WRONG = prove(`!n. twice n = n`, CHEAT_TAC);;
 let REMOTE = prove(`!n. twice (twice n) = n`, REWRITE_TAC[WRONG]);;
@@ -213,22 +214,33 @@ def test_a_kept_script_is_printed_only_if_this_hol_light_accepts_it(processes):
     assert "line 1: not proved" in again.stderr
 
 
-@pytest.mark.parametrize("is_loaded_first", [True, False])
-def test_the_tactic_uses_no_cheat_whenever_it_was_loaded(toplevel, is_loaded_first):
-    loads = [f'loadt "{TACTIC}";;\n', HOLES]
-    false = "; ".join(f"`{goal}`" for goal in FALSE)
+@pytest.mark.parametrize(
+    ("loaded_before", "honest", "false"),
+    [
+        ("let twice", "EVEN (twice n)", ["twice 1 = 1", "shift 7 = 0"]),
+        ("extend_basic_rewrites", "n <= twice n", ["twice 1 = 1"]),
+        ("let REWRITTEN", "n <= n * n", ["shift 7 = 0", "shift 8 = 0"]),
+    ],
+)
+def test_the_tactic_uses_no_cheat_whenever_it_was_loaded(toplevel, loaded_before, honest, false):
+    cut = HOLES.index(loaded_before)
+    goals = "; ".join(f"`{goal}`" for goal in false)
     lines = toplevel.loadt(
-        "".join(loads if is_loaded_first else reversed(loads))
-        + "hammer_seconds := 100.0;;\n"
-        + "let HONEST = prove(`EVEN (twice n) /\\ n <= twice n`, HAMMER_TAC);;\n"
-        + "hammer_allow_axioms := true;;\n"
-        + "let ALLOWED = prove(`twice 1 = 1`, HAMMER_TAC) in ();;\n"
-        + "hammer_allow_axioms := false; hammer_seconds := 0.3;;\n"
-        + f"exists (fun goal -> can prove (goal, HAMMER_TAC)) [{false}];;"
+        f'{HOLES[:cut]}loadt "{TACTIC}";;\n'
+        f"{'' if 'extend' in loaded_before else HOLES[cut:]}"
+        "hammer_seconds := 20.0;;\n"
+        f"let HONEST = prove(`{honest}`, HAMMER_TAC);;\n"
+        "hammer_allow_axioms := true;;\n"
+        f"can prove (`{false[0]}`, HAMMER_TAC);;\n"
+        "hammer_allow_axioms := false; hammer_seconds := 0.5;;\n"
+        f"exists (fun goal -> can prove (goal, HAMMER_TAC)) [{goals}];;"
     )
     assert any(line.startswith("val HONEST : thm") for line in lines)
-    assert "(* rests on the added axiom |- !n. twice n = n *)" in lines
-    assert lines[-1] == "- : bool = false"
+    assert any(line.startswith("(* rests on the added axiom |- ") for line in lines)
+    assert [line for line in lines if line.startswith("- : bool")] == [
+        "- : bool = true",
+        "- : bool = false",
+    ]
 
 
 def tiny_run(processes, name, *flags):
