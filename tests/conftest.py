@@ -6,16 +6,32 @@ from pathlib import Path
 
 import pytest
 import torch
+from rig.stage import FORKS
 
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library, to_corpus
 from prooftrace.hol_light.installation import Installation
 from prooftrace.problems.extraction import extract
-from tests.support.commands import Commands
 from tests.support.processes import Processes
 from utils.errors import InputError
 from utils.log import log
 from utils.signals import STOP_SIGNALS
+
+# What the commands import, so that their forks need not.
+FORKS.set_forkserver_preload(
+    [
+        "pytest",
+        "tests.support.forked",
+        "utils.iota.commands",
+        "utils.iota.loop",
+        "utils.iota.launcher",
+        "utils.iota.train_modes",
+        "prooftrace.commands.evaluate",
+        "prooftrace.learn.lm",
+        "th2vec.jobs",
+        "sat.trained",
+    ]
+)
 
 _LOAD_THE_CORE = {"prover", "recording", "toplevel"}
 
@@ -127,11 +143,6 @@ def problems(cache):
 def processes(tmp_path):
     with Processes(tmp_path) as started:
         yield started
-
-
-@pytest.fixture
-def commands(tmp_path):
-    return Commands(tmp_path)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.forked import ENTRY_POINTS, Forked
+
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 PATIENCE = 240
 
@@ -30,7 +32,7 @@ def is_running(process: psutil.Process):
 
 @dataclass
 class Command:
-    process: subprocess.Popen
+    process: subprocess.Popen | Forked
     out: Path
     err: Path
 
@@ -66,27 +68,41 @@ class Processes:
         self.folder = folder
         self._started = []
 
-    def start(self, name, *arguments, env=None, process_group=None):
+    def start(self, name, *arguments, env=None, process_group=None, cold=False, prelude=None):
+        """Our commands are forked from a process that has imported torch, unless they are `cold`.
+
+        With an `env` or a `process_group` it is always cold. `prelude` runs first in a fork.
+        """
         out, err = (self.folder / f"{len(self._started)}.{kind}" for kind in ("out", "err"))
+        words = [str(SCRIPTS / name), *map(str, arguments)]
         with out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(
-                [SCRIPTS / name, *map(str, arguments)],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                env=env,
-                process_group=process_group,
-            )
+            if name in ENTRY_POINTS and not cold and env is None and process_group is None:
+                process = Forked(words, self.folder, out, err, prelude)
+            else:
+                process = subprocess.Popen(
+                    words,
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    env=env,
+                    process_group=process_group,
+                )
         self._started.append(process)
         return Command(process, out, err)
 
-    def run(self, name, *arguments, code=0, env=None):
-        return self.start(name, *arguments, env=env).wait(code)
+    def run(self, name, *arguments, code=0, **options):
+        return self.start(name, *arguments, **options).wait(code)
 
-    def refuses(self, name, *arguments, env=None):
+    def refuses(self, name, *arguments, **options):
         """Exit 2 and one line, which is returned."""
-        (line,) = self.run(name, *arguments, code=2, env=env).stderr.splitlines()
+        (line,) = self.run(name, *arguments, code=2, **options).stderr.splitlines()
+        assert line.startswith("error: ")
+        return line
+
+    def fails_with(self, name, *arguments):
+        """Exit 2 after some lines of log. Returns the last line, which is the error."""
+        line = self.run(name, *arguments, code=2).stderr.splitlines()[-1]
         assert line.startswith("error: ")
         return line
 

@@ -178,7 +178,13 @@ def test_the_run_stops_when_its_last_ack_is_stopped(processes):
 def test_serial_weights_depend_on_the_seed_alone(processes):
     serial = "iota_run", *ACTING, "--serial", "--steps=30", "--acks=2", "--wrks=2", "--json"
     runs = [
-        processes.start(*serial, "--set=task_iota_min_update_count=3", f"--run_dir={place}", seed)
+        processes.start(
+            *serial,
+            "--set=task_iota_min_update_count=3",
+            f"--run_dir={place}",
+            seed,
+            cold=place == 0,
+        )
         for place, seed in enumerate(["--set=seed=1", "--set=seed=1", "--set=seed=2"])
     ]
     first, second, other = (run.wait().json["weights_sha256"] for run in runs)

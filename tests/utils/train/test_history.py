@@ -96,16 +96,16 @@ def test_fresh_takes_along_what_other_commands_made_from_the_weights(tmp_path):
     assert [(aside / name).exists() for name in made] == [True] * 3
 
 
-def test_a_bundle_replaces_only_an_earlier_one_of_its_run(tmp_path, commands):
+def test_a_bundle_replaces_only_an_earlier_one_of_its_run(tmp_path, processes):
     for folder in "runs", "other":
         fit(run := run_of(tmp_path / folder), Limits(steps=1))
     bundle = "iota_train", "--task=tests.support.learning:Squares", "--bundle"
     for _ in range(2):
-        commands.run(*bundle, "mine.bundle")
+        processes.run(*bundle, "mine.bundle")
     own_checkpoint = run_of(tmp_path / "runs").checkpoints.paths("latest")[0]
     for precious in own_checkpoint, run.folder / "model.bundle":
         content = precious.read_bytes()
-        assert "is no bundle of this run" in commands.refuses(*bundle, precious)
+        assert "is no bundle of this run" in processes.fails_with(*bundle, precious)
         assert precious.read_bytes() == content
 
 

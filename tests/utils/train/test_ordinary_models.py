@@ -197,17 +197,12 @@ def test_a_task_that_prints_trains_on_when_the_reader_has_gone(tmp_path, command
     assert run_of(tmp_path / "runs", printing).check_stored().steps == 30
 
 
-def test_a_run_that_may_only_be_read_is_evaluated(tmp_path, commands):
-    fit(run_of(tmp_path / "runs"), Limits(steps=1))
-    subprocess.run(["chmod", "-R", "a-w", tmp_path], check=True)
-    before = sorted(tmp_path.rglob("*"))
-    if not (child := os.fork()):
-        try:
-            faults.bound_by_permissions()
-            arguments = "--task=tests.support.learning:Squares", "--evaluate", "--json"
-            os._exit(int(commands.run("iota_train", *arguments).json["test"]["examples"]))
-        finally:
-            os._exit(1)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 54
-    assert sorted(tmp_path.rglob("*")) == before
-    subprocess.run(["chmod", "-R", "u+w", tmp_path], check=True)
+def test_a_run_that_may_only_be_read_is_evaluated(tmp_path, processes):
+    fit(run_of(runs := tmp_path / "runs"), Limits(steps=1))
+    subprocess.run(["chmod", "-R", "a-w", runs], check=True)
+    before = sorted(runs.rglob("*"))
+    arguments = "--task=tests.support.learning:Squares", "--evaluate", "--json"
+    scored = processes.run("iota_train", *arguments, prelude=faults.bound_by_permissions)
+    assert scored.json["test"]["examples"] == 54
+    assert sorted(runs.rglob("*")) == before
+    subprocess.run(["chmod", "-R", "u+w", runs], check=True)

@@ -54,26 +54,26 @@ def mine(tmp_path):
     return keys
 
 
-def test_evaluating_takes_the_runs_own_files_where_none_are_named(commands, mine):
-    scores = commands.run(*EVALUATE, "--split=all").json
+def test_evaluating_takes_the_runs_own_files_where_none_are_named(processes, mine):
+    scores = processes.run(*EVALUATE, "--split=all").json
     assert (scores["test"]["input"], scores["validation"]["examples"]) == (8, 4)
 
 
-def test_a_bundle_is_not_scored_on_made_data_that_it_never_saw(commands, mine):
+def test_a_bundle_is_not_scored_on_made_data_that_it_never_saw(processes, mine):
     bundle = "--load_dir=runs/squares/model.bundle"
-    assert "name the data in task_test_files" in commands.refuses(*EVALUATE, bundle)
-    named = commands.run(*EVALUATE, bundle, '--set=task_test_files=["test.csv"]')
+    assert "name the data in task_test_files" in processes.fails_with(*EVALUATE, bundle)
+    named = processes.run(*EVALUATE, bundle, '--set=task_test_files=["test.csv"]')
     assert named.json["test"]["input"] == 8
 
 
-def test_a_validation_split_is_never_drawn_anew(commands, tmp_path, mine):
+def test_a_validation_split_is_never_drawn_anew(processes, tmp_path, mine):
     validation = *EVALUATE, "--split=validation"
-    refusal = commands.refuses(*validation, "--set=task_validation_share=0.5")
+    refusal = processes.fails_with(*validation, "--set=task_validation_share=0.5")
     assert "trained with task_validation_share 0.1" in refusal
     rows(tmp_path / "train.csv", range(100, 141))
-    assert "may hold their training examples" in commands.refuses(*validation)
-    assert commands.run(*EVALUATE).json["test"]["input"] == 8
-    held_out = commands.run(*validation, '--set=task_validation_files=["test.csv"]')
+    assert "may hold their training examples" in processes.fails_with(*validation)
+    assert processes.run(*EVALUATE).json["test"]["input"] == 8
+    held_out = processes.run(*validation, '--set=task_validation_files=["test.csv"]')
     assert held_out.json["validation"]["input"] == 8
 
 
