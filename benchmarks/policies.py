@@ -25,14 +25,14 @@ from prooftrace.commands.algorithms import ALGORITHMS
 from prooftrace.commands.report_text import share_text
 from prooftrace.learn.settings import SHIPPED_OF
 from prooftrace.problems.benchmarks import BENCHMARKS
-from prooftrace.search.report import Outcome, mean_over_theorems, steps_per_second
+from prooftrace.search.report import Outcome, mean_over_theorems, steps_per_second, timed_out_count
 from utils.config_file import read_object
 from utils.cores import usable_cores
 from utils.train.checkpoint import find_checkpoint
 
 TORSOS = {"mlp": "evidence", "lstm": "treelstm", "transformer": "treelstm", "universal": "treelstm"}
 
-SCORES = "proved", "mean over theorems", "search steps a second"
+SCORES = "proved", "mean over theorems", "search steps a second", "cut by time"
 EFFORT = "training steps", "CPU minutes"
 
 
@@ -46,7 +46,8 @@ def tried(options: argparse.Namespace, *flags: str, at: str = "") -> list[Outcom
 
 
 def scores(found: Sequence[Outcome]) -> Row:
-    return share_text(found), f"{mean_over_theorems(found):.1%}", f"{steps_per_second(found):,.0f}"
+    shares = share_text(found), f"{mean_over_theorems(found):.1%}"
+    return *shares, f"{steps_per_second(found):,.0f}", timed_out_count(found)
 
 
 def effort(folder: Path) -> Row:

@@ -21,7 +21,7 @@ from rig.trials import Trial, outcomes
 
 from prooftrace.learn.settings import SHIPPED
 from prooftrace.search.comparison import paired_interval
-from prooftrace.search.report import Outcome, by_theorem, mean_over_theorems, share
+from prooftrace.search.report import Outcome, by_theorem, mean_over_theorems, share, timed_out_count
 from utils.train.checkpoint import Checkpoint
 
 COLOURS = {"lm": "#777777", "search": "#0072b2", "ppo": "#d55e00"}
@@ -71,9 +71,10 @@ def comparison(
 ) -> Iterator[Row]:
     scores = {name: [t.outcomes("long", split) for t in seeds] for name, seeds in trials.items()}
     figures = "mean", "over theorems", "against the start", "against `lm`", "shorter than recorded"
-    yield "", "training steps", f"proved of {len(start)}, by seed", *figures
+    yield "", "training steps", f"proved of {len(start)}, by seed", *figures, "cut by time"
     means = f"{share(start):.1%}", f"{mean_over_theorems(start):.1%}"
-    yield "the start", "", sum(o.proved for o in start), *means, "", "", shorter(start)
+    proved = sum(outcome.proved for outcome in start)
+    yield "the start", "", proved, *means, "", "", shorter(start), timed_out_count(start)
     for name, seeds in scores.items():
         steps = statistics.mean(Checkpoint.read(t.last_weights).steps for t in trials[name])
         pooled = [outcome for seed in seeds for outcome in seed]
@@ -86,6 +87,7 @@ def comparison(
             gain(seeds, [start] * len(seeds)),
             "" if name == "lm" else gain(seeds, scores["lm"]),
             shorter(pooled),
+            timed_out_count(pooled),
         )
 
 

@@ -27,7 +27,13 @@ from prooftrace.problems.splits import Outlines
 from prooftrace.problems.state import ProofState
 from prooftrace.problems.teacher import Teacher
 from prooftrace.search.comparison import Comparison
-from prooftrace.search.report import Outcome, Report, mean_over_theorems, steps_per_second
+from prooftrace.search.report import (
+    Outcome,
+    Report,
+    mean_over_theorems,
+    steps_per_second,
+    timed_out_count,
+)
 from prooftrace.search.settings import SEARCHES
 from utils.config import Config
 
@@ -38,13 +44,15 @@ class Benchmarks:
         self._settings = Config.load(SCHEMA, config).section(LmSettings)
 
     def searches(self) -> Iterator[Row]:
-        yield "search", "proved", "against best_first (95%)", "steps applied", "CPU seconds"
+        costs = "steps applied", "CPU seconds", "cut by time"
+        yield "search", "proved", "against best_first (95%)", *costs
         reference: list[Outcome] = []
         for name in SEARCHES:
             outcomes = self._evaluate(f"--set=prooftrace_search_type={name}").outcomes
             against = _against(reference, outcomes) if reference else ""
             steps, seconds = sum(o.steps for o in outcomes), sum(o.cpu_seconds for o in outcomes)
-            yield f"`{name}`", share_text(outcomes), against, f"{steps:,}", f"{seconds:.0f}"
+            spent = f"{steps:,}", f"{seconds:.0f}", timed_out_count(outcomes)
+            yield f"`{name}`", share_text(outcomes), against, *spent
             reference = reference or outcomes
 
     def unseen(self) -> Iterator[Row]:
@@ -85,9 +93,9 @@ class Benchmarks:
         seconds = 0.0
         with no_cycle_collection():
             for problem in (problems[outcome.problem] for outcome in outcomes):
-                started = time.perf_counter()
+                started = time.process_time()
                 problem.replay(problem.proof)
-                seconds += time.perf_counter() - started
+                seconds += time.process_time() - started
         replayed = sum(outcome.recorded_steps for outcome in outcomes) / seconds
         searched = steps_per_second(outcomes)
         yield "benchmark", "proved", "applied steps a second", "an applied step, in replayed steps"

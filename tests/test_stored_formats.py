@@ -145,6 +145,7 @@ def test_an_evaluations_proof_still_proves_its_problem(stored):
     assert (report.origin.weights, report.origin.training_steps) == ("shipped", 11000)
     (outcome,) = report.outcomes
     assert (outcome.problem, outcome.recorded_steps, outcome.proved) == ("EQ_REFL/1", 25, True)
+    assert not outcome.timed_out
     problems = ProblemSet(FIXTURES / "problem-set-1.problems")
     assert problems[outcome.problem].is_proved_by(outcome.proof)
 

@@ -11,7 +11,14 @@ from prooftrace.commands.data import SCHEMA
 from prooftrace.commands.report_text import count_text, setting_text, share_text
 from prooftrace.learn.settings import LmSettings
 from prooftrace.search.comparison import CONFIDENCE, Comparison
-from prooftrace.search.report import FOLDER, Outcome, Report, mean_over_theorems, share
+from prooftrace.search.report import (
+    FOLDER,
+    Outcome,
+    Report,
+    mean_over_theorems,
+    share,
+    timed_out_count,
+)
 from utils.cli import DONE, Parser, command, print_json, print_line, print_table
 from utils.config import Config
 from utils.errors import DamagedFileError, InputError
@@ -131,6 +138,7 @@ def _column(report: Report, outcomes: list[Outcome]) -> dict[str, str]:
         "proved": share_text(outcomes),
         "mean over named theorems": f"{mean_over_theorems(outcomes):.1%}",
         "steps applied": f"{sum(outcome.steps for outcome in outcomes):,}",
+        "searches cut by the time limit": f"{timed_out_count(outcomes):,}",
         "CPU seconds of search": f"{sum(outcome.cpu_seconds for outcome in outcomes):,.1f}",
         "CPU seconds of training": figure(report.origin.training_cpu_seconds, ",.1f"),
         "training steps": figure(report.origin.training_steps, ","),
@@ -163,6 +171,7 @@ def _summary(saved: _Saved, outcomes: list[Outcome], only: list[str]) -> dict[st
         "evaluation": str(saved.path),
         "proved": share(outcomes),
         "proved_only_here": only,
+        "timed_out_count": timed_out_count(outcomes),
         "search_cpu_seconds": sum(outcome.cpu_seconds for outcome in outcomes),
         "training_cpu_seconds": saved.report.origin.training_cpu_seconds,
     }

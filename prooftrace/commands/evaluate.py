@@ -35,6 +35,7 @@ from prooftrace.search.report import (
     mean_over_theorems,
     share,
     steps_per_second,
+    timed_out_count,
 )
 from prooftrace.search.settings import SearchSettings
 from prooftrace.search.tuning import Tuning
@@ -65,6 +66,9 @@ def _parser() -> Parser:
     parser = Parser(description="Report the share of a benchmark's problems that a policy proves.")
     parser.add_config("device", "run_dir", "corpus", "dataset_size", "save_dir", "load_dir")
     parser.add_argument("--algo", choices=ALGORITHMS, default="lm", help="whose run to take")
+    parser.add_argument(
+        "--task", metavar="FILE.py:CLASS", help="your own Task, in place of --algo's"
+    )
     parser.add_argument("--benchmark", choices=BENCHMARKS, default="standard")
     parser.add_split("test")
     parser.add_argument("--limit", type=at_least(int, 1), help="only a fixed sample of this size")
@@ -98,12 +102,13 @@ def _parser() -> Parser:
 @command
 def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
-    config = load_config(arguments, SCHEMA)
+    config, jobs = _parallelism(arguments, load_config(arguments, SCHEMA))
+    algorithms = _algorithms(arguments)
     settings, benchmark = config.section(LmSettings), BENCHMARKS[arguments.benchmark]
     # In the file these keys are about training. Only the command line can mean them for us.
     given, data = overrides_of(arguments, SCHEMA), settings.data
     place = settings.places.load_dir if "prooftrace_load_dir" in given else None
-    policy, origin = _policy(arguments, config, place)
+    policy, origin = _policy(arguments, config, place, algorithms)
     is_runs_own = place is None and origin.weights not in (None, "shipped")
     out = _destination(arguments, settings, is_runs_own)
     corpus, forced = _corpus(data, given)
@@ -125,7 +130,7 @@ def main(argv: Sequence[str]) -> int:
         return guessed.get(name) or problems[name]
 
     def search(policy: Policy, names: list[str]) -> list[Outcome]:
-        return _search(problems, problem_of, names, policy, settings, arguments.jobs)
+        return _search(problems, problem_of, names, policy, settings, jobs)
 
     report = Report(
         benchmark=arguments.benchmark,
@@ -153,8 +158,36 @@ def main(argv: Sequence[str]) -> int:
     return DONE
 
 
+def _parallelism(arguments: argparse.Namespace, config: Config) -> tuple[Config, int]:
+    """Returns the config with the device and threads to search on, and the number of processes.
+
+    The file's `device` and `threads` are for training. A search spends its time outside torch, so
+    it gains more from a process on each core.
+    """
+    given = overrides_of(arguments, SCHEMA)
+    defaults = {"device": "cpu", "threads": 1}
+    chosen = {key: config.values[key] if key in given else defaults[key] for key in defaults}
+    # A fork cannot use its parent's CUDA context, nor its pool of threads.
+    may_fork = chosen == defaults
+    jobs: int = arguments.jobs or (usable_cores() if may_fork else 1)
+    if jobs > 1 and not may_fork:
+        raise InputError(f"--jobs {jobs}: several processes need device cpu and threads 1")
+    return config.taking("local", chosen), jobs
+
+
+def _algorithms(arguments: argparse.Namespace) -> dict[str, str]:
+    """Returns each Task's class by its name. With --task, `arguments.algo` becomes that name."""
+    if not arguments.task:
+        return ALGORITHMS
+    from prooftrace.learn.trained import own_algorithm
+
+    own = own_algorithm(arguments.task)
+    (arguments.algo,) = own
+    return own
+
+
 def _policy(
-    arguments: argparse.Namespace, config: Config, place: Path | None
+    arguments: argparse.Namespace, config: Config, place: Path | None, algorithms: dict[str, str]
 ) -> tuple[Policy, Origin]:
     searching = {key: config.values[key] for key in _SEARCH_KEYS}
     if arguments.policy == "random":
@@ -165,7 +198,7 @@ def _policy(
     settings = config.section(LmSettings)
     path, checkpoint = prover_weights(settings, arguments.algo, place)
     # Weights that are named may be any algorithm's.
-    algorithms = ALGORITHMS if place else {arguments.algo: ALGORITHMS[arguments.algo]}
+    algorithms = algorithms if place else {arguments.algo: algorithms[arguments.algo]}
     prover = prover_of(algorithms, path, checkpoint, settings.run.device)
     tune_process(settings)
     local = config.of_kind("local")
@@ -204,7 +237,7 @@ def _search(
     names: list[str],
     policy: Policy,
     settings: LmSettings,
-    jobs: int | None,
+    jobs: int,
 ) -> list[Outcome]:
     strategy = settings.search.seeded(settings.run.seed)
 
@@ -212,9 +245,6 @@ def _search(
         budget = Budget(STEP_FACTOR * problems.entries[name].length, SECONDS)
         return strategy(problem_of(name), policy, budget)
 
-    # A fork cannot use its parent's CUDA context, nor its pool of threads.
-    may_fork = settings.run.device == "cpu" and settings.run.threads == 1
-    jobs = (jobs or usable_cores()) if may_fork else 1
     outcomes: list[Outcome] = []
     with attempt_all(attempt, names, jobs) as results, Progress("searching") as progress:
         for result in results:
@@ -235,6 +265,8 @@ def _show(report: Report, runs: dict[str, list[Outcome]], search: str, out: Path
     print_line(f"The result of each problem is in {out}.")
     show_bands(BENCHMARKS[report.benchmark], runs)
     print(f"Mean over named theorems: {mean_over_theorems(report.outcomes):.1%}.")
+    cut = timed_out_count(report.outcomes)
+    print(f"The limit of {SECONDS:g} CPU seconds cut {cut} of {len(report.outcomes)} searches.")
     for label, run in runs.items():
         print(f"The {_POLICIES[label]} proves {share_text(run)}.")
 
@@ -245,6 +277,7 @@ def _summary(report: Report, runs: dict[str, list[Outcome]]) -> dict[str, Any]:
         "problems": len(outcomes),
         "proved": share(outcomes),
         "proved_count": sum(outcome.proved for outcome in outcomes),
+        "timed_out_count": timed_out_count(outcomes),
         "proved_by_theorem": mean_over_theorems(outcomes),
         "random_proved": share(runs["random"]) if "random" in runs else None,
         "median_recorded_steps": statistics.median(outcome.recorded_steps for outcome in outcomes),

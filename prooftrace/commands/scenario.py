@@ -38,6 +38,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "spec", type=expand_home, help="a JSON file, such as configs/scenarios/mcts.json"
     )
+    parser.add_argument("--task", metavar="FILE.py:CLASS", help="your own Task, in place of lm")
     add_port(parser, "the viewer's, for the URL")
     parser.add_json()
     arguments = parser.parse_args(argv)
@@ -54,15 +55,17 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str, object]:
-    from prooftrace.learn.trained import prover_of, prover_weights, weights_label
+    from prooftrace.learn.trained import own_algorithm, prover_of, prover_weights, weights_label
     from prooftrace.viewer.scenarios import Scenarios, Summary
     from prooftrace.viewer.walk import Walker
     from utils.iota.announcing import viewer_command
     from utils.train.assembly import tune_process
 
     settings = config.section(LmSettings)
-    path, checkpoint = prover_weights(settings, "lm", _given(arguments.load_dir or spec.checkpoint))
-    prover, problems = prover_of(ALGORITHMS, path, checkpoint), settings.problems()
+    algorithms = own_algorithm(arguments.task) if arguments.task else ALGORITHMS
+    run = next(iter(algorithms)) if arguments.task else "lm"
+    path, checkpoint = prover_weights(settings, run, _given(arguments.load_dir or spec.checkpoint))
+    prover, problems = prover_of(algorithms, path, checkpoint), settings.problems()
     problem = _problem(problems, spec.problem, arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)
     require_writable(scenarios.folder)
@@ -91,9 +94,12 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
 
     url = f"{url_of(HOST, arguments.port)}scenarios?{urlencode({'id': folder.name})}"
     outcome = "proved it" if result.proved else "found no proof"
+    cut = (
+        f" The limit of {budget.seconds:g} CPU seconds cut the search." if result.timed_out else ""
+    )
     print_line(
         f"{problem.name}: {settings.search.type} {outcome} in {result.steps} steps, "
-        f"with the weights {summary.weights}. The recorded proof has {len(problem.proof)}."
+        f"with the weights {summary.weights}. The recorded proof has {len(problem.proof)}.{cut}"
     )
     print_line(f"Expected {spec.expect}: {'held' if summary.held else 'FAILED'}.")
     print_line(f"The search is in {folder}")
@@ -101,7 +107,7 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     port = ["--port", str(arguments.port)] * (arguments.port != PORT)
     log.info(f"to see it, start: {viewer_command(config, *port)}")
     fields = summary.model_dump(include={"held", "proved", "steps", "weights"})
-    return fields | {"folder": str(folder), "url": url}
+    return fields | {"timed_out": result.timed_out, "folder": str(folder), "url": url}
 
 
 def _given(named: str | None) -> Path | None:

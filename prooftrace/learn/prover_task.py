@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sized
-from typing import Any, TypeVar, cast
+from copy import deepcopy
+from functools import cached_property
+from typing import Any, TypeVar
 
-from torch import nn
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from prooftrace.hol.steps import Rule
@@ -29,8 +31,7 @@ class ProverTask(Task[OwnSettings, Batch]):
     """All name their modules alike, so each can start from any other's checkpoint."""
 
     prover: Prover  # what learns
-    actor: Prover  # what searches: the same, or its running average
-    _average: AveragedModel | None
+    _average: AveragedModel | None = None
 
     def prepare(self) -> None:
         self.problems = self.settings.problems()
@@ -46,7 +47,8 @@ class ProverTask(Task[OwnSettings, Batch]):
         return self.problems.path.stem
 
     def assets(self) -> dict[str, Any]:
-        return {"vocabulary": self.vocabulary} if self.vocabulary else {}
+        assets = {"vocabulary": self.vocabulary, "network": self.network_owner()}
+        return {name: asset for name, asset in assets.items() if asset}
 
     def restore_assets(self, assets: Mapping[str, Any]) -> None:
         self.vocabulary = assets.get("vocabulary", [])
@@ -55,15 +57,41 @@ class ProverTask(Task[OwnSettings, Batch]):
         tables = [name for name in self.modules.state_dict() if name.endswith("labels.weight")]
         return dict.fromkeys(tables, self.vocabulary)
 
+    @classmethod
+    def network_owner(cls) -> str | None:
+        """Returns the name of the subclass that defines its own network, if there is one."""
+        methods = {"build", "make_prover"}
+        owner = next(base for base in cls.__mro__ if methods & vars(base).keys())
+        return None if owner is ProverTask else owner.__name__
+
+    def make_prover(self) -> Prover:
+        """Returns the network. A subclass may change its modules, or return a subclass of it."""
+        return Prover(self.settings.model, self.vocabulary)
+
     def build(self) -> dict[str, nn.Module]:
-        self.prover = Prover(self.settings.model, self.vocabulary)
+        self.prover = self.make_prover()
         modules = dict(self.prover.named_children())
-        self.actor, self._average = self.prover, None
         if decay := self.settings.average_decay:
             average = AveragedModel(self.prover, multi_avg_fn=get_ema_multi_avg_fn(decay))
             modules["average"] = self._average = average.requires_grad_(False)
-            self.actor = cast(Prover, average.module)
         return modules
+
+    @cached_property
+    def actor(self) -> Prover:
+        """The network that searches: `prover`, with the running average's weights if it has one.
+
+        It is copied only now, since a subclass's `build` may change `prover` after the average.
+        """
+        if self._average is None:
+            return self.prover
+        own = self.prover.state_dict(keep_vars=True)
+        averaged = self._average.module.state_dict(keep_vars=True)
+        if _shapes(own) != _shapes(averaged):
+            raise InputError(
+                f"the Task {self.name}: its network has weights that the running average lacks; "
+                "change the network in make_prover, not in build"
+            )
+        return deepcopy(self.prover, {id(own[name]): averaged[name] for name in own}).eval()
 
     def after_step(self) -> None:
         if self._average is not None:
@@ -77,6 +105,7 @@ class ProverTask(Task[OwnSettings, Batch]):
             budget = Budget(math.ceil(settings.step_factor * len(problem.proof)), seconds)
             result = best_first(problem, self.actor.follow, budget)
             own.add({"proved": Metric(result.proved, 1), "steps_applied": Metric(result.steps, 1)})
+            own.add({"timed_out": Metric(result.timed_out)})
             if number < _PROOFS_BY_RULE:
                 own.add(per_class(*rules_chosen(problem, self.actor), [rule.name for rule in Rule]))
         return Evaluation(self.ranks.join(own).values_now(), score="proved")
@@ -94,6 +123,10 @@ class ProverTask(Task[OwnSettings, Batch]):
         """With WRK's strategy and budget."""
         search = self.settings.search
         return search.seeded(seed)(problem, self.actor.follow, Budget(search.steps_for(problem)))
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: weight.shape for name, weight in weights.items()}
 
 
 def rollout_metrics(proof: Sized | None) -> dict[str, Metric]:

@@ -32,11 +32,27 @@ def prover_of(
     """`algorithms` gives each Task's class by its name."""
     require_task(algorithms, path, checkpoint)
     task_class = load_task_class(algorithms[checkpoint.identity.task])
+    owner = checkpoint.assets.get("network")
+    if owner and issubclass(task_class, ProverTask) and owner != task_class.network_owner():
+        raise InputError(
+            f"{path}: its network is defined by the class {owner}; "
+            f"give prooftrace_eval or prooftrace_scenario --task FILE.py:{owner}"
+        )
     # The fixed keys make the model. A live one may name a search in a file that is not here.
     model = replace(checkpoint, config=checkpoint.identity.fixed)
     task = restore_alone(task_class, path, model, device=device)
     assert isinstance(task, ProverTask)
     return task.actor
+
+
+def own_algorithm(spec: str) -> dict[str, str]:
+    """Returns a user's Task, as `prover_of` takes it."""
+    task_class = load_task_class(spec)
+    if not issubclass(task_class, ProverTask):
+        raise InputError(
+            f"{spec}: this Task trains no prover; subclass LmTask or another that does"
+        )
+    return {task_class.name: spec}
 
 
 def require_task(tasks: Collection[str], path: Path, checkpoint: Checkpoint) -> None:

@@ -46,10 +46,6 @@ class FeatureEmbedder(nn.Module):
     def describer(self, state: ProofState) -> Describer:
         return Describer(state, with_evidence=False)
 
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        """What `linear` takes, with no gradient."""
-        return np.unpackbits(rows, axis=-1).astype(np.float32)
-
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""
         bits = torch.from_numpy(np.unpackbits(described, axis=-1))
@@ -67,11 +63,6 @@ class EvidenceEmbedder(nn.Module):
 
     def describer(self, state: ProofState) -> Describer:
         return Describer(state, with_evidence=True)
-
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        """What `linear` takes, with no gradient."""
-        embedded = self.symbols.weight.numpy(force=True).take(_symbols(rows).T, axis=0).sum(axis=0)
-        return np.concatenate([*_numbers(rows), embedded], axis=1, dtype=np.float32)
 
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""

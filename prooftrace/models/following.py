@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
-from torch.nn.functional import linear
+from torch.nn.utils.rnn import pad_sequence
 
+from prooftrace.models.heads import PointerLogits
 from prooftrace.models.reader import Reading
 from prooftrace.models.transcript import pointers_of
 from prooftrace.problems.forking import forked
@@ -34,19 +35,19 @@ class Following(Follower):
     """Keeps each candidate's last score, since a long search has tens of thousands open.
 
     At each step it scores the new candidates, its favourites, and some of the others in turn: few
-    while it is sure of the best one, and many once it is not.
+    while it is sure of the best one, and many once it is not. The scores come from the
+    model's own forward pass, so the model should be in eval mode.
     """
 
     def __init__(self, prover: "Prover", state: ProofState) -> None:
         self._prover, self._state = prover, state
         self._describer = prover.embedder.describer(state)
-        self._layers = [tuple(part.parameters()) for part in (prover.embedder.linear, prover.torso)]
+        self._device = next(prover.parameters()).device
         self._reading = None if prover.reader is None else Reading(prover.reader, state)
         # By candidate number. The first is without the pointer heads.
         self._own_scores, self._scores = np.empty(0, np.float32), np.empty(0, np.float32)
         self._pointers = pointers_of(state.problem, [])
         self._turn = 0
-        self._value = 0.0  # the pointer heads' share of its logit
 
     def fork(self, state: ProofState) -> Self:
         twin = forked(self, "_own_scores", "_scores")
@@ -55,27 +56,12 @@ class Following(Follower):
         return twin
 
     def __call__(self) -> np.ndarray:
-        numbers = self._state.open()
-        due = self._due(numbers)
-        return self._updated(numbers, due, self._score(self.describe(due)))
+        return self._forward([self])[0][0]
 
     @classmethod
-    @torch.inference_mode()
     def judge(cls, followers: Sequence[Self]) -> list[Judgement]:
-        prover = followers[0]._prover
-        opens = [follower._state.open() for follower in followers]
-        dues = [follower._due(numbers) for follower, numbers in zip(followers, opens, strict=True)]
-        described = [follower.describe(due) for follower, due in zip(followers, dues, strict=True)]
-        hidden = prover.torso(prover.embedder(np.concatenate(described)))
-        counts = [len(due) for due in dues]
-        parts = zip(hidden.split(counts), prover.policy(hidden).cpu().split(counts), strict=True)
-        judgements = []
-        for follower, numbers, due, (rows, own) in zip(followers, opens, dues, parts, strict=True):
-            scores = follower._updated(numbers, due, own.float().numpy())
-            weights = torch.from_numpy(follower._scores[due]).to(rows.device)
-            value = prover.value(rows[None], weights[None]) + follower._value
-            judgements.append(Judgement(scores, float(value.sigmoid())))
-        return judgements
+        scores, logits = cls._forward(followers)
+        return list(map(Judgement, scores, logits.sigmoid().tolist()))
 
     def describe(self, numbers: np.ndarray) -> np.ndarray:
         """A row of bytes for each of these open candidates."""
@@ -85,16 +71,36 @@ class Following(Follower):
         """A teacher takes this candidate. Trust it as if the policy had, in place of its best."""
         self._scores[number] = self._scores[self._state.open()].max()
 
-    def _score(self, described: np.ndarray) -> np.ndarray:
-        """As `Prover.score`. For a few dozen rows, its modules cost more than their arithmetic."""
-        prover, last = self._prover, self._prover.policy.linear.weight
-        if not last.is_cpu:
-            return prover.score(described)
-        hidden = torch.from_numpy(prover.embedder.inputs(described))
-        with torch.no_grad():
-            for weight, bias in self._layers:
-                hidden = linear(hidden, weight, bias).relu_()
-            return linear(hidden, last)[:, 0].float().numpy()
+    @classmethod
+    @torch.inference_mode()
+    def _forward(cls, followers: Sequence[Self]) -> tuple[list[np.ndarray], torch.Tensor]:
+        """Returns each state's scores and value logit, from one call of the model."""
+        prover, device = followers[0]._prover, followers[0]._device
+        opens = [follower._state.open() for follower in followers]
+        dues = [follower._due(numbers) for follower, numbers in zip(followers, opens, strict=True)]
+        described, present = _padded([f.describe(d) for f, d in zip(followers, dues, strict=True)])
+        pointed = [follower._point() for follower in followers]
+        context = _due_logits(pointed, dues)
+        batch, values = prover(described, torch.from_numpy(present).to(device), context)
+        if context is not None:
+            batch = batch - context.scores
+        scores = []
+        for index, own_scores in enumerate(batch.float().numpy(force=True)):
+            follower, due = followers[index], dues[index]
+            follower._update(due, own_scores[: len(due)], pointed[index])
+            scores.append(follower._scores.take(opens[index]))
+        return scores, values
+
+    def _point(self) -> PointerLogits | None:
+        """Returns the pointer heads' logits for every candidate, if the model has such heads."""
+        if self._reading is None or self._prover.pointers is None:
+            return None
+        steps = [candidate.step for candidate in self._state.candidates[len(self._pointers) :]]
+        self._pointers = np.concatenate([self._pointers, pointers_of(self._state.problem, steps)])
+        tokens = self._reading()[None]
+        candidates = torch.from_numpy(self._pointers[None]).to(tokens.device)
+        logits: PointerLogits = self._prover.pointers(tokens[:, -1], tokens, candidates)
+        return logits
 
     def _due(self, numbers: np.ndarray) -> np.ndarray:
         """Of the open candidates, those to be scored now."""
@@ -111,20 +117,32 @@ class Following(Follower):
         self._turn = old[min(start + count, len(old)) - 1] + 1
         return numbers.compress(is_due)
 
-    def _updated(self, numbers: np.ndarray, due: np.ndarray, own_scores: np.ndarray) -> np.ndarray:
-        new = self._state.candidates[len(self._own_scores) :]
-        self._own_scores = np.concatenate([self._own_scores, np.zeros(len(new), np.float32)])
-        self._own_scores[due] = own_scores
+    def _update(self, due: np.ndarray, own: np.ndarray, pointed: PointerLogits | None) -> None:
+        new = np.zeros(len(self._state.candidates) - len(self._own_scores), np.float32)
+        self._own_scores = np.concatenate([self._own_scores, new])
+        self._own_scores[due] = own
         self._scores = self._own_scores
-        if self._reading is not None and self._prover.pointers is not None:
-            added = pointers_of(self._state.problem, [candidate.step for candidate in new])
-            self._pointers = np.concatenate([self._pointers, added])
-            with torch.inference_mode():
-                tokens = self._reading()[None]
-                candidates = torch.from_numpy(self._pointers[None]).to(tokens.device)
-                pointed, value = self._prover.pointers(tokens[:, -1], tokens, candidates)
-            self._scores, self._value = (
-                self._own_scores + pointed[0].float().cpu().numpy(),
-                float(value),
-            )
-        return self._scores.take(numbers)
+        if pointed is not None:
+            self._scores = self._own_scores + pointed.scores[0].float().numpy(force=True)
+
+
+def _padded(described: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the states' rows as one batch, and which of its rows are not padding."""
+    batch = np.zeros((len(described), *max(rows.shape for rows in described)), np.uint8)
+    present = np.zeros(batch.shape[:2], np.bool_)
+    for index, rows in enumerate(described):
+        batch[index, : len(rows)] = rows
+        present[index, : len(rows)] = True
+    return batch, present
+
+
+def _due_logits(
+    pointed: Sequence[PointerLogits | None], dues: Sequence[np.ndarray]
+) -> PointerLogits | None:
+    """Returns the pointer heads' logits of the candidates that are due, as one batch."""
+    states = [logits for logits in pointed if logits is not None]
+    if not states:
+        return None
+    scores = [logits.scores[0, due] for logits, due in zip(states, dues, strict=True)]
+    values = torch.cat([logits.values for logits in states])
+    return PointerLogits(pad_sequence(scores, batch_first=True), values)

@@ -1,5 +1,7 @@
 """From vectors to answers."""
 
+from typing import NamedTuple
+
 import torch
 from torch import nn
 
@@ -26,9 +28,16 @@ class ValueHead(nn.Module):
 
     def forward(self, hidden: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """[states, candidates, size], [states, candidates] -> logits: [states]"""
-        pooled = torch.einsum("sc,sch->sh", scores.detach().softmax(dim=-1), hidden)
-        logits: torch.Tensor = self.layers(pooled)
+        pooled = torch.bmm(scores.detach().softmax(dim=-1).unsqueeze(1), hidden)
+        logits: torch.Tensor = self.layers(pooled.squeeze(1))
         return logits.squeeze(-1)
+
+
+class PointerLogits(NamedTuple):
+    """What the pointer heads add to the scores and to the value logits."""
+
+    scores: torch.Tensor  # [states, candidates]
+    values: torch.Tensor  # [states]
 
 
 class PointerHeads(nn.Module):
@@ -46,8 +55,8 @@ class PointerHeads(nn.Module):
 
     def forward(
         self, now: torch.Tensor, tokens: torch.Tensor, candidates: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Scores [states, candidates] and value logits [states].
+    ) -> PointerLogits:
+        """Returns the logits of states whose last tokens are `now`.
 
         now: [states, size]    tokens: [states, length, size]
         candidates: [states, candidates, 3], as `pointers_of` gives them
@@ -61,4 +70,4 @@ class PointerHeads(nn.Module):
             + logits.gather(1, 2 * rules * length + lefts)
             + logits.gather(1, (2 * rules + 1) * length + rights)
         )
-        return scores, self.value(now).squeeze(1)
+        return PointerLogits(scores, self.value(now).squeeze(1))

@@ -13,7 +13,7 @@ from torch import nn
 
 from prooftrace.models.embedders import EvidenceEmbedder, FeatureEmbedder
 from prooftrace.models.following import Following
-from prooftrace.models.heads import PointerHeads, PolicyHead, ValueHead
+from prooftrace.models.heads import PointerHeads, PointerLogits, PolicyHead, ValueHead
 from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.transcript import Transcript
@@ -46,29 +46,37 @@ class Prover(nn.Module):
         self.pointers = PointerHeads(settings.torso_size) if settings.reads_proof else None
 
     def forward(
-        self, described: np.ndarray, present: torch.Tensor, context: Context | None = None
+        self,
+        described: np.ndarray,
+        present: torch.Tensor,
+        context: Context | PointerLogits | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Scores [states, candidates], ABSENT where not `present`, and value logits [states]."""
-        hidden = self.torso(self.embedder(described))
-        scores, values = self.policy(hidden), 0.0
-        if self.reader is not None and self.pointers is not None:
-            assert context is not None
-            owners, lengths, pointers = (
-                torch.from_numpy(array).to(hidden.device, torch.long) for array in context[1:]
-            )
-            tokens = self.reader(context.transcripts)
-            now = tokens[owners, lengths - 1]
-            pointed, values = self.pointers(now, tokens.index_select(0, owners), pointers)
-            scores = scores + pointed
-        scores = scores.masked_fill(~present, ABSENT)
-        return scores, self.value(hidden, scores) + values
+        """Scores [states, candidates], ABSENT where not `present`, and value logits [states].
 
-    @torch.inference_mode()
-    def score(self, described: np.ndarray) -> np.ndarray:
-        """From the descriptions alone, without the pointer heads."""
-        scores: torch.Tensor = self.policy(self.torso(self.embedder(described)))
-        return scores.float().cpu().numpy()
+        Training and search both call this. A search reads each token only once, so in place of a
+        Context it gives what the pointer heads made of its tokens.
+        """
+        hidden = self.torso(self.embedder(described))
+        scores = self.policy(hidden)
+        pointed = self._point(context, hidden.device) if isinstance(context, Context) else context
+        if self.pointers is None:
+            scores = scores.where(present, ABSENT)
+            return scores, self.value(hidden, scores)
+        assert pointed is not None
+        scores = (scores + pointed.scores).where(present, ABSENT)
+        return scores, self.value(hidden, scores) + pointed.values
 
     def follow(self, state: ProofState) -> Following:
         """The model as a search's Policy."""
         return Following(self, state)
+
+    def _point(self, context: Context, device: torch.device) -> PointerLogits:
+        assert self.reader is not None
+        assert self.pointers is not None
+        owners, lengths, pointers = (
+            torch.from_numpy(array).to(device, torch.long) for array in context[1:]
+        )
+        tokens = self.reader(context.transcripts)
+        now = tokens[owners, lengths - 1]
+        logits: PointerLogits = self.pointers(now, tokens.index_select(0, owners), pointers)
+        return logits

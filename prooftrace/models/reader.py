@@ -66,17 +66,23 @@ class Reader(nn.Module):
         numbering = self.numbering()
         return Transcript(*transcribe(problem, steps, derived, numbering.number), numbering.nodes())
 
-    def forward(self, transcripts: Sequence[Transcript]) -> torch.Tensor:
-        """[transcripts, the most tokens, size]"""
-        joined = _joined(transcripts)
-        states = self.inputs.weight.new_zeros(1 + len(joined.nodes), 2, self.size)
-        statements = self.statements(
-            joined.parts, len(joined.steps), self.vectors(joined.nodes, states, 1)
-        )
-        tokens = self.tokens(joined.steps, statements)
+    def forward(
+        self, transcripts: Sequence[Transcript], cache: "Cache | None" = None
+    ) -> torch.Tensor:
+        """[transcripts, the most tokens, size]
+
+        With a `cache` there is one transcript, of the tokens and nodes that the cache lacks.
+        """
+        joined, cache = _joined(transcripts), cache or Cache(self)
+        vectors = self.vectors(joined.nodes, *cache.terms.reserve(len(joined.nodes)))
+        statements = self.statements(joined.parts, len(joined.steps), vectors)
+        cache.statements = torch.cat([cache.statements, statements])
+        tokens = self.tokens(joined.steps, cache.statements)
         lengths = [len(transcript.steps) for transcript in transcripts]
-        hidden, _ = self.read(pad_sequence(list(tokens.split(lengths)), batch_first=True), ())
-        return hidden
+        padded = pad_sequence(list(tokens.split(lengths)), batch_first=True)
+        hidden, cache.memory = self.torso(padded, cache.memory)
+        normalized: torch.Tensor = self.norm(hidden)
+        return normalized
 
     def vectors(self, nodes: np.ndarray, states: torch.Tensor, start: int) -> torch.Tensor:
         """A vector for each number. The TreeLSTM's `states` before `start` are already known."""
@@ -100,13 +106,11 @@ class Reader(nn.Module):
         inputs: torch.Tensor = self.inputs(statements[rows[:, 1:]].flatten(1))
         return inputs + statements[-len(steps) :] + self.kinds.weight[rows[:, 0]]
 
-    def read(self, tokens: torch.Tensor, memory: Memory) -> tuple[torch.Tensor, Memory]:
-        hidden, memory = self.torso(tokens, memory)
-        return self.norm(hidden), memory
-
 
 def _joined(transcripts: Sequence[Transcript]) -> Transcript:
     """End to end, so that the nodes of one depth go through the TreeLSTM together."""
+    if len(transcripts) == 1:
+        return transcripts[0]
     shifted, tokens, nodes = [], 0, 0
     for steps, parts, graph in transcripts:
         children = np.where(graph > 0, [0, nodes, nodes], 0)
@@ -121,46 +125,54 @@ def _joined(transcripts: Sequence[Transcript]) -> Transcript:
     return Transcript(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
-class _KnownTerms:
-    """The terms that an attempt and all its forks have met. None is embedded twice."""
+class _TermStates:
+    """The TreeLSTM's states of the terms that an attempt and all its forks have met."""
 
     def __init__(self, reader: Reader) -> None:
-        self.numbering, self._reader = reader.numbering(), reader
-        self._states, self._count = reader.inputs.weight.new_zeros(1, 2, reader.size), 1
+        self.count = 1
+        self._states = next(reader.parameters()).new_zeros(1, 2, reader.size)
 
-    def vectors(self) -> torch.Tensor:
-        start, nodes = self._count, self.numbering.nodes(self._count)
-        self._count += len(nodes)
-        if self._count > len(self._states):
-            more = self._states.new_zeros(self._count, 2, self._reader.size)
+    def reserve(self, count: int) -> tuple[torch.Tensor, int]:
+        """Returns the states, with room for `count` more, and the index of the first of those."""
+        start = self.count
+        self.count += count
+        if self.count > len(self._states):
+            more = self._states.new_zeros(self.count, *self._states.shape[1:])
             self._states = torch.cat([self._states, more])
-        return self._reader.vectors(nodes, self._states, start)
+        return self._states, start
+
+
+class Cache:
+    """What a Reader keeps of the tokens that it has read. A shallow copy serves a fork."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.terms = _TermStates(reader)
+        self.statements = next(reader.parameters()).new_zeros(0, reader.size)
+        self.memory: Memory = ()
 
 
 class Reading:
-    """Follows one state, and takes only its new steps through the Reader."""
+    """Follows one state, and takes only its new steps and terms through the Reader."""
 
     def __init__(self, reader: Reader, state: ProofState) -> None:
-        self._reader, self._state, self._terms = reader, state, _KnownTerms(reader)
-        self._statements = self._hidden = reader.inputs.weight.new_zeros(0, reader.size)
-        self._memory: Memory = ()
+        self._reader, self._state = reader, state
+        self._numbering = reader.numbering()
+        self._cache = Cache(reader)
+        self._hidden = self._cache.statements.new_zeros(0, reader.size)
 
     def fork(self, state: ProofState) -> Self:
-        twin = forked(self)
+        twin = forked(self, "_cache")
         twin._state = state
         return twin
 
     def __call__(self) -> torch.Tensor:
         """[tokens, size]"""
-        reader, state, terms = self._reader, self._state, self._terms
+        state, numbering = self._state, self._numbering
         derived = state.theorems[len(state.problem.premises) :]
         steps, parts = transcribe(
-            state.problem, state.steps, derived, terms.numbering.number, len(self._hidden)
+            state.problem, state.steps, derived, numbering.number, len(self._hidden)
         )
         if len(steps):
-            new = reader.statements(parts, len(steps), terms.vectors())
-            self._statements = torch.cat([self._statements, new])
-            tokens = reader.tokens(steps, self._statements)
-            hidden, self._memory = reader.read(tokens[None], self._memory)
-            self._hidden = torch.cat([self._hidden, hidden[0]])
+            new = Transcript(steps, parts, numbering.nodes(self._cache.terms.count))
+            self._hidden = torch.cat([self._hidden, self._reader([new], self._cache)[0]])
         return self._hidden

@@ -13,7 +13,7 @@ from prooftrace.problems.problem_set import ProblemSet
 STEP_FACTOR = 4
 """A search may apply this many times the recorded number of steps..."""
 SECONDS = 10.0
-"""...within this time."""
+"""...within this much CPU time."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,9 @@ class Attempt:
 
     def __init__(self, problem: Problem, policy: Policy, budget: Budget, seed: int = 0) -> None:
         self._started, self._cpu_started = time.monotonic(), time.process_time()
+        # This thread's clock, so that neither other processes nor other threads use up the budget.
+        self._deadline = time.thread_time() + budget.seconds
+        self._timed_out = False
         self.policy, self.budget, self.steps = policy, budget, 0
         self.generator = generator_for(problem, seed)
         self.tree: list[Node] = []
@@ -50,7 +53,8 @@ class Attempt:
         self._reach(state)
 
     def check_time(self) -> None:
-        if time.monotonic() - self._started >= self.budget.seconds:
+        if time.thread_time() >= self._deadline:
+            self._timed_out = True
             raise SearchOver
 
     def result(self) -> SearchResult:
@@ -64,6 +68,7 @@ class Attempt:
             seconds=time.monotonic() - self._started,
             cpu_seconds=time.process_time() - self._cpu_started,
             tree=self.tree,
+            timed_out=self._timed_out,
         )
 
     def _reach(self, state: ProofState) -> None:

@@ -48,7 +48,7 @@ class Follower(ABC):
 @dataclass(frozen=True)
 class Budget:
     steps: int  # applied steps, counted over all branches
-    seconds: float = math.inf
+    seconds: float = math.inf  # of CPU time, in the thread that searches
 
 
 @dataclass(slots=True)
@@ -73,6 +73,7 @@ class SearchResult:
     seconds: float
     cpu_seconds: float
     tree: Sequence[Node] = ()  # from a search that keeps one; the root is first
+    timed_out: bool = False  # whether the budget's seconds ended it
 
     @property
     def proved(self) -> bool:

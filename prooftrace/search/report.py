@@ -14,7 +14,8 @@ from utils.documents import document_of
 from utils.files import write_atomically
 
 FOLDER = "evaluations"
-_VERSION = 1
+_VERSION = 2
+_VERSION_1_WALL_SECONDS = 10.0
 
 Item = TypeVar("Item")
 
@@ -27,6 +28,7 @@ class Outcome(BaseModel):
     seconds: float
     cpu_seconds: float
     proof: list[Step] | None
+    timed_out: bool = False
 
     @classmethod
     def of(cls, result: SearchResult, recorded_steps: int) -> Self:
@@ -59,11 +61,20 @@ class Report(BaseModel):
     @classmethod
     def of(cls, content: dict[str, Any], path: Path) -> Self:
         """From the JSON in a file."""
-        return document_of(cls, content, path, "evaluation", _VERSION)
+        report = document_of(cls, content, path, "evaluation", _VERSION)
+        if report.version == 1:  # Its limit was in wall time, and it did not record the cuts.
+            for outcome in report.outcomes:
+                is_late = outcome.seconds >= _VERSION_1_WALL_SECONDS
+                outcome.timed_out = is_late and not outcome.proved
+        return report
 
 
 def share(outcomes: Sequence[Outcome]) -> float:
     return sum(outcome.proved for outcome in outcomes) / len(outcomes)
+
+
+def timed_out_count(outcomes: Sequence[Outcome]) -> int:
+    return sum(outcome.timed_out for outcome in outcomes)
 
 
 def by_theorem(named: Iterable[tuple[str, Item]]) -> list[list[Item]]:
@@ -81,5 +92,6 @@ def mean_over_theorems(outcomes: Sequence[Outcome]) -> float:
 
 
 def steps_per_second(outcomes: Sequence[Outcome]) -> float:
-    """Of one process."""
-    return sum(outcome.steps for outcome in outcomes) / sum(outcome.seconds for outcome in outcomes)
+    """Returns the steps applied for each second of CPU time."""
+    seconds = sum(outcome.cpu_seconds for outcome in outcomes)
+    return sum(outcome.steps for outcome in outcomes) / seconds

@@ -71,4 +71,4 @@ class EvalSettings(Settings):
 
     problem_count: int = fixed(100, "How many validation problems TST tries.", ge=1)
     step_factor: float = fixed(2.0, "It applies at most this many times the recorded steps.", gt=0)
-    seconds: float = fixed(10.0, "Its time for one problem; none under `--serial`.", gt=0)
+    seconds: float = fixed(10.0, "Its CPU time for one problem; none under `--serial`.", gt=0)

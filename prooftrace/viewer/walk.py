@@ -46,6 +46,7 @@ class Walker:
             "proved": result.proved,
             "steps": result.steps,
             "seconds": result.seconds,
+            "timed_out": result.timed_out,
             "recorded": self._walk(problem.proof, set(problem.replay(problem.proof))),
             "found": self._walk(found, useful),
             "tree": self._tree(result.tree, useful),

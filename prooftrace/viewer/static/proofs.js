@@ -61,7 +61,7 @@ async function show() {
     const stepper = new Stepper(page, page.proved ? "Found proof" : "Steps tried", "recorded");
     fill(place, term(page.goal, "pre"),
       el("p", { class: "tags" }, page.proved ? badge("proved", "good") : badge("not proved", "bad"),
-        el("span", { class: "soft" }, `${search} applied ${count(page.steps, "step")} in ${figure(page.seconds)} s, `,
+        el("span", { class: "soft" }, `${search} applied ${count(page.steps, "step")} in ${figure(page.seconds)} s${page.timed_out ? " until its CPU time ran out" : ""}, `,
           `with the weights of step ${figure(page.training_steps)}. `,
           `It was given ${count(page.premises.length, "premise")} and ${count(page.hints.length, "hint")}.`)),
       stepper.element);

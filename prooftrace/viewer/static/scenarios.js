@@ -21,8 +21,8 @@ function entry(scenario, chosen) {
 
 function summary(scenario, page) {
   const { name, spec, search, weights, expected } = scenario;
-  const outcome = `${page.proved ? "found a proof" : "found no proof"} in ${count(page.steps, "step")} and ${figure(page.seconds)} s`;
-  const settings = { weights, seed: search.seed, "budget in steps": search.budget.steps, "budget in seconds": search.budget.seconds, ...search.tuning };
+  const outcome = `${page.proved ? "found a proof" : "found no proof"} in ${count(page.steps, "step")} and ${figure(page.seconds)} s${page.timed_out ? ", when its CPU time ran out" : ""}`;
+  const settings = { weights, seed: search.seed, "budget in steps": search.budget.steps, "budget in CPU seconds": search.budget.seconds, ...search.tuning };
   return [
     el("h1", {}, name, badge(page.problem)),
     spec.description && el("p", {}, spec.description),

@@ -44,6 +44,20 @@ def test_two_runs_are_shown_side_by_side(compared, tmp_path):
     } <= set(lines)
 
 
+def test_searches_that_time_cut_are_counted_in_old_evaluations_too(compared, tmp_path):
+    new = json.loads(save(tmp_path / "a.json", dict.fromkeys(ALL, False)).read_text())
+    for outcome in new["outcomes"][:3]:
+        outcome["seconds"] = 10.01
+    new["outcomes"][0]["timed_out"] = True
+    (tmp_path / "a.json").write_text(json.dumps(new))
+    for outcome in new["outcomes"]:
+        del outcome["timed_out"]
+    (tmp_path / "b.json").write_text(json.dumps(new | {"version": 1}))
+    lines, result = compared("a.json", "b.json")
+    assert "searches cut by the time limit 1 3" in lines
+    assert (result["a"]["timed_out_count"], result["b"]["timed_out_count"]) == (1, 3)
+
+
 def test_a_long_list_is_cut_short_unless_all_is_asked_for(compared, tmp_path):
     save(tmp_path / "a.json", ALL)
     save(tmp_path / "b.json", dict.fromkeys(ALL, False))
@@ -68,7 +82,7 @@ def test_a_run_stands_for_its_newest_evaluation_that_fits_the_other(compared, tm
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"format": "evaluation", "version": 2}', "newer than this program"),
+        ('{"format": "evaluation", "version": 3}', "newer than this program"),
         ('{"format": "evaluation", "version": 1}', "not a readable evaluation: benchmark"),
         ('{"format": "evalu', "b.json: line 1"),
         ("{}", "runs: no saved evaluation"),

@@ -8,10 +8,26 @@ from prooftrace.commands import evaluate
 from prooftrace.problems.extraction import extract
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.state import ProofState
+from prooftrace.search.batch import attempt_all
 from prooftrace.search.report import Report
+from tests.support.toy import make_run
 from utils.errors import InputError
+from utils.train.assembly import load_task_class
+from utils.train.weights import weights_of
 
 EXAMPLE = Path(__file__).parents[3] / "examples/patient_search.py"
+OWN_TASK = """
+from pathlib import Path
+
+from prooftrace.learn.lm import LmTask
+
+
+class Own(LmTask):
+    def make_prover(self):
+        prover = super().make_prover()
+        prover.torso.register_forward_hook(lambda *_: Path("called").touch())
+        return prover
+"""
 
 
 @pytest.fixture
@@ -70,6 +86,49 @@ def test_each_problems_result_is_saved_and_is_the_same_on_any_number_of_cores(
         assert ours.cpu_seconds > 0
 
 
+def test_searches_that_time_cuts_are_counted(evaluated, config, small_corpus, monkeypatch, capsys):
+    assert evaluated("--split=all", "--limit=2", "--jobs=1")[0]["timed_out_count"] == 0
+    monkeypatch.setattr(evaluate, "SECONDS", 0)
+    result, report = evaluated("--split=all", "--limit=2", "--jobs=1")
+    assert result["timed_out_count"] == 2
+    assert [outcome.timed_out for outcome in report.outcomes] == [True, True]
+    evaluate.main.__wrapped__([config, f"--corpus={small_corpus}", "--policy=random", "--limit=1"])
+    assert "The limit of 0 CPU seconds cut 1 of 1 searches." in capsys.readouterr().out
+
+
+def test_a_config_for_a_gpu_is_evaluated_on_every_core(evaluated, config, monkeypatch):
+    values = json.loads(Path(config).read_text()) | {"device": "cuda:99", "threads": 4}
+    Path(config).write_text(json.dumps(values))
+    asked = []
+
+    def in_this_process(attempt, names, jobs):
+        asked.append(jobs)
+        return attempt_all(attempt, names, 1)
+
+    monkeypatch.setattr(evaluate, "usable_cores", lambda: 7)
+    monkeypatch.setattr(evaluate, "attempt_all", in_this_process)
+    assert evaluated("--policy=model", "--limit=1", "--random_sample=0")[0]["weights"] == "shipped"
+    evaluated("--limit=1", "--device=cuda")
+    assert asked == [7, 1]
+    with pytest.raises(InputError, match="several processes need device cpu"):
+        evaluated("--device=cuda", "--jobs=2")
+
+
+def test_a_users_network_is_evaluated_only_as_its_own_task_builds_it(
+    evaluated, small_corpus, cache
+):
+    Path("own_network.py").write_text(OWN_TASK)
+    keys = {"prooftrace_corpus": str(small_corpus), "prooftrace_dataset_dir": str(cache)}
+    run = make_run(Path("runs"), load_task_class("own_network.py:Own"), **keys)
+    run.checkpoint(0, weights_of(run.task), {}).write(Path("own.safetensors"))
+    flags = "--policy=model", "--load_dir=own.safetensors", "--limit=1", "--random_sample=0"
+    with pytest.raises(InputError, match=r"--task FILE\.py:Own"):
+        evaluated(*flags)
+    assert not Path("called").exists()
+    assert evaluated(*flags, "--task=own_network.py:Own")[0]["problems"] == 1
+    assert Path("called").exists()
+
+
 def test_an_evaluation_without_hints_searches_among_guesses_and_says_so(evaluated, monkeypatch):
     searched, start = [], ProofState.__init__
     monkeypatch.setattr(ProofState, "__init__", lambda *both: searched.append(start(*both) or both))
@@ -93,6 +152,7 @@ def test_a_named_corpus_is_split_by_the_test_filter(evaluated):
         ("--set=prooftrace_search_type=absent.py:Mine", "absent.py: no such file"),
         ("--set=prooftrace_search_type=json:JSONDecoder", "no subclass of Search"),
         ("--set=prooftrace_search_type=prooftrace.search.search:Search", "must define explore"),
+        ("--task=tests.support.toy:Line", "trains no prover"),
         ("--export=config.json", "is no exported script"),
         ("--out=config.json", "name another file"),
         ("--out=config.json/x.json", "cannot make or write"),

@@ -6,22 +6,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from prooftrace.learn import lm
 from prooftrace.learn.examples import attempt_of
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.replay import Batch
 from prooftrace.models import following
-from prooftrace.models.prover import Context
+from prooftrace.models.prover import Context, Prover
 from prooftrace.models.transcript import pointers_of, token_count
 from prooftrace.problems.state import ProofState
 from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from tests.support.toy import make_run
+from utils.errors import InputError
 from utils.iota.loop import run_serially
 from utils.iota.run import Limits
 from utils.signals import StopSignals
 from utils.train.assembly import inference
+from utils.train.settings import RunSettings
 from utils.train.stepper import Stepper
 from utils.train.update import compute_update
 
@@ -39,10 +42,10 @@ READERS = MODELS[2:]
 
 @pytest.fixture
 def make(tmp_path, config):
-    def make(model, **more):
+    def make(model, task_class=LmTask, **more):
         shape = dict(zip(("prooftrace_embedder", "prooftrace_torso"), model, strict=True))
         small = {"prooftrace_torso_size": 16, "prooftrace_lm_learning_rate_period": 0}
-        return make_run(tmp_path, LmTask, **config | shape | small | more)
+        return make_run(tmp_path, task_class, **config | shape | small | more)
 
     return make
 
@@ -120,16 +123,45 @@ def test_padding_and_neighbours_change_neither_loss_nor_gradient(make, model):
     assert torch.allclose(loss_and_gradient(together), apart, rtol=1e-3, atol=1e-4)
 
 
-@each(MODELS)
-def test_a_search_step_by_step_scores_as_training_does_at_once(make, model, monkeypatch):
+class Rescaled(Prover):
+    def forward(self, *inputs):
+        scores, values = super().forward(*inputs)
+        return 3 * scores.tanh(), values + 1
+
+
+class OwnForward(LmTask):
+    def make_prover(self):
+        return Rescaled(self.settings.model, self.vocabulary)
+
+
+class OwnModules(LmTask):
+    def build(self):
+        modules = super().build()
+        self.prover.torso[1] = nn.Tanh()
+        for part in filter(None, (self.prover.embedder, self.prover.reader)):
+            part.register_forward_hook(lambda _, __, output: -output)
+        return modules
+
+
+@pytest.mark.parametrize(
+    ("model", "task_class"),
+    [
+        *((model, LmTask) for model in MODELS),
+        *((model, own) for model in (MODELS[1], MODELS[4]) for own in (OwnForward, OwnModules)),
+    ],
+)
+def test_a_search_step_by_step_scores_as_training_does_at_once(
+    make, model, task_class, monkeypatch
+):
     monkeypatch.setattr(following, "FAVOURITES", 10_000)
-    task = make(model).task
+    task = make(model, task_class, prooftrace_lm_average_decay=0.9).task
     problem, prover = problem_of(task), task.prover
     state = ProofState(problem)
-    follower, seen = prover.follow(state), []
+    follower, seen = task.actor.follow(state), []
     for taken, step in enumerate(problem.proof):
         if taken % 3 != 1:  # A follower may have several steps to catch up on.
             judgement, numbers = follower.judge([follower])[0], state.open()
+            assert follower() == pytest.approx(judgement.scores, abs=1e-5)
             pointers = pointers_of(problem, [state.candidates[number].step for number in numbers])
             seen.append((taken, follower.describe(numbers), pointers, judgement))
         state.apply(step)
@@ -143,6 +175,18 @@ def test_a_search_step_by_step_scores_as_training_does_at_once(make, model, monk
         scores, value = prover(described[None], torch.ones(1, len(pointers), dtype=bool), context)
         assert judgement.scores == pytest.approx(scores[0].detach().numpy(), abs=1e-4)
         assert judgement.value == pytest.approx(value.sigmoid().item(), abs=1e-4)
+
+
+def test_weights_that_the_running_average_lacks_are_refused(make):
+    class Deeper(LmTask):
+        def build(self):
+            modules = super().build()
+            self.prover.torso.append(nn.LayerNorm(self.settings.model.hidden_size))
+            return modules
+
+    task = make(MODELS[0], Deeper, prooftrace_lm_average_decay=0.9).task
+    with pytest.raises(InputError, match="change the network in make_prover"):
+        task.search(problem_of(task), seed=0)
 
 
 @each(READERS)
@@ -183,7 +227,9 @@ def test_no_candidate_keeps_an_old_score_for_long(make):
     follower = task.prover.follow(state)
     while len(state.open()) < 1000:
         state.apply(state.candidates[state.open()[follower().argmax()]].step)
-    fresh = task.prover.score(follower.describe(state.open()))
+    described = follower.describe(state.open())[None]
+    scores, _ = task.prover(described, torch.ones(described.shape[:2], dtype=bool))
+    fresh = scores[0].detach().numpy()
     assert follower() != pytest.approx(fresh, abs=1e-5)
     for _ in range(len(fresh) // 16 + 1):
         follower()
@@ -206,10 +252,17 @@ def test_a_model_searches_a_corpus_whose_constants_it_never_saw(make, problems):
     assert task.search(problems["REAL_ADD_AC/1"], seed=0).steps > 8
 
 
+def test_the_large_config_asks_for_one_gpu():
+    large = json.loads((Path(__file__).parents[3] / "configs/gpu.json").read_text())
+    run = RunSettings(**{key: value for key, value in large.items() if key.endswith("device")})
+    assert [role for role in ("syn", "ack", "wrk", "tst") if run.device_of(role) != "cpu"] == [
+        "ack"
+    ]
+
+
 def test_the_large_config_takes_a_step_on_a_cpu(tmp_path, config):
     large = json.loads((Path(__file__).parents[3] / "configs/gpu.json").read_text())
-    task = make_run(
-        tmp_path, LmTask, **large | config | {"device": "cpu", "run_dir": str(tmp_path)}
-    ).task
+    here = {"device": "cpu", "run_dir": str(tmp_path), "prooftrace_sequence_length": 16}
+    task = make_run(tmp_path, LmTask, **config | large | here).task
     assert sum(weight.numel() for weight in task.trained["all"]) > 5_000_000
     assert Stepper(task).step([compute_update(task, joined(attempts_of(task, 0)))])["all"] > 0

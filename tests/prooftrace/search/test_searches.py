@@ -116,10 +116,21 @@ def test_the_steps_of_all_branches_count_against_the_budget(name, monkeypatch):
 @pytest.mark.parametrize("name", SEARCHES)
 def test_a_search_stops_when_its_time_is_up(name, monkeypatch):
     ticks = iter(range(1000))
-    monkeypatch.setattr("prooftrace.search.branch.time.monotonic", lambda: next(ticks))
+    monkeypatch.setattr("prooftrace.search.branch.time.thread_time", lambda: next(ticks))
     result = SEARCHES[name]()(roads(g=30, a=30), guide(lured), Budget(1000, seconds=12))
     assert 0 < result.steps < 12
+    assert result.timed_out
     assert SEARCHES[name]()(roads(g=1), guide(lured), Budget(1000, seconds=0)).steps == 0
+
+
+def test_neither_waiting_nor_other_threads_use_up_a_searchs_time(monkeypatch):
+    hours = iter(range(0, 10**9, 3600))
+    for clock in ("monotonic", "perf_counter", "process_time"):
+        monkeypatch.setattr(f"prooftrace.search.branch.time.{clock}", lambda: next(hours))
+    found = best_first(roads(g=5), guide(lured), Budget(1000, seconds=1000))
+    out_of_steps = best_first(roads(g=5), guide(lured), Budget(2, seconds=1000))
+    assert (found.proved, found.timed_out) == (True, False)
+    assert (out_of_steps.steps, out_of_steps.timed_out) == (2, False)
 
 
 @pytest.mark.parametrize("name", SEARCHES)
