@@ -69,7 +69,7 @@ class EvidenceEmbedder(nn.Module):
         rows, weight = described.reshape(-1, described.shape[-1]), self.linear.weight
         numbers = torch.from_numpy(np.concatenate(_numbers(rows), axis=1)).to(weight)
         embedded = self.symbols(torch.from_numpy(_symbols(rows)).to(weight.device))
-        inputs = torch.cat([numbers, embedded], dim=1).unflatten(0, described.shape[:-1])
+        inputs = torch.cat([numbers, embedded], dim=1).view(*described.shape[:-1], weight.shape[1])
         if self.training:  # A state's candidates lose the same inputs, so that they still compare.
             inputs = inputs * dropout(torch.ones_like(inputs[..., :1, :]), _DROPOUT)
         return torch.relu_(self.linear(inputs))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -31,6 +31,13 @@ def best_places(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(scores, -count)[-count:]
 
 
+class SearchContext(NamedTuple):
+    """What a search tells the model, so that no work is done twice or in vain."""
+
+    pointed: PointerLogits | None  # from tokens that were each read once
+    scores_only: bool  # there is one state, with no padding, and its value will not be read
+
+
 class Following(Follower):
     """Keeps each candidate's last score, since a long search has tens of thousands open.
 
@@ -56,11 +63,11 @@ class Following(Follower):
         return twin
 
     def __call__(self) -> np.ndarray:
-        return self._forward([self])[0][0]
+        return self._forward([self], scores_only=True)[0][0]
 
     @classmethod
     def judge(cls, followers: Sequence[Self]) -> list[Judgement]:
-        scores, logits = cls._forward(followers)
+        scores, logits = cls._forward(followers, scores_only=False)
         return list(map(Judgement, scores, logits.sigmoid().tolist()))
 
     def describe(self, numbers: np.ndarray) -> np.ndarray:
@@ -73,17 +80,19 @@ class Following(Follower):
 
     @classmethod
     @torch.inference_mode()
-    def _forward(cls, followers: Sequence[Self]) -> tuple[list[np.ndarray], torch.Tensor]:
+    def _forward(
+        cls, followers: Sequence[Self], scores_only: bool
+    ) -> tuple[list[np.ndarray], torch.Tensor]:
         """Returns each state's scores and value logit, from one call of the model."""
         prover, device = followers[0]._prover, followers[0]._device
         opens = [follower._state.open() for follower in followers]
         dues = [follower._due(numbers) for follower, numbers in zip(followers, opens, strict=True)]
         described, present = _padded([f.describe(d) for f, d in zip(followers, dues, strict=True)])
         pointed = [follower._point() for follower in followers]
-        context = _due_logits(pointed, dues)
+        context = SearchContext(_due_logits(pointed, dues), scores_only)
         batch, values = prover(described, torch.from_numpy(present).to(device), context)
-        if context is not None:
-            batch = batch - context.scores
+        if context.pointed is not None:
+            batch = batch - context.pointed.scores
         scores = []
         for index, own_scores in enumerate(batch.float().numpy(force=True)):
             follower, due = followers[index], dues[index]
@@ -128,6 +137,8 @@ class Following(Follower):
 
 def _padded(described: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Returns the states' rows as one batch, and which of its rows are not padding."""
+    if len(described) == 1:
+        return described[0][None], np.ones((1, len(described[0])), np.bool_)
     batch = np.zeros((len(described), *max(rows.shape for rows in described)), np.uint8)
     present = np.zeros(batch.shape[:2], np.bool_)
     for index, rows in enumerate(described):

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from prooftrace.models.embedders import EvidenceEmbedder, FeatureEmbedder
-from prooftrace.models.following import Following
+from prooftrace.models.following import Following, SearchContext
 from prooftrace.models.heads import PointerHeads, PointerLogits, PolicyHead, ValueHead
 from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
@@ -49,22 +49,26 @@ class Prover(nn.Module):
         self,
         described: np.ndarray,
         present: torch.Tensor,
-        context: Context | PointerLogits | None = None,
+        context: Context | SearchContext | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Scores [states, candidates], ABSENT where not `present`, and value logits [states].
 
-        Training and search both call this. A search reads each token only once, so in place of a
-        Context it gives what the pointer heads made of its tokens.
+        Training and search both call this, each with its own kind of context.
         """
         hidden = self.torso(self.embedder(described))
-        scores = self.policy(hidden)
-        pointed = self._point(context, hidden.device) if isinstance(context, Context) else context
-        if self.pointers is None:
-            scores = scores.where(present, ABSENT)
-            return scores, self.value(hidden, scores)
-        assert pointed is not None
-        scores = (scores + pointed.scores).where(present, ABSENT)
-        return scores, self.value(hidden, scores) + pointed.values
+        scores, pointed = self.policy(hidden), None
+        if isinstance(context, SearchContext):
+            pointed = context.pointed
+        elif self.pointers is not None:
+            assert context is not None
+            pointed = self._point(context, hidden.device)
+        if pointed is not None:
+            scores = scores + pointed.scores
+        if isinstance(context, SearchContext) and context.scores_only:
+            return scores, scores.new_zeros(1)
+        scores = scores.masked_fill(~present, ABSENT)
+        values = self.value(hidden, scores)
+        return scores, values if pointed is None else values + pointed.values
 
     def follow(self, state: ProofState) -> Following:
         """The model as a search's Policy."""
