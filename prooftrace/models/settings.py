@@ -11,7 +11,7 @@ class ModelSettings(Settings):
     prefix = "prooftrace_"
 
     embedder: Literal["features", "evidence", "treelstm"] = fixed(
-        "features", "What the model sees. Each has all of the one before: see docs/prover.md."
+        "evidence", "What the model sees. Each has all of the one before: see docs/prover.md."
     )
     torso: Literal["mlp", "transformer", "universal", "lstm"] = fixed(
         "mlp", "What reads the proof so far. `mlp` has no memory."

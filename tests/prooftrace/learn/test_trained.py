@@ -7,6 +7,7 @@ from prooftrace.commands.algorithms import ALGORITHMS
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.settings import SHIPPED
 from prooftrace.learn.trained import prover_of
+from prooftrace.models.settings import ModelSettings
 from tests.support.toy import make_run
 from utils.train.checkpoint import Checkpoint
 
@@ -36,7 +37,11 @@ def test_the_shipped_policy_is_small_and_comes_from_its_config():
     assert all(stored[key] == best[key] for key in best.keys() & stored.keys())
 
 
-def test_the_default_model_has_the_weights_that_stored_checkpoints_have(tmp_path, config):
+def test_the_default_embedder_is_that_of_the_shipped_policy():
+    assert ModelSettings().embedder == Checkpoint.read(SHIPPED).config["prooftrace_embedder"]
+
+
+def test_a_model_of_features_has_the_weights_that_stored_checkpoints_have(tmp_path, config):
     weights = make_run(tmp_path, LmTask, **config).task.modules.state_dict()
     assert {name: tuple(w.shape) for name, w in weights.items() if "bias" not in name} == {
         "embedder.linear.weight": (128, 256),
