@@ -28,6 +28,7 @@ class Examples(NamedTuple):
     pointers: np.ndarray  # [_CANDIDATES, 3]: the rule, and the tokens of left and right
     right: np.ndarray  # [_CANDIDATES]
     wrong: np.ndarray  # [_CANDIDATES]; padding is neither right nor wrong
+    scores: np.ndarray  # [_CANDIDATES]: those that the policy gave during the attempt
     missing: np.ndarray  # []: steps that the recorded proof still needs
     steps: np.ndarray  # []: steps taken so far
 
@@ -78,7 +79,9 @@ def attempt_of(
             places = _sampled(scores, right, generator)
             shown.append(numbers[places])
             is_right = np.isin(places, right)
-            examples.append(_example(state, following, shown[-1], is_right, len(missing)))
+            examples.append(
+                _example(state, following, shown[-1], scores[places], is_right, len(missing))
+            )
         if applied is not None:
             step = applied[len(state.steps)]
         elif not len(right):
@@ -150,11 +153,16 @@ def _sampled(scores: np.ndarray, right: np.ndarray, generator: np.random.Generat
 
 
 def _example(
-    state: ProofState, following: Following, numbers: np.ndarray, is_right: np.ndarray, missing: int
+    state: ProofState,
+    following: Following,
+    numbers: np.ndarray,
+    scores: np.ndarray,
+    is_right: np.ndarray,
+    missing: int,
 ) -> Examples:
     pointers = pointers_of(state.problem, [state.candidates[n].step for n in numbers.tolist()])
     described = following.describe(numbers), pointers.astype(np.int32)
-    columns = [padded(column) for column in (*described, is_right, ~is_right)]
+    columns = [padded(column) for column in (*described, is_right, ~is_right, scores)]
     return Examples._make([*columns, np.array(missing), np.array(len(state.steps))])
 
 

@@ -15,10 +15,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from prooftrace.hol.steps import Step
 from prooftrace.learn import losses
-from prooftrace.learn.examples import Attempt, attempt_of
+from prooftrace.learn.examples import Attempt, Examples, attempt_of
 from prooftrace.learn.prover_task import ProverTask, rollout_metrics
 from prooftrace.learn.replay import Batch, ReplayBuffer
 from prooftrace.learn.settings import ImitationSettings, LmSettings
+from prooftrace.models.prover import ABSENT
 from prooftrace.problems.problem import Problem
 from utils.train.rollouts import Record, Retention, UseOnce
 from utils.train.task import Loss, Rollout, Shard
@@ -60,6 +61,7 @@ class LmTask(ProverTask[ImitationSettings, Batch]):
         return {
             **{name: Loss(each.sum(), len(each), weight) for name, (each, weight) in terms.items()},
             "accuracy": Loss(hits.sum(), len(hits), groups=()),
+            "new_step_loss": self._new_step_loss(batch.new),
         }
 
     def step_loss(
@@ -112,20 +114,40 @@ class LmTask(ProverTask[ImitationSettings, Batch]):
         """All that ACK learns from, without end. None means "nothing yet"."""
         return filter(None, self._attempts(names, generator))
 
+    def _new_step_loss(self, new: Sequence[Examples]) -> Loss:
+        """Returns the step loss of states as they were made, which no replay has yet lowered."""
+        total, count = torch.zeros((), device=self.device), 0
+        for states in new:
+            taught = states.right.any(axis=1)
+            scores, right, wrong = (
+                torch.from_numpy(column[taught]).to(self.device)
+                for column in (states.scores, states.right, states.wrong)
+            )
+            scores = scores.masked_fill(~(right | wrong), ABSENT)
+            total = total + self.step_loss(scores, right, wrong).sum().detach()
+            count += len(scores)
+        return Loss(total, count, groups=())
+
     def _replayed(
         self, attempts: Iterator[Attempt | None], generator: np.random.Generator
     ) -> Iterator[Batch | None]:
         buffer, owed = ReplayBuffer(self.settings.buffer_size), float(_FIRST_STATES)
         # Reading an attempt costs the same for one of its states as for many.
         together = 16 if self.settings.model.reads_proof else 2
+        # From random weights, more steps on fewer states learn faster.
+        may_overfit = self.is_trained()
         while True:
-            owed += self.settings.train.batch_size / self.settings.reuse
+            reuse = buffer.reuse(self.settings.reuse) if may_overfit else self.settings.reuse
+            owed += self.settings.train.batch_size / reuse
+            new = []
             while owed > 0:
                 while (attempt := next(attempts)) is None:
                     yield None
                 buffer.add(attempt)
+                new.append(attempt.states)
                 owed -= len(attempt.states.steps)
-            yield buffer.sample(self.settings.train.batch_size, together, generator)
+            batch = buffer.sample(self.settings.train.batch_size, together, generator)
+            yield batch._replace(new=new)
 
     def _attempts(
         self, names: list[str], generator: np.random.Generator

@@ -21,6 +21,7 @@ from prooftrace.search.contract import Budget, SearchResult
 from utils.errors import InputError
 from utils.metrics import Metric, Metrics, per_class
 from utils.train.task import Batch, Evaluation, NoDataError, Task
+from utils.train.weights import snapshot, weights_sha256
 
 OwnSettings = TypeVar("OwnSettings", bound=ProverSettings)
 
@@ -32,6 +33,7 @@ class ProverTask(Task[OwnSettings, Batch]):
 
     prover: Prover  # what learns
     _average: AveragedModel | None = None
+    _initial_hash: str | None = None
 
     def prepare(self) -> None:
         self.problems = self.settings.problems()
@@ -70,6 +72,7 @@ class ProverTask(Task[OwnSettings, Batch]):
 
     def build(self) -> dict[str, nn.Module]:
         self.prover = self.make_prover()
+        self._initial_hash = self._weights_hash()
         modules = dict(self.prover.named_children())
         if decay := self.settings.average_decay:
             average = AveragedModel(self.prover, multi_avg_fn=get_ema_multi_avg_fn(decay))
@@ -92,6 +95,13 @@ class ProverTask(Task[OwnSettings, Batch]):
                 "change the network in make_prover, not in build"
             )
         return deepcopy(self.prover, {id(own[name]): averaged[name] for name in own}).eval()
+
+    def is_trained(self) -> bool:
+        """Returns whether the weights have changed since they were drawn at random."""
+        return self._weights_hash() != self._initial_hash
+
+    def _weights_hash(self) -> str:
+        return weights_sha256(snapshot(self.prover.state_dict()))
 
     def after_step(self) -> None:
         if self._average is not None:

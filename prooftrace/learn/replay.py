@@ -15,6 +15,7 @@ class Batch(NamedTuple):
     states: Examples
     steps_left: np.ndarray  # [states]: until its attempt found a proof; infinite if it never did
     context: Context | None
+    new: Sequence[Examples] = ()  # the states of the attempts made since the last batch
 
     @classmethod
     def of(cls, picks: Sequence[tuple[Attempt, np.ndarray]]) -> "Batch":
@@ -48,6 +49,15 @@ class ReplayBuffer:
         while sum(self._sizes) - self._sizes[0] >= self._capacity:
             self._attempts.popleft()
             self._sizes.popleft()
+
+    def reuse(self, when_full: float) -> float:
+        """Returns how many states to draw for each new one: fewer while the buffer fills.
+
+        A buffer starts empty in every process. At the full rate its first states would be drawn
+        many times as often as later ones, and a trained model would overfit them.
+        """
+        filled = sum(self._sizes) / self._capacity
+        return min(when_full, max(1.0, filled * when_full))
 
     def sample(self, count: int, together: int, generator: np.random.Generator) -> Batch:
         """Every state is as likely as any other, but `together` at a time share an attempt."""

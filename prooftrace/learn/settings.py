@@ -81,7 +81,7 @@ class ImitationSettings(ProverSettings):
     )
     reuse: float = live(3.0, "How often ACK learns from each state, on average.", gt=0)
     buffer_size: int = local(
-        20_000, "States that an ACK keeps, at 1.5 kB each, or 11 kB with evidence.", ge=1
+        20_000, "States that an ACK keeps, at 11 kB each, or 1.5 kB with `features`.", ge=1
     )
 
 

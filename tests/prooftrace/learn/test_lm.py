@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 from pathlib import Path
@@ -11,6 +12,7 @@ from prooftrace.hol.steps import Rule
 from prooftrace.learn.examples import Examples, attempt_of, rules_chosen
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.replay import ReplayBuffer
+from prooftrace.models import following
 from prooftrace.problems.state import ProofState
 from tests.support.processes import eventually
 from tests.support.toy import make_run
@@ -119,7 +121,8 @@ def test_the_loss_agrees_with_its_definition_and_ignores_padding(task):
     assert not (batch.states.right | batch.states.wrong).all()
     step = rule = trust = 0.0
     for state in map(Examples._make, zip(*batch.states, strict=True)):
-        weights = np.exp(task.prover.score(state.features).astype(float))
+        scores, _ = task.prover(state.features[None], torch.ones(1, len(state.right), dtype=bool))
+        weights = np.exp(scores[0].detach().numpy().astype(float))
         rights, present = weights[state.right], state.right | state.wrong
         step -= np.log(rights / (rights + weights[state.wrong].sum())).mean()
         of_right_rule = np.isin(state.rules, state.rules[state.right]) & present
@@ -160,6 +163,42 @@ def test_the_replay_buffer_keeps_the_newest(task):
         buffer.add(attempt._replace(states=states._replace(missing=np.full(16, number))))
     missing = buffer.sample(101, 2, generator).states.missing
     assert (len(missing), set(missing)) == (101, {2, 3, 4})
+
+
+def test_the_first_states_after_a_resume_are_not_replayed_far_more_than_later_ones(task):
+    generator = np.random.default_rng(0)
+    attempt = task.attempt(task.problems[task.problems.names("train", 16)[0]], generator)
+    attempt = attempt._replace(states=attempt.states._replace(features=np.zeros((16, 1))))
+    task.attempts = lambda *_: (
+        attempt._replace(states=attempt.states._replace(missing=np.full(16, number)))
+        for number in itertools.count()
+    )
+    task.settings = task.settings.model_copy(update={"reuse": 8.0, "buffer_size": 8_000})
+    assert not task.is_trained()
+    torch.nn.init.zeros_(task.prover.policy.linear.weight)
+    batches = itertools.islice(task.batches("train", 0, Shard(), 0), 1_100)
+    draws = np.bincount(np.concatenate([batch.states.missing for batch in batches])) / 16
+    assert draws[500:550].mean() == pytest.approx(8, rel=0.15)
+    assert draws[:50].mean() == pytest.approx(8, rel=0.25)
+
+
+def test_new_step_loss_is_of_new_states_as_the_policy_scored_them(task, monkeypatch):
+    monkeypatch.setattr(following, "FAVOURITES", 10_000)
+    validation = first_batch(task, "validation")
+    before = task.loss(validation)
+    assert before["new_step_loss"].count == 0
+    torch.nn.init.zeros_(task.prover.policy.linear.weight)
+    new = task.loss(validation._replace(new=[validation.states]))["new_step_loss"]
+    assert (new.count, new.coefficient) == (before["step_loss"].count, 0)
+    assert new.total.item() == pytest.approx(before["step_loss"].total.item(), rel=1e-4)
+    first, second = itertools.islice(task.batches("train", 0, Shard(), 0), 2)
+    assert len(first.new) > len(second.new) > 0
+
+
+def test_an_evaluation_counts_the_searches_that_time_cut(tmp_path, config):
+    task = make_run(tmp_path, LmTask, **config, prooftrace_eval_seconds=1e-9).task
+    task.batch_limit = 3
+    assert task.evaluate("validation").metrics["timed_out"] == 3
 
 
 def test_an_evaluation_has_figures_for_each_rule(task):

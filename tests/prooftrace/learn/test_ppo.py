@@ -26,7 +26,7 @@ def started(folder, task_class=ProverPpoTask, **keys):
 
 @pytest.fixture
 def shipped(tmp_path, config):
-    return started(tmp_path, **config, **AS_SHIPPED, prooftrace_load_dir=str(SHIPPED)).task
+    return started(tmp_path, **config | AS_SHIPPED, prooftrace_load_dir=str(SHIPPED)).task
 
 
 def played(task, budget, **settings):
@@ -67,7 +67,7 @@ def test_the_budget_cuts_an_episode_off_and_keeps_its_last_state(tmp_path, confi
 )
 def test_ack_finds_the_probabilities_that_wrk_drew_with(tmp_path, config, embedder, torso):
     keys = {"prooftrace_embedder": embedder, "prooftrace_torso": torso}
-    task = started(tmp_path, **config, **keys, prooftrace_ppo_batch_size=8).task
+    task = started(tmp_path, **config | keys, prooftrace_ppo_batch_size=8).task
     task.prover.policy.linear.weight.data *= 10
     episodes = [played(task, 3, shortlist=300)[1], played(task, 5, shortlist=300)[1]]
     assert not episodes[0].seen["present"].all()
@@ -81,7 +81,7 @@ def test_ack_finds_the_probabilities_that_wrk_drew_with(tmp_path, config, embedd
 def test_the_policy_gradient_alone_improves_an_untrained_policy(tmp_path, config):
     keys = {"round_size": 256, "batch_size": 64, "learning_rate": 0.003, "trust_coeff": 0}
     keys = {f"prooftrace_ppo_{name}": value for name, value in keys.items()}
-    run = started(tmp_path, **config, **keys)
+    run = started(tmp_path, **config | keys)
 
     def useful():
         with inference(run.task):
@@ -115,7 +115,7 @@ def test_it_goes_on_from_the_shipped_policy_and_lm_from_it(processes, config, tm
 
 
 def test_a_tree_lstm_adds_no_noise_to_the_ratios(tmp_path, config):
-    task = started(tmp_path, **config, prooftrace_embedder="treelstm").task
+    task = started(tmp_path, **config | {"prooftrace_embedder": "treelstm"}).task
     batch = next(task.round([played(task, 8)[1]], np.random.default_rng(0)))
     first, second = (compute_update(task, batch).metrics for _ in range(2))
     assert first == second
