@@ -35,6 +35,8 @@ class Experience:
             if data != self._problems.path.stem:  # Of other problems, or of another Task.
                 continue
             kind, _, name = rest.partition(" ")
+            if name not in self._problems.entries:  # Its proof rests on an added axiom.
+                continue
             if kind == "proofs":
                 self.solved.add(name)
             else:

@@ -46,10 +46,6 @@ class FeatureEmbedder(nn.Module):
     def describer(self, state: ProofState) -> Describer:
         return Describer(state, with_evidence=False)
 
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        """What `linear` takes, with no gradient."""
-        return np.unpackbits(rows, axis=-1).astype(np.float32)
-
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""
         bits = torch.from_numpy(np.unpackbits(described, axis=-1))
@@ -68,17 +64,12 @@ class EvidenceEmbedder(nn.Module):
     def describer(self, state: ProofState) -> Describer:
         return Describer(state, with_evidence=True)
 
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        """What `linear` takes, with no gradient."""
-        embedded = self.symbols.weight.numpy(force=True).take(_symbols(rows).T, axis=0).sum(axis=0)
-        return np.concatenate([*_numbers(rows), embedded], axis=1, dtype=np.float32)
-
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""
         rows, weight = described.reshape(-1, described.shape[-1]), self.linear.weight
         numbers = torch.from_numpy(np.concatenate(_numbers(rows), axis=1)).to(weight)
         embedded = self.symbols(torch.from_numpy(_symbols(rows)).to(weight.device))
-        inputs = torch.cat([numbers, embedded], dim=1).unflatten(0, described.shape[:-1])
+        inputs = torch.cat([numbers, embedded], dim=1).view(*described.shape[:-1], weight.shape[1])
         if self.training:  # A state's candidates lose the same inputs, so that they still compare.
             inputs = inputs * dropout(torch.ones_like(inputs[..., :1, :]), _DROPOUT)
         return torch.relu_(self.linear(inputs))

@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 from prooftrace.models.embedders import EvidenceEmbedder, FeatureEmbedder
-from prooftrace.models.following import Following
-from prooftrace.models.heads import PointerHeads, PolicyHead, ValueHead
+from prooftrace.models.following import Following, SearchContext
+from prooftrace.models.heads import PointerHeads, PointerLogits, PolicyHead, ValueHead
 from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.transcript import Transcript
@@ -46,29 +46,41 @@ class Prover(nn.Module):
         self.pointers = PointerHeads(settings.torso_size) if settings.reads_proof else None
 
     def forward(
-        self, described: np.ndarray, present: torch.Tensor, context: Context | None = None
+        self,
+        described: np.ndarray,
+        present: torch.Tensor,
+        context: Context | SearchContext | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Scores [states, candidates], ABSENT where not `present`, and value logits [states]."""
-        hidden = self.torso(self.embedder(described))
-        scores, values = self.policy(hidden), 0.0
-        if self.reader is not None and self.pointers is not None:
-            assert context is not None
-            owners, lengths, pointers = (
-                torch.from_numpy(array).to(hidden.device, torch.long) for array in context[1:]
-            )
-            tokens = self.reader(context.transcripts)
-            now = tokens[owners, lengths - 1]
-            pointed, values = self.pointers(now, tokens.index_select(0, owners), pointers)
-            scores = scores + pointed
-        scores = scores.masked_fill(~present, ABSENT)
-        return scores, self.value(hidden, scores) + values
+        """Scores [states, candidates], ABSENT where not `present`, and value logits [states].
 
-    @torch.inference_mode()
-    def score(self, described: np.ndarray) -> np.ndarray:
-        """From the descriptions alone, without the pointer heads."""
-        scores: torch.Tensor = self.policy(self.torso(self.embedder(described)))
-        return scores.float().cpu().numpy()
+        Training and search both call this, each with its own kind of context.
+        """
+        hidden = self.torso(self.embedder(described))
+        scores, pointed = self.policy(hidden), None
+        if isinstance(context, SearchContext):
+            pointed = context.pointed
+        elif self.pointers is not None:
+            assert context is not None
+            pointed = self._point(context, hidden.device)
+        if pointed is not None:
+            scores = scores + pointed.scores
+        if isinstance(context, SearchContext) and context.scores_only:
+            return scores, scores.new_zeros(1)
+        scores = scores.masked_fill(~present, ABSENT)
+        values = self.value(hidden, scores)
+        return scores, values if pointed is None else values + pointed.values
 
     def follow(self, state: ProofState) -> Following:
         """The model as a search's Policy."""
         return Following(self, state)
+
+    def _point(self, context: Context, device: torch.device) -> PointerLogits:
+        assert self.reader is not None
+        assert self.pointers is not None
+        owners, lengths, pointers = (
+            torch.from_numpy(array).to(device, torch.long) for array in context[1:]
+        )
+        tokens = self.reader(context.transcripts)
+        now = tokens[owners, lengths - 1]
+        logits: PointerLogits = self.pointers(now, tokens.index_select(0, owners), pointers)
+        return logits
