@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml setup.py constraints.txt prooftrace/commands/algorithms.py
+$(INSTALLED): pyproject.toml setup.py constraints.txt prooftrace/algorithms.py
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("prooftrace needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'

@@ -4,31 +4,28 @@ import runpy
 
 from setuptools import find_packages, setup
 
-TASKS = runpy.run_path("prooftrace/commands/algorithms.py")["TASKS"]
-ROLES = ("syn", "ack", "wrk", "tst", "run")
+TASKS = runpy.run_path("prooftrace/algorithms.py")["TASKS"]
+ROLES = runpy.run_path("utils/commands/entry.py")["ROLES"]
 
+# A command is the function of its name in one of these modules.
 COMMANDS = {
-    "prooftrace_record": "prooftrace.commands.record:main",
-    "prooftrace_check": "prooftrace.commands.check:main",
-    "prooftrace_extract": "prooftrace.commands.extract:main",
-    "prooftrace_show": "prooftrace.commands.show:main",
-    "prooftrace_eval": "prooftrace.commands.evaluate:main",
-    "prooftrace_compare": "prooftrace.commands.compare:main",
-    "prooftrace_statements": "prooftrace.commands.statements:main",
-    "prooftrace_suggest": "prooftrace.commands.suggest:main",
-    "prooftrace_prove": "prooftrace.commands.prove:main",
-    "prooftrace_viewer": "prooftrace.commands.viewer:main",
-    "prooftrace_scenario": "prooftrace.commands.scenario:main",
-    **{f"th2vec_{job}": f"th2vec.commands:th2vec_{job}" for job in ("train", "eval", "embed")},
-    **{f"sat_{job}": f"sat.commands:sat_{job}" for job in ("generate", "train", "eval", "solve")},
-    "iota_train": "utils.iota.train_command:iota_train",
-    "iota_status": "utils.iota.status_command:main",
-    **{f"iota_{role}": f"utils.iota.commands:iota_{role}" for role in ROLES},
-    **{
-        f"prooftrace_{algorithm}_{role}": f"prooftrace.commands.roles:COMMANDS.{algorithm}_{role}"
-        for algorithm in TASKS
-        for role in ROLES
-    },
+    "prooftrace.entry": [
+        "prooftrace_record",
+        "prooftrace_check",
+        "prooftrace_extract",
+        "prooftrace_show",
+        "prooftrace_eval",
+        "prooftrace_compare",
+        "prooftrace_statements",
+        "prooftrace_suggest",
+        "prooftrace_prove",
+        "prooftrace_viewer",
+        "prooftrace_scenario",
+        *(f"prooftrace_{algorithm}_{role}" for algorithm in TASKS for role in ROLES),
+    ],
+    "th2vec.entry": ["th2vec_train", "th2vec_eval", "th2vec_embed"],
+    "sat.entry": ["sat_generate", "sat_train", "sat_eval", "sat_solve"],
+    "utils.commands.entry": ["iota_train", "iota_status", *(f"iota_{role}" for role in ROLES)],
 }
 
 setup(
@@ -50,8 +47,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            f"{name} = utils.entry:start.{entry.replace(':', '.THEN.')}"
-            for name, entry in COMMANDS.items()
+            f"{name} = {module}:{name}" for module, names in COMMANDS.items() for name in names
         ]
     },
 )

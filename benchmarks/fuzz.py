@@ -33,7 +33,7 @@ from prooftrace.commands.data import SCHEMA
 from prooftrace.formats.library import to_corpus
 from prooftrace.formats.sources import open_library
 from prooftrace.formats.statements import Statements
-from prooftrace.problems.holstep import write_holstep
+from prooftrace.problems.export.holstep import write_holstep
 from utils.errors import InputError
 
 MAX_SECONDS, MAX_MEMORY = 5, 2**31  # CPU time for a case, and bytes for the process

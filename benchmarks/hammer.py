@@ -30,7 +30,7 @@ from th2vec.ragged import Array
 from th2vec.retrieval.index import Signals
 from utils.cores import usable_cores
 from utils.log import start_logging
-from utils.stored import peek_checksum
+from utils.storage.envelope import peek_checksum
 
 SECONDS, LONGER = 5.0, 30.0
 PROCEDURES = [

@@ -28,11 +28,11 @@ from safetensors.torch import load_file, save_file
 
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
-from utils.train.optimizers import Group
+from utils.train.optimization.optimizer import GroupOptimizer
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits, Run
 from utils.train.settings import TrainSettings
 from utils.train.task import Shard
-from utils.train.update import compute_update
 
 Round = Callable[[], float]
 """Does one, and returns its seconds."""
@@ -47,16 +47,16 @@ _WARM_UP = 4
 def iota(folder: Path, parameters: int, **keys: object) -> Iterator[Round]:
     keys |= {"run_dir": str(folder), "task_parameters": parameters, "task_checkpoint_seconds": 1e9}
     syn, ack = Syn(sized_run(None, **keys), Limits()), Ack(sized_run(None, **keys))
-    descend, descending = Group.descend, 0.0
+    step, stepping = GroupOptimizer.step, 0.0
 
-    def timed_descend(group: Group, settings: TrainSettings, rate: float) -> None:
-        nonlocal descending
+    def timed_step(group: GroupOptimizer, settings: TrainSettings, rate: float) -> None:
+        nonlocal stepping
         started = time.perf_counter()
-        descend(group, settings, rate)
-        descending += time.perf_counter() - started
+        step(group, settings, rate)
+        stepping += time.perf_counter() - started
 
     def computing() -> float:
-        return descending + float(ack.heartbeat.effort.summary()["seconds"]["working"])
+        return stepping + float(ack.heartbeat.effort.summary()["seconds"]["working"])
 
     def one() -> float:
         before, started = computing(), time.perf_counter()
@@ -64,7 +64,7 @@ def iota(folder: Path, parameters: int, **keys: object) -> Iterator[Round]:
             raise RuntimeError("a round did not make a step")
         return time.perf_counter() - started - (computing() - before)
 
-    with mock.patch.object(Group, "descend", timed_descend):
+    with mock.patch.object(GroupOptimizer, "step", timed_step):
         while not syn.step():
             ack.step()
         yield one

@@ -21,14 +21,14 @@ from rig.sized import sized_run
 from rig.stage import Actor, Stage
 
 from utils.iota.workers import Ack
-from utils.sync.heartbeat import Beat, Census
+from utils.sync.heartbeat import Beat, LivenessMonitor
 
 _TASK = "rig.sized:Sized"
 _UPDATES_A_STEP = 8
 
 
 def beat_of(stage: Stage, actor: Actor) -> Beat:
-    census = Census(stage.directory, 10)
+    census = LivenessMonitor(stage.directory, 10)
     census.refresh()
     return next(beat for beat in census.beats.values() if beat["pid"] == actor.pid)
 

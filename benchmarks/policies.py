@@ -21,12 +21,12 @@ from rig.commands import CONFIGS, results_of
 from rig.evaluating import by_length, evaluation, places
 from rig.printing import Row, parser_of, print_table
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.report_text import share_text
 from prooftrace.learn.settings import SHIPPED_OF
 from prooftrace.problems.benchmarks import BENCHMARKS
 from prooftrace.search.report import Outcome, mean_over_theorems, steps_per_second, timed_out_count
-from utils.config_file import read_object
+from utils.config.json_input import read_object
 from utils.cores import usable_cores
 from utils.train.checkpoint import find_checkpoint
 

@@ -20,10 +20,10 @@ from prooftrace.commands.report_text import share_text
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.learn.settings import LmSettings
 from prooftrace.problems.benchmarks import BENCHMARKS
+from prooftrace.problems.dataset.problem_set import ProblemSet
+from prooftrace.problems.dataset.splits import Outlines
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
-from prooftrace.problems.problem_set import ProblemSet
-from prooftrace.problems.splits import Outlines
 from prooftrace.problems.state import ProofState
 from prooftrace.problems.teacher import Teacher
 from prooftrace.search.comparison import Comparison

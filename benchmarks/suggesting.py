@@ -17,7 +17,7 @@ from rig.printing import parser_of, print_table
 from prooftrace.formats.statements import core_statements
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hol.terms import Const, Term, subterms
-from prooftrace.problems.splits import split_of
+from prooftrace.problems.dataset.splits import split_of
 from th2vec.ragged import Ragged
 from th2vec.retrieval.scoring import ranking_metrics
 from th2vec.retrieval.uses import use_matrix, without_routine

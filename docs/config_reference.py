@@ -10,7 +10,7 @@ from prooftrace.learn.settings import ExpertSettings, VSettings
 from sat import settings as sat
 from th2vec.settings import SETTINGS
 from utils.config import Key, Schema, Settings
-from utils.config_file import MAX_BYTES, MAX_NESTING
+from utils.config.json_input import MAX_BYTES, MAX_NESTING
 from utils.train.settings import DatasetSettings, SourceSettings, TaskSettings
 
 HEAD = f"""# Config reference

@@ -8,10 +8,10 @@ from sat.generating import folder_of, generate
 from sat.settings import CHOICE, SHIPPED, DataSettings, SearchSettings
 from sat.solving import EXIT_CODES, Network, competition_lines, solve
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json, print_line
+from utils.commands.train import train_command
 from utils.config import Schema
 from utils.cores import usable_cores
 from utils.files import expand_home
-from utils.iota.train_command import train_command
 from utils.signals import StopSignals, end_at_once_on_ctrl_c
 from utils.splits import splits_of
 

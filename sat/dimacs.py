@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sat.formula import Array, Formula
+from utils.compression import intact, unpacking
 from utils.errors import InputError
 from utils.files import read_bytes
-from utils.packing import intact, unpacking
 from utils.text import decoded
 
 MAX_BYTES = 2**28

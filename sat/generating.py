@@ -13,12 +13,12 @@ from sat.dimacs import dimacs_text
 from sat.generators import FAMILIES
 from sat.settings import DataSettings, RecipeSettings
 from utils.cores import usable_cores
-from utils.documents import document_of
 from utils.errors import InputError
 from utils.files import locked, names_in, read_json, require_writable, write_atomically, write_json
 from utils.forks import share_out
 from utils.log import Progress, log
 from utils.splits import SPLITS
+from utils.storage.documents import document_of
 
 RECIPE = "recipe.json"
 

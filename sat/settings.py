@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from utils.choice import ModelChoice
+from utils.commands.model_choice import ModelChoice
 from utils.config import Settings, UserPath, fixed, live, local
 from utils.train.settings import DatasetSettings, LearnerSettings, RunSettings, TrainSettings
 

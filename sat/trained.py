@@ -10,8 +10,8 @@ from sat.search import search
 from sat.settings import CHOICE, SETTINGS, SatSettings, SearchSettings
 from sat.solving import Network
 from sat.tasks.graph import GraphTask
+from utils.commands.chosen_model import load_chosen
 from utils.errors import InputError
-from utils.iota.chosen import load_chosen
 from utils.log import log
 from utils.splits import SPLITS, splits_of
 from utils.train.bundle import load_bundle

@@ -11,7 +11,7 @@ from rig.stage import FORKS
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library, to_corpus
 from prooftrace.hol_light.installation import Installation
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.extraction import extract
 from tests.support.processes import Processes
 from utils.errors import InputError
 from utils.log import log
@@ -21,11 +21,12 @@ from utils.signals import STOP_SIGNALS
 FORKS.set_forkserver_preload(
     [
         "pytest",
+        "torch._dynamo",  # torch.optim imports it.
         "tests.support.forked",
-        "utils.iota.commands",
+        "utils.commands.roles",
         "utils.iota.loop",
-        "utils.iota.launcher",
-        "utils.iota.train_modes",
+        "utils.iota.launch.launcher",
+        "utils.commands.train_modes",
         "prooftrace.commands.evaluate",
         "prooftrace.learn.lm",
         "th2vec.jobs",

@@ -21,19 +21,18 @@ from tests.support.viewing import answer, fetch
 MAX_WHEEL_BYTES = 30 * 10**6
 
 IMPORT_ALL = """
-import importlib, importlib.metadata, operator, sys
+import importlib, importlib.metadata, sys
 
 package = importlib.metadata.distribution("prooftrace")
 for file in package.files:
     if file.suffix == ".py" and str(file) not in sys.argv:
         importlib.import_module(".".join(file.with_suffix("").parts).removesuffix(".__init__"))
 for script in package.entry_points:
-    module, function = script.attr.removeprefix("start.").split(".THEN.")
-    assert callable(operator.attrgetter(function)(sys.modules[module])), script
+    assert callable(script.load()), script
 """
 NEED_AN_EXTRA = [
     "prooftrace/problems/environment.py",
-    *(f"utils/iota/engines/{name}.py" for name in ("ray", "slurm", "slurm_job")),
+    *(f"utils/iota/launch/{name}.py" for name in ("ray", "slurm", "slurm_job")),
 ]
 
 

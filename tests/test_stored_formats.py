@@ -15,7 +15,7 @@ from prooftrace.formats.library import load_library
 from prooftrace.formats.statements import Statements
 from prooftrace.hammer import batch
 from prooftrace.hol.printer import Printer
-from prooftrace.problems.problem_set import Part, ProblemSet, write_problems
+from prooftrace.problems.dataset.problem_set import Part, ProblemSet, write_problems
 from prooftrace.search.report import Report
 from prooftrace.viewer import projections
 from prooftrace.viewer.scenarios import Scenarios
@@ -32,7 +32,7 @@ from th2vec.tasks.base import _VOCABULARY
 from utils.config import Config, Schema
 from utils.errors import InputError
 from utils.iota import messages
-from utils.iota.status import Onlooker
+from utils.iota.status import StatusReader
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
 from utils.sync.broadcast import Broadcast, BroadcastReader
@@ -286,7 +286,7 @@ def test_rollouts_are_found_by_their_key(stored):
 @opens("sync-directory-*")
 def test_every_message_of_a_sync_directory_is_read(stored):
     directory = SyncDirectory(stored)
-    status, run_id = Onlooker(directory).look(), directory.identity().run_id
+    status, run_id = StatusReader(directory).look(), directory.identity().run_id
     assert (status["task"], status["version"], status["updates_applied"]) == ("acting", 3, 3)
     assert [role["role"] for role in status["roles"]] == ["syn", "ack", "wrk", "tst"]
     weights = [Broadcast.read(directory, stamp) for stamp in directory.stamps()]

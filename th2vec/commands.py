@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from th2vec.settings import CHOICE
 from utils.cli import DONE, Parser, command, print_json
+from utils.commands.train import train_command
 from utils.files import expand_home
-from utils.iota.train_command import train_command
 from utils.signals import end_at_once_on_ctrl_c
 
 th2vec_train = train_command(CHOICE.task_to_train)

@@ -11,7 +11,7 @@ import xxhash
 from th2vec.formulas import Alphabet, Formulas
 from th2vec.holstep.files import Listed
 from th2vec.ragged import Array, Ragged
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("HolStep cache", 1, compression=3)
 

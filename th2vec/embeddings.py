@@ -8,7 +8,7 @@ import numpy as np
 from th2vec.ragged import Array
 from utils.files import write_atomically
 from utils.log import printable
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("file of embeddings", 1, compression=3)
 SUFFIX = ".embeddings"

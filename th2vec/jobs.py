@@ -12,8 +12,8 @@ from th2vec.holstep.files import Listed
 from th2vec.settings import CHOICE
 from th2vec.trained import AnyModel
 from utils.cli import print_line
+from utils.commands.chosen_model import load_chosen
 from utils.files import require_writable
-from utils.iota.chosen import load_chosen
 from utils.log import log
 from utils.splits import splits_of
 

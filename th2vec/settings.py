@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, get_args
 
-from utils.choice import ModelChoice
+from utils.commands.model_choice import ModelChoice
 from utils.config import Settings, UserPath, fixed, live, local
 from utils.train.settings import LearnerSettings, TaskSettings, TrainSettings
 

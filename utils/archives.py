@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 
+from utils.compression import intact, unpacking
 from utils.errors import InputError
 from utils.files import read_bytes
-from utils.packing import intact, unpacking
 
 MAX_MEMBER_BYTES = 2**30
 LISTED_EVENT = "prooftrace.files_in"

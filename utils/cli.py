@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from utils.config import Config, Schema
-from utils.config_file import parse
+from utils.config.json_input import parse
 from utils.credentials import refuse_credentials
 from utils.errors import InputError, describe
 from utils.files import expand_home, strict_json, write_if_absent

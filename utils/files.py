@@ -148,7 +148,7 @@ def write_json(path: Path, value: object, indent: int | None = 1) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A JSON object that we wrote ourselves. Users' files go through `utils.config_file`."""
+    """A JSON object that we wrote ourselves. Users' files go through `utils.config.json_input`."""
     try:
         value = json.loads(read_bytes(path))
     except (ValueError, RecursionError):

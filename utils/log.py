@@ -56,7 +56,7 @@ def also_log_to(path: Path) -> None:
     log.addHandler(handler)
 
 
-class Every:
+class Throttle:
     """Says yes at most once in so many seconds, the first time when they have passed."""
 
     def __init__(self, seconds: float) -> None:
@@ -84,7 +84,7 @@ class Progress:
             refresh_per_second=4,
         )
         self._task = self._bar.add_task(text, total=None)
-        self._due = Every(_PLAIN_INTERVAL)
+        self._due = Throttle(_PLAIN_INTERVAL)
 
     def __enter__(self) -> Self:
         if self._is_live:

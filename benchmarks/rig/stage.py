@@ -12,8 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from utils.commands.roles import role_command
 from utils.files import names_in, write_atomically
-from utils.iota.commands import role_command
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.directory import SyncDirectory
 
@@ -22,7 +22,7 @@ PATIENCE = 120
 FORKS = multiprocessing.get_context("forkserver")
 # Each child imports the main module again, which may be pytest's.
 FORKS.set_forkserver_preload(
-    ["utils.iota.loop", "utils.iota.commands", *{"pytest"} & sys.modules.keys()]
+    ["torch._dynamo", "utils.iota.loop", "utils.commands.roles", *{"pytest"} & sys.modules.keys()]
 )
 
 Result = TypeVar("Result")

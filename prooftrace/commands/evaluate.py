@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.commands.report_text import (
     count_text,
@@ -20,10 +20,10 @@ from prooftrace.formats.corpus import BUNDLED
 from prooftrace.hol.printer import Printer
 from prooftrace.learn.settings import LmSettings
 from prooftrace.problems.benchmarks import BENCHMARKS, SECONDS, STEP_FACTOR, sample
-from prooftrace.problems.export import export_proofs, require_exportable
+from prooftrace.problems.dataset.problem_set import ProblemSet
+from prooftrace.problems.export.proofs import export_proofs, require_exportable
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
-from prooftrace.problems.problem_set import ProblemSet
 from prooftrace.problems.settings import DataSettings
 from prooftrace.search.batch import attempt_all
 from prooftrace.search.contract import Budget, Policy, SearchResult, random_policy

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prooftrace.commands.data import add_source, replayed, settings_of
-from prooftrace.problems import holstep
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.problem_set import ProblemSet
+from prooftrace.problems.dataset.splits import theorem_of
+from prooftrace.problems.export import holstep
 from prooftrace.problems.settings import DataSettings
-from prooftrace.problems.splits import theorem_of
 from utils.cli import DONE, Parser, at_least, command, print_json, print_line, print_table
 from utils.files import expand_home
 from utils.log import Progress, log

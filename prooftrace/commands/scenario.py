@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA, no_such
 from prooftrace.commands.viewer import HOST, PORT, add_port, url_of
 from prooftrace.learn.settings import SHIPPED, LmSettings
 from prooftrace.problems.benchmarks import STEP_FACTOR
+from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.problem import Problem
-from prooftrace.problems.problem_set import ProblemSet
 from prooftrace.search.contract import Budget
 from prooftrace.viewer.spec import Spec
 from utils.cli import (
@@ -58,8 +58,8 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     from prooftrace.learn.trained import own_algorithm, prover_of, prover_weights, weights_label
     from prooftrace.viewer.scenarios import Scenarios, Summary
     from prooftrace.viewer.walk import Walker
-    from utils.iota.announcing import viewer_command
     from utils.train.assembly import tune_process
+    from utils.train.run.announcing import viewer_command
 
     settings = config.section(LmSettings)
     algorithms = own_algorithm(arguments.task) if arguments.task else ALGORITHMS

@@ -15,8 +15,8 @@ from prooftrace.formats.library import Library, Named
 from prooftrace.formats.sources import is_corpus
 from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import Rule
-from prooftrace.problems.cutting import whole_proof
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.cutting import whole_proof
+from prooftrace.problems.dataset.problem_set import ProblemSet
 from utils.cli import DONE, Parser, command, print_line, print_table
 from utils.errors import InputError
 from utils.files import expand_home

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.formats.sources import files_of
 from prooftrace.learn.settings import LmSettings

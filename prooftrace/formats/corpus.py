@@ -9,7 +9,7 @@ from pydantic import Field
 
 from prooftrace.formats.headers import Header, well_formed
 from prooftrace.formats.nodes import NodeTable, stacked
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("corpus", 2, compression=19, durable=True)
 

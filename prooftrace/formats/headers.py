@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from utils.errors import DamagedFileError
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 
 class _Notation(BaseModel):

@@ -5,8 +5,8 @@ import json
 from collections.abc import Generator
 from pathlib import Path
 
+from utils.compression import intact, unpacking
 from utils.errors import DamagedFileError
-from utils.packing import intact, unpacking
 
 
 class MalformedError(Exception):

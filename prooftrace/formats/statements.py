@@ -16,7 +16,7 @@ from prooftrace.hol.notation import Notation
 from prooftrace.hol.parser import Parser
 from prooftrace.hol.printer import Printer, in_order
 from prooftrace.hol.terms import Term
-from utils.stored import Format, Stored
+from utils.storage.envelope import Format, Stored
 
 
 def _without_axioms(stored: Stored) -> Stored:

@@ -9,12 +9,12 @@ import xxhash
 
 from prooftrace.hammer.prover import Budget, GoalError, Prover, Reliance
 from prooftrace.hol_light.session import Limit
-from utils.config_file import json_lines
+from utils.config.json_input import json_lines
 from utils.errors import DamagedFileError, InputError
 from utils.files import read_bytes
 from utils.forks import share_out
 from utils.log import log
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("outcome of a goal", 1)
 MAX_BYTES = 64 * 2**20

@@ -15,7 +15,7 @@ from prooftrace.hammer.shortlist import FEATURES, Shortlist
 from prooftrace.hammer.steps import KINDS
 from th2vec.ragged import Array
 from utils.errors import InputError
-from utils.train.checkpoint_format import AS_NUMPY
+from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 NAMES = 4096  # of lemmas, hashed
 STEP_NUMBERS = 15
@@ -66,7 +66,7 @@ class Policy:
 
     @classmethod
     def read(cls, bundle: Path) -> "Policy":
-        header, arrays = AS_NUMPY.read(bundle)
+        header, arrays = CHECKPOINT_AS_NUMPY.read(bundle)
         kinds = header["assets"].get("kinds")
         stored = {name: f"weights/policy.{name}" for name in shapes_of(1)}
         if not kinds or not arrays.keys() >= set(stored.values()):

@@ -1,21 +1,14 @@
 """The settings of `hammer`."""
 
-from typing import ClassVar
-
-from prooftrace.learn.settings import LmSettings, ProverSettings
-from utils.config import Schema, fixed, live
+from prooftrace.learn.settings import AlgorithmSettings
+from utils.config import fixed, live
 from utils.iota.settings import IotaSettings
-from utils.train.settings import PlaceSettings, StoreSettings, TaskSettings, TrainSettings
+from utils.train.settings import TrainSettings
 
 
-class HammerSettings(TaskSettings):
-    neighbours: ClassVar[tuple[str, ...]] = (
-        *LmSettings.neighbours,
-        *Schema("prooftrace_lm", LmSettings).keys,
-    )
+class HammerSettings(AlgorithmSettings):
+    """The settings of the Task `hammer`."""
 
-    places: PlaceSettings = ProverSettings().places
-    store: StoreSettings = ProverSettings().store
     # Adam's penalty holds at zero whatever the lessons hardly speak of, such as a rare tactic.
     train: TrainSettings = TrainSettings(
         learning_rate=0.01, learning_rate_period=1000, weight_decay=0.003, batch_size=64

@@ -19,9 +19,9 @@ from prooftrace.hammer.settings import HammerSettings
 from prooftrace.hammer.steps import KINDS
 from prooftrace.hol_light.resident import Resident
 from prooftrace.learn.prover_task import rollout_metrics
-from prooftrace.problems.splits import split_of
+from prooftrace.problems.dataset.splits import split_of
 from utils.errors import InputError
-from utils.log import Every
+from utils.log import Throttle
 from utils.metrics import Metric, Metrics
 from utils.train.rollouts import KeepBest, Record
 from utils.train.task import Evaluation, Loss, NoDataError, Rollout, Shard, Task
@@ -61,7 +61,7 @@ class HammerTask(Task[HammerSettings, Lessons]):
     def batches(
         self, split: str, seed: int, shard: Shard, position: int
     ) -> Iterator[Lessons | None]:
-        generator, is_due = random.Random(f"{seed} {shard} {position}"), Every(1.0)
+        generator, is_due = random.Random(f"{seed} {shard} {position}"), Throttle(1.0)
         lessons: dict[str, Lessons] = {}
         seen: dict[str, list[str]] = {}
         owed = -float(position)
@@ -98,10 +98,10 @@ class HammerTask(Task[HammerSettings, Lessons]):
     def evaluate(self, split: str) -> Evaluation:
         names = self.theorems(split)[: self.settings.test_theorems][: self.batch_limit]
         own, budget = Metrics(), Budget(effort=self.settings.test_effort, pruning=False)
-        for name in names[self.ranks.number :: self.ranks.count]:
+        for name in names[self.ranks.rank :: self.ranks.world_size]:
             result = self.attempt(name, budget)
             own.add({"proved": Metric(bool(result.proof), 1), "seconds": Metric(result.seconds, 1)})
-        return Evaluation(self.ranks.join(own).values_now(), score="proved")
+        return Evaluation(self.ranks.sum_metrics(own).values_now(), score="proved")
 
     def theorems(self, split: str) -> list[str]:
         """In a fixed random order. Validation has those whose proofs th2vec has not seen."""

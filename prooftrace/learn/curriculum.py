@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 
 import numpy as np
 
-from prooftrace.problems.splits import theorem_of
+from prooftrace.problems.dataset.splits import theorem_of
 
 
 class Curriculum:

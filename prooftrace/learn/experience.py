@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from prooftrace.hol.steps import Step
 from prooftrace.learn.curriculum import Curriculum
+from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.problem import Problem
-from prooftrace.problems.problem_set import ProblemSet
 from prooftrace.search.contract import SearchResult
 from utils.train.rollouts import Record, RolloutStore
 

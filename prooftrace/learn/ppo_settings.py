@@ -1,6 +1,6 @@
 """The settings of `ppo`."""
 
-from prooftrace.learn.settings import LmSettings, ProverSettings
+from prooftrace.learn.settings import ProverSettings
 from utils.config import fixed, live
 from utils.iota.settings import IotaSettings
 from utils.ppo.settings import Hyperparameters, PpoSettings
@@ -8,7 +8,7 @@ from utils.train.settings import LearnerSettings, TrainSettings
 
 
 class ProverPpoSettings(ProverSettings, PpoSettings):
-    neighbours = LmSettings.neighbours
+    """The settings of `ppo`."""
 
     train: TrainSettings = TrainSettings(learning_rate=2e-4, batch_size=256)
     learner: LearnerSettings = PpoSettings().learner

@@ -118,7 +118,7 @@ class ProverTask(Task[OwnSettings, Batch]):
             own.add({"timed_out": Metric(result.timed_out)})
             if number < _PROOFS_BY_RULE:
                 own.add(per_class(*rules_chosen(problem, self.actor), [rule.name for rule in Rule]))
-        return Evaluation(self.ranks.join(own).values_now(), score="proved")
+        return Evaluation(self.ranks.sum_metrics(own).values_now(), score="proved")
 
     def held_out(self, split: str) -> Iterator[tuple[int, Problem]]:
         """This process's part of the fixed sample that is scored, with their places in it."""
@@ -126,7 +126,7 @@ class ProverTask(Task[OwnSettings, Batch]):
         if not names:
             raise NoDataError(f"the Task {self.name} has no {split} data")
         numbered = list(enumerate(names[: self.batch_limit]))
-        for number, name in numbered[self.ranks.number :: self.ranks.count]:
+        for number, name in numbered[self.ranks.rank :: self.ranks.world_size]:
             yield number, self.problems[name]
 
     def search(self, problem: Problem, seed: int) -> SearchResult:

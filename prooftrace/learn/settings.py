@@ -1,11 +1,14 @@
 """The settings of the Tasks that learn to prove."""
 
+import functools
+import pkgutil
+from collections.abc import Collection
 from pathlib import Path
-from typing import ClassVar
 
+from prooftrace.algorithms import TABLE
 from prooftrace.models.settings import ModelSettings
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.settings import DataSettings
 from prooftrace.search.settings import EvalSettings, SearchSettings
 from utils.config import Schema, fixed, live, local
@@ -32,18 +35,29 @@ class _Store(StoreSettings):
     prefix = "prooftrace_search_"
 
 
-class ProverSettings(TaskSettings):
-    """What all algorithms share."""
+class AlgorithmSettings(TaskSettings):
+    """The base of every algorithm's settings. One config can serve all algorithms."""
 
-    neighbours: ClassVar[tuple[str, ...]] = (
-        "prooftrace_lm_",
-        "prooftrace_v_",
-        "prooftrace_ppo_",
-        "prooftrace_hammer_",
-    )
+    # The keys of the algorithm `search` start as those of every WRK's search do. So the others
+    # leave its keys alone one by one, and still refuse a mistyped key of their own.
+    neighbours = tuple(f"prooftrace_{name}_" for name in TABLE if name != "search")
 
     places: PlaceSettings = _Places()
     store: StoreSettings = _Store()
+
+    @classmethod
+    def is_neighbours_key(cls, name: str) -> bool:
+        return any(name in _keys_of(algorithm) for algorithm in TABLE)
+
+
+@functools.cache
+def _keys_of(algorithm: str) -> Collection[str]:
+    return Schema(f"prooftrace_{algorithm}", pkgutil.resolve_name(TABLE[algorithm].settings)).keys
+
+
+class ProverSettings(AlgorithmSettings):
+    """The settings that the algorithms which prove step by step share."""
+
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     search: SearchSettings = SearchSettings()
@@ -110,13 +124,7 @@ class ExpertSettings(ImitationSettings):
 
 
 class LmSettings(ImitationSettings):
-    # The keys of the algorithm `search` start as those of every WRK's search do. So its neighbours
-    # leave its keys alone one by one, and still refuse a mistyped key of their own.
-    neighbours = (
-        *ProverSettings.neighbours,
-        *Schema("prooftrace_search", ExpertSettings).keys.keys()
-        - Schema("prooftrace_lm", ImitationSettings).keys.keys(),
-    )
+    """The settings of `lm`."""
 
 
 class VSettings(LmSettings):

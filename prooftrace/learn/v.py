@@ -38,7 +38,9 @@ class VTask(LmTask):
             result = self.search(problem, seed=number)
             own += self._judged(problem, problem.proof, proved=True)
             own += self._judged(problem, result.applied, result.proved)
-        steps, values, steps_left = np.array([s for part in self.ranks.gather(own) for s in part]).T
+        steps, values, steps_left = np.array(
+            [s for part in self.ranks.all_gather(own) for s in part]
+        ).T
         errors = value_errors(steps.astype(int), values, self._worth(steps_left))
         return Evaluation(errors | {"failed": float(np.isinf(steps_left).mean())}, "explained")
 

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn.functional import dropout
 
-from prooftrace.problems.evidence import COUNTS, SYMBOLS, Evidence
-from prooftrace.problems.features import FEATURE_BITS, Features
+from prooftrace.problems.features.bits import FEATURE_BITS, Features
+from prooftrace.problems.features.evidence import COUNTS, SYMBOLS, Evidence
 from prooftrace.problems.forking import forked
 from prooftrace.problems.state import ProofState
 

@@ -17,8 +17,8 @@ from prooftrace.models.term_graph import TermGraph
 from prooftrace.models.torsos import TORSOS, Memory
 from prooftrace.models.transcript import KINDS, ROLES, Transcript, transcribe
 from prooftrace.models.tree_lstm import TreeLstm
+from prooftrace.problems.features.patterns import Patterns
 from prooftrace.problems.forking import forked
-from prooftrace.problems.patterns import Patterns
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 

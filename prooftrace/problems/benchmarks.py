@@ -7,8 +7,8 @@ from pathlib import Path
 import xxhash
 
 from prooftrace.formats.corpus import BUNDLED
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.problem_set import ProblemSet
 
 STEP_FACTOR = 4
 """A search may apply this many times the recorded number of steps..."""

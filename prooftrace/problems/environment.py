@@ -9,7 +9,7 @@ import numpy as np
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.hol.printer import Printer
 from prooftrace.problems.benchmarks import BENCHMARKS, STEP_FACTOR
-from prooftrace.problems.features import FEATURE_BITS, Features
+from prooftrace.problems.features.bits import FEATURE_BITS, Features
 from prooftrace.problems.state import Candidate, ProofState
 from prooftrace.problems.teacher import Teacher
 from utils.errors import InputError

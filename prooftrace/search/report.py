@@ -8,10 +8,10 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import BaseModel, Field
 
 from prooftrace.hol.steps import Step
-from prooftrace.problems.splits import theorem_of
+from prooftrace.problems.dataset.splits import theorem_of
 from prooftrace.search.contract import SearchResult
-from utils.documents import document_of
 from utils.files import write_atomically
+from utils.storage.documents import document_of
 
 FOLDER = "evaluations"
 _VERSION = 2

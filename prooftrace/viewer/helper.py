@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.extraction import extract
 from prooftrace.viewer.projections import write_tsne
 from utils.cli import DONE, command
 from utils.errors import InputError

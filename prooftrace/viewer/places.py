@@ -12,12 +12,12 @@ from typing import TypeVar
 
 from prooftrace.learn.settings import LmSettings
 from utils.config import Config
-from utils.config_file import read_object
+from utils.config.json_input import read_object
 from utils.errors import InputError
 from utils.files import expand_home, names_in
 from utils.sync.directory import SyncDirectory
-from utils.train.curves import Curves
 from utils.train.settings import without_fold
+from utils.train.summaries.event_writer import EventWriter
 
 Item = TypeVar("Item")
 
@@ -46,7 +46,7 @@ class RunPlaces:
 
     def event_files(self) -> list[Path]:
         names = names_in(self.tensorboard)
-        return [self.tensorboard / name for name in names if Curves.is_of(self.task, name)]
+        return [self.tensorboard / name for name in names if EventWriter.is_of(self.task, name)]
 
 
 class Places:

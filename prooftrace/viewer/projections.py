@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("projection", 1)
 

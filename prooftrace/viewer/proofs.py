@@ -5,8 +5,8 @@ from pathlib import Path
 
 from prooftrace.learn.trained import prover_of
 from prooftrace.problems.benchmarks import SECONDS, STEP_FACTOR
-from prooftrace.problems.extraction import cached_path
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.extraction import cached_path
+from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.search.contract import Budget
 from prooftrace.search.settings import SEARCHES
 from prooftrace.viewer.helper import extract_elsewhere

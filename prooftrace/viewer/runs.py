@@ -8,7 +8,7 @@ from prooftrace.viewer.jobs import Jobs, Lanes
 from prooftrace.viewer.places import Places, RunPlaces, pick
 from prooftrace.viewer.walk import Json
 from utils.files import names_in
-from utils.iota.status import Onlooker
+from utils.iota.status import StatusReader
 
 
 class Runs:
@@ -36,13 +36,13 @@ class _Watcher:
 
     def __init__(self) -> None:
         self._history, self._lock = History(), threading.Lock()
-        self._onlooker: Onlooker | None = None
+        self._onlooker: StatusReader | None = None
 
     def look(self, run: RunPlaces) -> Json:
         with self._lock:
             history, status = self._history, None
             if names_in(run.sync.alive) or run.sync.run_file.exists():
-                self._onlooker = self._onlooker or Onlooker(run.sync)
+                self._onlooker = self._onlooker or StatusReader(run.sync)
                 status = self._onlooker.look()
             history.catch_up(run.event_files())
             if status and history.step > status["version"] and not _anyone_alive(status):

@@ -7,9 +7,9 @@ from pydantic import AwareDatetime, BaseModel
 
 from prooftrace.viewer.places import pick
 from prooftrace.viewer.walk import Json
-from utils.documents import document_of
 from utils.errors import InputError
 from utils.files import moment_label, names_in, read_json, write_json
+from utils.storage.documents import document_of
 
 _VERSION = 1
 _SUMMARY, _SEARCH = "scenario.json", "search.json"

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from prooftrace.search.contract import SearchResult
-from utils.config_file import read_object
+from utils.config.json_input import read_object
 from utils.errors import InputError
 
 MOST_STEPS = 10_000

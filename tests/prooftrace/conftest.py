@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from prooftrace.formats.library import load_library
+from tests.support.hol.toplevel import Toplevel
 from tests.support.processes import SCRIPTS
-from tests.support.toplevel import Toplevel
 
 _SOURCES = Path(__file__).parent / "hol_light"
 

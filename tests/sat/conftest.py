@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from utils.iota import chosen
+from utils.commands import chosen_model as chosen
 
 
 @pytest.fixture

@@ -20,10 +20,10 @@ def declared_formats():
     versions = {}
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        if module in ("utils.stored", "utils.documents"):
-            continue
         for call in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(call, ast.Call) and (places := _NAME_AND_VERSION.get(_called(call))):
+                if module.startswith("utils.storage.") and _called(call) != "Format":
+                    continue  # These pass on their callers' formats.
                 names = vars(importlib.import_module(module))
                 name, version = (eval(ast.unparse(call.args[at]), names) for at in places)
                 versions[name] = version

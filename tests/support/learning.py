@@ -85,7 +85,7 @@ class StopAt(Callback):
 class LastRankStops(Callback):
     def after_batch(self, learner, metrics):
         ranks = learner.task.ranks
-        if learner.steps == 10 and ranks.number == ranks.count - 1:
+        if learner.steps == 10 and ranks.rank == ranks.world_size - 1:
             learner.stop("enough")
 
 

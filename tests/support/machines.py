@@ -64,7 +64,7 @@ class Machine:
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                is_role = "utils.iota.child" in (words := process.cmdline())
+                is_role = "utils.iota.launch.child" in (words := process.cmdline())
                 if is_role and _namespace_of(process, "pid") == self._namespace:
                     found.append((words[-1], process))
         return {role: process for role, process in found if is_running(process)}

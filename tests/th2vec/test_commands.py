@@ -13,9 +13,9 @@ from tests.support.holstep import config_of
 from th2vec.commands import th2vec_embed, th2vec_eval
 from th2vec.embeddings import Embeddings
 from th2vec.settings import MODELS, task_of
+from utils.commands import chosen_model as chosen
 from utils.config import Config
 from utils.errors import InputError
-from utils.iota import chosen
 from utils.train.assembly import load_task_class
 from utils.train.run import schema_of
 

@@ -12,9 +12,9 @@ from utils.errors import InputError
 from utils.train.checkpoint import find_checkpoint
 from utils.train.fitting import fit
 from utils.train.loops import evaluate, predict
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
 from utils.train.task import Shard
-from utils.train.update import compute_update
 
 
 def fitted(model, toy, folder, steps, **keys):

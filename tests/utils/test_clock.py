@@ -7,12 +7,12 @@ import time
 OBSERVER = """
 import os, pathlib, signal
 from utils.sync.directory import SyncDirectory
-from utils.sync.heartbeat import Census, Heartbeat
+from utils.sync.heartbeat import LivenessMonitor, Heartbeat
 from utils.iota.settings import IotaSettings
 
 (directory := SyncDirectory(pathlib.Path())).create()
 Heartbeat(directory, "ack", "worker", IotaSettings())
-(census := Census(directory, timeout=2)).refresh()
+(census := LivenessMonitor(directory, timeout=2)).refresh()
 os.kill(os.getpid(), signal.SIGSTOP)
 print(census.alive("ack"))
 """

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.toy import Line, LineSettings
 from utils.config import Config, Schema
+from utils.config.watcher import ConfigWatcher
 from utils.errors import InputError
-from utils.train.live_config import ConfigWatcher
 from utils.train.run import schema_of
 
 SCHEMA = schema_of(Line)

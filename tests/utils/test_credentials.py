@@ -6,16 +6,16 @@ from dataclasses import replace
 import pytest
 
 from tests.support.learning import Squares, config_of, run_of
+from utils.commands.entry import iota_train
 from utils.config import Config
+from utils.config.watcher import ConfigWatcher
 from utils.credentials import without_credentials
 from utils.errors import InputError
-from utils.iota.train_command import iota_train
 from utils.log import also_log_to, log, say
 from utils.sync.directory import SyncDirectory
 from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoint
 from utils.train.fitting import fit
-from utils.train.live_config import ConfigWatcher
 from utils.train.run import Limits, schema_of
 
 URLS = {

@@ -10,8 +10,8 @@ from safetensors.numpy import load_file
 
 from utils.errors import DamagedFileError, InputError
 from utils.files import Buffer, write_if_absent
-from utils.stored import Format, peek_checksum
-from utils.tensor_layout import tensors_in
+from utils.storage.envelope import Format, peek_checksum
+from utils.storage.tensor_layout import tensors_in
 
 PLAIN = Format("thing", 1)
 

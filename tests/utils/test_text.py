@@ -2,7 +2,7 @@ from pathlib import PurePath
 
 import pytest
 
-from utils.config_file import json_lines
+from utils.config.json_input import json_lines
 from utils.errors import InputError
 from utils.text import decoded
 

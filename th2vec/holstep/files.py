@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
-from utils.config_file import json_lines
+from utils.config.json_input import json_lines
 from utils.errors import InputError
 from utils.text import decoded
 

@@ -10,12 +10,12 @@ from th2vec.ragged import Array, find
 from th2vec.retrieval.index import LOGIT_UNIT, Signals, Vectors
 from th2vec.settings import SHIPPED
 from utils.errors import InputError
-from utils.train.checkpoint_format import AS_NUMPY
+from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 class NumpyRetriever:
     def __init__(self, bundle: Path = SHIPPED) -> None:
-        header, self._weights = AS_NUMPY.read(bundle)
+        header, self._weights = CHECKPOINT_AS_NUMPY.read(bundle)
         self.config = config = header["config"]
         if [config.get(f"th2vec_{key}") for key in ("model", "encoder")] != ["retriever", "tree"]:
             raise InputError(f"{bundle}: not a retriever on the tree encoder")

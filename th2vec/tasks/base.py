@@ -21,7 +21,7 @@ from th2vec.settings import CHOICE, Th2vecSettings
 from th2vec.vocabulary import Vocabulary, common_features, common_tokens
 from utils.errors import InputError
 from utils.log import log
-from utils.stored import Format
+from utils.storage.envelope import Format
 from utils.train.assembly import inference
 from utils.train.task import Batch, Shard, Task
 

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 
 from utils.config import Config
 from utils.files import random_id
-from utils.iota.announcing import announce
+from utils.iota.launch.watchdog import Watchdog
+from utils.iota.retry import Retry, retrying
 from utils.iota.status import progress_line
 from utils.iota.syn import Syn
-from utils.iota.trouble import Trouble, retrying
-from utils.iota.watchdog import Watchdog
 from utils.iota.workers import WORKERS, Worker
-from utils.log import Every, Progress, also_log_to, log
+from utils.log import Progress, Throttle, also_log_to, log
 from utils.signals import StopSignals
 from utils.sync.heartbeat import State
 from utils.sync.ownership import ReplacedError
 from utils.train.assembly import tune_process
 from utils.train.run import Limits, Run
+from utils.train.run.announcing import announce
 from utils.train.task import AnyTask
 
 _Role = Syn | Worker
@@ -86,8 +86,8 @@ def _loop(roles: Sequence[_Role], signals: StopSignals, launched: bool) -> None:
 def _until_the_end(
     roles: Sequence[_Role], signals: StopSignals, watchdog: Watchdog, progress: Progress | None
 ) -> State:
-    leader, pause, due = roles[0], _SHORTEST_PAUSE, Every(0.5)
-    trouble = Trouble(leader.run)
+    leader, pause, due = roles[0], _SHORTEST_PAUSE, Throttle(0.5)
+    trouble = Retry(leader.run)
     while True:
         signals.check()
         watchdog.feed()

@@ -8,10 +8,10 @@ import torch
 
 from utils.files import Buffer
 from utils.metrics import Metrics
-from utils.stored import Format
+from utils.storage.envelope import Format
 from utils.sync.broadcast import Broadcast, read_message
+from utils.train.optimization.update import Update
 from utils.train.task import Evaluation
-from utils.train.update import Update
 from utils.train.weights import Weights, prefixed, snapshot, under
 
 _UPDATE = Format("update", 1, arrays="torch")

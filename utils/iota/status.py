@@ -7,7 +7,7 @@ from utils.errors import InputError
 from utils.iota.diagnosis import Role, Status, duration, why_not_advancing
 from utils.iota.settings import IotaSettings
 from utils.sync.directory import DELAY_ADVICE, Stamp, SyncDirectory
-from utils.sync.heartbeat import Census
+from utils.sync.heartbeat import LivenessMonitor
 
 _ROLE_ORDER = {"syn": 0, "ack": 1, "wrk": 2, "tst": 3}
 _OF_A_BEAT = "role", "pid", "host", "doing", "waiting_for", "trouble", "made", "idle", "seconds"
@@ -41,13 +41,13 @@ def progress_line(status: Status) -> tuple[str, float | None]:
     return ", ".join(parts), status["share_done"]
 
 
-class Onlooker:
+class StatusReader:
     """Without a `timeout` of its own, it takes SYN's."""
 
     def __init__(self, directory: SyncDirectory, timeout: float | None = None) -> None:
         self._directory = directory
         timeout = timeout or (_BEFORE_SYN | directory.status())["heartbeat_timeout"]
-        self._census = Census(directory, timeout)
+        self._census = LivenessMonitor(directory, timeout)
 
     def look(self) -> Status:
         """Waits until each process has shown a heartbeat, or has been silent for the time-out."""

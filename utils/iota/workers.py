@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from utils.config import differences
 from utils.errors import InputError
 from utils.iota.messages import (
     CPU_SECONDS,
@@ -17,18 +16,17 @@ from utils.iota.messages import (
 )
 from utils.iota.outbox import Outbox
 from utils.iota.validation import validation_reports
-from utils.log import Every, log
+from utils.log import Throttle, log
 from utils.metrics import Metric, Metrics
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.directory import MAX_PENDING
 from utils.sync.effort import new_cpu_seconds
 from utils.sync.heartbeat import NO_VALIDATION_DATA, Beat, Heartbeat, State, read_beat
 from utils.train.assembly import inference
-from utils.train.augmenting import augmented
-from utils.train.run import Run
+from utils.train.optimization.update import augmented, compute_update
+from utils.train.run import Run, edit_heading
 from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import NoDataError, Shard
-from utils.train.update import compute_update
 from utils.train.weights import load_state
 
 _END = object()
@@ -51,7 +49,7 @@ class Worker(ABC):
         self._reports = Outbox(run.directory.reports, run.process_id)
         run.check_directory()
         run.directory.create()
-        self._started, self._often = time.monotonic(), Every(0.2)
+        self._started, self._often = time.monotonic(), Throttle(0.2)
         self._ended_before = self._ending()
         self.heartbeat = Heartbeat([run.directory], self.name.lower(), run.process_id, run.iota)
         self._effort = self.heartbeat.effort
@@ -111,15 +109,8 @@ class Worker(ABC):
     def _adopt(self, news: Broadcast) -> None:
         run, is_first = self.run, self._newest is None
         self._require_own_run(news)
-        if changes := differences(run.config.values, news.live):
-            run.configure(run.config.taking("live", news.live))
-        for change in changes:
-            how = (
-                "SYN overrules this worker's"
-                if is_first
-                else f"config at step {news.stamp.version}:"
-            )
-            log.info(f"{how} {change}")
+        heading = "SYN overrules this worker's" if is_first else edit_heading(news.stamp.version)
+        run.apply_live(news.live, heading)
         load_state(run.task, news.weights)
         self._newest = news
         if is_first:

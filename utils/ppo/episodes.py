@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from utils.array_layout import laid_out, tensors_in
+from utils.storage.array_layout import laid_out, tensors_in
 
 _STEPS = "actions", "log_probabilities", "rewards"
 

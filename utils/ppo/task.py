@@ -15,9 +15,9 @@ import torch
 
 from utils.metrics import Metric, Metrics
 from utils.ppo.episodes import Episode, Picks
+from utils.ppo.losses import clipped_loss, entropy, log_policy, standardized, vtrace
 from utils.ppo.settings import PpoSettings
 from utils.train.assembly import inference, model_hash
-from utils.train.policy_gradient import clipped_loss, entropy, log_policy, standardized, vtrace
 from utils.train.rollouts import Record, UseOnce
 from utils.train.task import Loss, Rollout, Shard, Task
 

@@ -11,7 +11,7 @@ from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, describe
 from utils.files import Buffer, random_id
 from utils.log import log
-from utils.stored import Format, Stored, peek_checksum
+from utils.storage.envelope import Format, Stored, peek_checksum
 from utils.sync.directory import Stamp, SyncDirectory
 from utils.sync.identity import Identity, TaskCode
 
@@ -19,7 +19,7 @@ _WEIGHTS = Format("weights file", 1, arrays="torch", durable=True)
 
 
 @dataclass
-class Tally:
+class Counters:
     """What a run has done so far. It is committed with the weights, and kept in checkpoints.
 
     `ledger` maps each applied update whose file still exists to the version that it went into,
@@ -41,7 +41,7 @@ class Broadcast:
     identity: Identity
     stamp: Stamp
     parent: Stamp | None
-    tally: Tally
+    tally: Counters
     live: dict[str, Any]
     is_last: bool
     weights: dict[str, torch.Tensor]
@@ -73,7 +73,7 @@ class Broadcast:
             Identity(**header["identity"]),
             stamp,
             header["parent"] and Stamp(*header["parent"]),
-            Tally(**header["tally"]),
+            Counters(**header["tally"]),
             header["live"],
             header["is_last"],
             weights,

@@ -18,7 +18,7 @@ from utils.files import (
     write_atomically,
     write_if_absent,
 )
-from utils.stored import refuse_newer
+from utils.storage.envelope import refuse_newer
 from utils.sync.identity import Identity, code_version
 
 FORMAT_VERSION = 1

@@ -102,7 +102,7 @@ def read_beat(directory: Claims, process_id: str) -> Beat:
     return _OPTIONAL | beat if beat.keys() >= _REQUIRED else {}
 
 
-class Census:
+class LivenessMonitor:
     """A process is given the benefit of the doubt until `timeout` after it was first seen."""
 
     def __init__(self, directory: Claims, timeout: float) -> None:

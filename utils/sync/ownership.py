@@ -13,7 +13,7 @@ from utils.files import names_in, refusing
 from utils.iota.settings import IotaSettings
 from utils.log import log
 from utils.sync.directory import Claims, SyncDirectory
-from utils.sync.heartbeat import Census, Heartbeat
+from utils.sync.heartbeat import Heartbeat, LivenessMonitor
 
 CLAIMS_FOLDER = ".writer"
 
@@ -113,7 +113,9 @@ def wait_until_unowned(places: Sequence[Claims], timeout: float, own_id: str = "
     claimed = [(place, epoch) for place, epoch in zip(places, epochs, strict=True) if epoch]
     if not all(place.owner(epoch) for place, epoch in claimed):
         time.sleep(_POLL_SECONDS)  # A rival has made the file, and is about to write its id.
-    owners = [(place, place.owner(epoch), Census(place, timeout)) for place, epoch in claimed]
+    owners = [
+        (place, place.owner(epoch), LivenessMonitor(place, timeout)) for place, epoch in claimed
+    ]
     started, has_told = time.monotonic(), False
     while True:
         silent = None

@@ -16,7 +16,7 @@ from utils.errors import InputError
 from utils.files import locked
 from utils.loading import load_class
 from utils.train.checkpoint import Checkpoint
-from utils.train.precision import autocast
+from utils.train.optimization.precision import autocast
 from utils.train.rollouts import RolloutStore
 from utils.train.seeds import seed_everything, use_deterministic_kernels
 from utils.train.settings import TaskSettings

@@ -8,7 +8,7 @@ from typing import Any
 from utils.metrics import Metric, Metrics
 from utils.timers import Timers
 from utils.train.assembly import inference
-from utils.train.augmenting import augmented
+from utils.train.optimization.update import augmented
 from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import AnyTask, Shard
 
@@ -41,7 +41,7 @@ class Feed:
         task, place = self._task, self.place
         while True:
             if self._batches is None:
-                shard = Shard(task.ranks.number, task.ranks.count)
+                shard = Shard(task.ranks.rank, task.ranks.world_size)
                 seed = seed_of(task.settings.run.seed, place.epoch)
                 self._batches = iter(task.batches("train", seed, shard, place.position))
             # So augmentation and dropout depend on the place alone, and a resumed run repeats them.
@@ -78,7 +78,7 @@ class Feed:
             self._batches = None
 
     def _seed(self, *work: object) -> int:
-        seed = seed_of(self._task.settings.run.seed, self._task.ranks.number, *work)
+        seed = seed_of(self._task.settings.run.seed, self._task.ranks.rank, *work)
         seed_everything(seed, self._task.device)
         return seed
 

@@ -5,22 +5,21 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from utils.config import differences
 from utils.errors import InputError
 from utils.files import write_json
 from utils.log import Progress, log
 from utils.signals import StopSignals
 from utils.sync.identity import TaskCode
 from utils.train.callbacks import EarlyStopping, LiveConfig
+from utils.train.callbacks.previews import Previews
+from utils.train.callbacks.reporting import ProgressLine, Recorder
+from utils.train.callbacks.saving import Saver
+from utils.train.callbacks.uploads import REPLACING, Uploads
 from utils.train.checkpoint import Checkpoint
-from utils.train.checkpoint_writer import CheckpointWriter
+from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.learner import FINISHED, Callback, Learner
-from utils.train.mirroring import REPLACING, Uploads
-from utils.train.previews import Previews
-from utils.train.reporting import ProgressLine, Recorder
 from utils.train.run import Limits, Run
-from utils.train.run_folder import RESULTS_FILE
-from utils.train.saver import Saver
+from utils.train.run.folder import RESULTS_FILE
 from utils.train.weights import state_of, weights_of, weights_sha256
 
 
@@ -44,7 +43,7 @@ def fit(
         if ranks.is_writer:
             ownership = stack.enter_context(contextlib.closing(run.claim("learner")))
         progress = stack.enter_context(Progress("starting", hidden=not ranks.is_writer))
-        ranks.wait()
+        ranks.barrier()
         checkpoint, edits = _begin(run)
         recorder = Recorder(ownership, edits) if ownership else None
         uploads = Uploads()
@@ -96,20 +95,17 @@ def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
         log.info(about_load_dir)
     if checkpoint is None:
         return None, []
-    edits = differences(checkpoint.config, run.config.of_kind("live"))
-    edits += run.code.edits_since(TaskCode.stored_in(checkpoint.progress))
-    for edit in edits:
-        log.info(f"config at step {checkpoint.steps}: {edit}")
-    return checkpoint, edits
+    code = TaskCode.stored_in(checkpoint.progress)
+    return checkpoint, run.edits_since(checkpoint.config, code, checkpoint.steps)
 
 
 def _require_ranks_to_agree(learner: Learner) -> None:
     run, ranks = learner.run, learner.task.ranks
     own = [learner.steps, run.identity.model_hash, run.identity.data_hash]
-    if any(theirs != own for theirs in ranks.gather(own)):
+    if any(theirs != own for theirs in ranks.all_gather(own)):
         raise InputError(
             "the processes of this run found different checkpoints, models or data; "
             f"all must see the same {run.folder} and the same files"
         )
     state = state_of(run.task).items()
-    ranks.take_the_writers(value for name, value in state if name not in run.task.late_buffers)
+    ranks.broadcast(value for name, value in state if name not in run.task.late_buffers)

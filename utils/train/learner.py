@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from utils.config import Config, differences
+from utils.config import Config
 from utils.errors import NotFiniteError
 from utils.log import log
 from utils.metrics import Metrics
 from utils.signals import StopSignals
 from utils.timers import Timers
 from utils.train.checkpoint import Checkpoint
-from utils.train.checkpoint_writer import Best
+from utils.train.checkpoint.writer import Best
 from utils.train.feed import END, Feed, Place
 from utils.train.loops import evaluate
-from utils.train.run import Limits, Run
-from utils.train.stepper import Stepper, all_finite
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import Update, compute_update, summed_over_ranks
+from utils.train.run import Limits, Run, edit_heading
 from utils.train.task import Evaluation, NoDataError
-from utils.train.update import Update, compute_update, summed_over_ranks
 from utils.train.weights import load_state, shared_buffers, weights_of
 
 FINISHED, _OUT_OF_TIME, _STOPPED = "finished", "out of time", "stopped"
@@ -108,7 +108,7 @@ class Learner:
         return self.outcome
 
     def checkpoint(self) -> Checkpoint:
-        if not all_finite(*self.stepper.guarded()):
+        if not self.stepper.is_finite():
             raise NotFiniteError(f"the weights of step {self.steps} are not finite")
         progress = self._inherited | {
             "learner": asdict(self.state),
@@ -133,7 +133,7 @@ class Learner:
                 self._validate()
                 continue
             batch = self._next_batch()
-            found = self.task.ranks.gather(None if batch is None else batch is not END)
+            found = self.task.ranks.all_gather(None if batch is None else batch is not END)
             if any(found):
                 self._step(batch)
             elif None not in found:
@@ -164,9 +164,9 @@ class Learner:
     def _share_buffers(self) -> None:
         """Take rank 0's, but not those that were built as None: their shapes may differ."""
         task = self.task
-        if task.ranks.count > 1:
+        if task.ranks.world_size > 1:
             buffers = shared_buffers(task).items()
-            task.ranks.take_the_writers(b for name, b in buffers if name not in task.late_buffers)
+            task.ranks.broadcast(b for name, b in buffers if name not in task.late_buffers)
 
     def _next_batch(self) -> Any:
         with self.timers("data"):
@@ -206,7 +206,7 @@ class Learner:
 
     def _interruptible(self) -> contextlib.AbstractContextManager[None]:
         """Not with other ranks, who would be left waiting."""
-        if self._signals and self.task.ranks.count == 1:
+        if self._signals and self.task.ranks.world_size == 1:
             return self._signals.interruptible()
         return contextlib.nullcontext()
 
@@ -222,12 +222,9 @@ class Learner:
     def _agree_to_stop(self) -> bool:
         """Where the ranks tell each other what only one of them may know."""
         own = self.outcome or self._reason_to_stop(), self._edited, time.process_time()
-        reasons, edits, seconds = zip(*self.task.ranks.gather(own), strict=True)
+        reasons, edits, seconds = zip(*self.task.ranks.all_gather(own), strict=True)
         for edit in filter(None, edits):
-            config = self.run.config.taking("live", edit)
-            for change in differences(self.run.config.values, config.values):
-                log.info(f"config at step {self.steps}: {change}")
-            self.run.configure(config)
+            self.run.apply_live(edit, edit_heading(self.steps))
         self._edited, self._cpu_seconds = {}, sum(seconds)
         self.outcome = next(filter(None, reasons), "")
         return bool(self.outcome)

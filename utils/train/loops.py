@@ -16,7 +16,7 @@ def evaluate(task: AnyTask, split: str) -> Evaluation:
     with seeded(task.settings.run.seed, task.device), inference(task):
         own = task.evaluate(split)
     own = replace(own, metrics={name: float(value) for name, value in own.metrics.items()})
-    return Evaluation(**task.ranks.gather(asdict(own))[0])
+    return Evaluation(**task.ranks.all_gather(asdict(own))[0])
 
 
 def evaluate_weights(task: AnyTask, weights: Weights, split: str) -> Evaluation:

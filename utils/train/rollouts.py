@@ -13,7 +13,7 @@ import xxhash
 from utils.errors import DamagedFileError
 from utils.files import names_in, random_id, temporary_beside
 from utils.log import log
-from utils.stored import Format
+from utils.storage.envelope import Format
 
 FORMAT = Format("rollout", 1)
 

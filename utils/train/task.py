@@ -13,8 +13,8 @@ from torch import nn
 
 from utils.errors import InputError
 from utils.metrics import Metric, Metrics
-from utils.train.gradient_check import GradientCheck
-from utils.train.ranks import Ranks
+from utils.train.distributed import Ranks
+from utils.train.optimization.gradient_check import GradientCheck
 from utils.train.rollouts import Record, Retention, RolloutStore, UseOnce
 from utils.train.settings import TaskSettings
 
@@ -188,16 +188,16 @@ class Task(ABC, Generic[OwnSettings, Batch]):
     def evaluate(self, split: str) -> Evaluation:
         """By default the loss and `measure` over the split's batches, which must then end."""
         own, coefficients = Metrics(), {}
-        shard = Shard(self.ranks.number, self.ranks.count)
+        shard = Shard(self.ranks.rank, self.ranks.world_size)
         batches = self.batches(split, self.settings.run.seed, shard, 0)
         for batch in itertools.islice(ready_batches(self, batches), self.batch_limit):
             for name, term in self.loss(batch).items():
                 own.add({name: Metric(float(term.total), int(term.count))})
                 coefficients[name] = term.coefficient
             own.add(self.measure(batch))
-        for theirs in self.ranks.gather(coefficients):
+        for theirs in self.ranks.all_gather(coefficients):
             coefficients |= theirs
-        if not (figures := self.ranks.join(own).values_now()):
+        if not (figures := self.ranks.sum_metrics(own).values_now()):
             raise NoDataError(f"the Task {self.name} has no {split} data")
         figures["loss"] = sum(figures.get(name, 0) * c for name, c in coefficients.items() if c)
         if self.score not in figures:

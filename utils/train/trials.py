@@ -10,14 +10,14 @@ from utils.log import Progress
 from utils.metrics import Metrics
 from utils.timers import Timers
 from utils.train.bundle import restore
+from utils.train.callbacks.reporting import ProgressLine
 from utils.train.checkpoint import Checkpoint
 from utils.train.feed import Feed, OneBatch
 from utils.train.fitting import fit
 from utils.train.learner import Callback, Learner
 from utils.train.loops import predict
-from utils.train.reporting import ProgressLine
 from utils.train.run import Limits, Run
-from utils.train.run_folder import BUNDLE_FILE
+from utils.train.run.folder import BUNDLE_FILE
 
 OVERFIT_STEPS, SMOKE_STEPS, _SMOKE_BATCHES = 200, 3, 2
 

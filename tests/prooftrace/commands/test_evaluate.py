@@ -6,7 +6,7 @@ import pytest
 
 from prooftrace.commands import evaluate
 from prooftrace.learn.settings import SHIPPED
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.extraction import extract
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.state import ProofState
 from prooftrace.search.batch import attempt_all

@@ -10,8 +10,8 @@ from prooftrace.formats import dump_files, dump_terms
 from prooftrace.formats.library import RejectedProofError, load_library
 from prooftrace.formats.sources import open_library
 from prooftrace.hol.printer import Printer
-from prooftrace.problems.extraction import extract
-from tests.support.dumps import official_dump
+from prooftrace.problems.dataset.extraction import extract
+from tests.support.hol.dumps import official_dump
 from utils.errors import DamagedFileError, InputError
 
 PARTS = ("proofs", "theorems", "names")

@@ -6,7 +6,7 @@ import pytest
 from prooftrace.formats.library import RejectedProofError, load_library, to_corpus
 from prooftrace.formats.sources import open_library
 from prooftrace.hol.printer import Printer
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.extraction import extract
 from utils.errors import InputError
 
 # An article is written here as words: each is one of its lines.

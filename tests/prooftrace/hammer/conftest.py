@@ -9,8 +9,8 @@ from prooftrace.hammer.policy import Policy, shapes_of
 from prooftrace.hammer.prover import Prover
 from prooftrace.hammer.steps import KINDS
 from prooftrace.hol_light.resident import Resident
-from tests.support.residents import own_residents
-from utils.train.checkpoint_format import AS_NUMPY
+from tests.support.hol.residents import own_residents
+from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 @pytest.fixture(scope="session")
@@ -35,5 +35,5 @@ def bundle(tmp_path_factory):
         f"weights/policy.{name}": generator.normal(scale=0.3, size=shape)
         for name, shape in shapes_of(4).items()
     }
-    AS_NUMPY.write(path, {"assets": {"kinds": list(KINDS)}}, arrays)
+    CHECKPOINT_AS_NUMPY.write(path, {"assets": {"kinds": list(KINDS)}}, arrays)
     return path

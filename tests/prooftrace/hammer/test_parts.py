@@ -22,9 +22,9 @@ from prooftrace.hammer.shortlist import shortlist_for
 from prooftrace.hammer.steps import KINDS, Cited, Step
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Reply
-from tests.support.goals import goal_of
+from tests.support.hol.goals import goal_of
 from utils.errors import InputError
-from utils.train.checkpoint_format import AS_NUMPY
+from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 def steps_for(library, goal):
@@ -195,22 +195,22 @@ def test_a_long_step_is_wrapped_between_its_lemmas_and_not_within_a_quotation():
 
 
 def test_weights_go_by_the_name_of_a_kind_of_step(monkeypatch, bundle):
-    header, arrays = AS_NUMPY.read(bundle)
+    header, arrays = CHECKPOINT_AS_NUMPY.read(bundle)
     numbers, kinds = np.ones((2, STEP_NUMBERS)), ["sift", "arith"]
     before = Policy.read(bundle).changes(kinds, numbers)
     header["assets"]["kinds"] = ["gone" if kind == "arith" else kind for kind in KINDS][::-1]
     for name in ("step_biases", "step_numbers_by_kind"):
         arrays[f"weights/policy.{name}"] = arrays[f"weights/policy.{name}"][::-1]
-    monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
+    monkeypatch.setattr(type(CHECKPOINT_AS_NUMPY), "read", lambda *_: (header, arrays))
     after = Policy.read(bundle).changes(kinds, numbers)
     assert after[0] == pytest.approx(before[0])
     assert after[1] != pytest.approx(before[1])
 
 
 def test_weights_that_lack_a_part_are_refused(monkeypatch, bundle):
-    header, arrays = AS_NUMPY.read(bundle)
+    header, arrays = CHECKPOINT_AS_NUMPY.read(bundle)
     del arrays["weights/policy.step_biases"]
-    monkeypatch.setattr(type(AS_NUMPY), "read", lambda *_: (header, arrays))
+    monkeypatch.setattr(type(CHECKPOINT_AS_NUMPY), "read", lambda *_: (header, arrays))
     with pytest.raises(InputError, match="not weights of the Task hammer"):
         Policy.read(bundle)
 

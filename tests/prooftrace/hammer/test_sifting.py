@@ -13,7 +13,7 @@ from prooftrace.hammer.smtlib import Encoding, is_encodable
 from prooftrace.hammer.steps import SIFTING
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Limit
-from tests.support.goals import goal_of
+from tests.support.hol.goals import goal_of
 
 NOISE = "ADD_SYM FINITE_UNION IN_UNION LE_REFL CARD_CLAUSES SUBSET_TRANS"
 

@@ -22,7 +22,7 @@ from prooftrace.hol.terms import (
     sides,
 )
 from prooftrace.hol.types import BOOL, FUN, match_type, mk_fun, mk_type, mk_vartype
-from tests.support.logic import A, B, app, const, f, p, q, r, x, y, z
+from tests.support.hol.logic import A, B, app, const, f, p, q, r, x, y, z
 
 
 def equal(left, right):

@@ -10,7 +10,7 @@ from prooftrace.hol.limits import LogicError
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import EQUALS, mk_comb, mk_const, mk_var
 from prooftrace.hol.types import BOOL, mk_fun, mk_vartype
-from tests.support import named_kernel as slow
+from tests.support.hol import named_kernel as slow
 
 # Few names and few types, so that clashes are the rule.
 TYPES = ["A", "B", slow.BOOL, slow.fun("A", "A"), slow.fun("A", slow.BOOL)]

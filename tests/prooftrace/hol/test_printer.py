@@ -8,7 +8,7 @@ from prooftrace.hol.steps import Substitution, TypeSubstitution
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import mk_comb, mk_eq, mk_var
 from prooftrace.hol.types import BOOL, TypeOperator, mk_fun, mk_type
-from tests.support.logic import A, B, app, f, p, q, x, y
+from tests.support.hol.logic import A, B, app, f, p, q, x, y
 
 printer = Printer(Notation())
 

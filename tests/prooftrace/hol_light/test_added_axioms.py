@@ -6,10 +6,10 @@ import pytest
 
 from prooftrace.formats.library import to_corpus
 from prooftrace.hol_light.recorder import record
-from prooftrace.problems import problem_set
-from prooftrace.problems.export import export_proofs
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.splits import theorem_of
+from prooftrace.problems.dataset import problem_set
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.splits import theorem_of
+from prooftrace.problems.export.proofs import export_proofs
 
 HOLES = r"""
 let XOR = new_definition `xor p q <=> ~(p <=> q)`;;

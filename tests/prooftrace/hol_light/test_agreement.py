@@ -11,12 +11,12 @@ from prooftrace.hol.parser import Parser
 from prooftrace.hol.terms import Abs, Bound, Comb, Const
 from prooftrace.hol.types import TypeVariable
 from prooftrace.problems.benchmarks import sample
-from prooftrace.problems.export import export_proofs
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.export.proofs import export_proofs
 from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
-from tests.support.oracle import oracle
-from tests.support.phrases import FORMS, random_phrases
+from tests.support.hol.oracle import oracle
+from tests.support.hol.phrases import FORMS, random_phrases
 
 
 def exported(folder, corpus, found):

@@ -4,8 +4,8 @@ import re
 
 from prooftrace.hol.notation import Notation
 from prooftrace.hol.printer import Printer
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.splits import split_of
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.splits import split_of
 
 OWN_FILES = ("base.ml", "main.ml", "notations.ml")
 

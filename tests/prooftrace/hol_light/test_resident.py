@@ -12,8 +12,8 @@ from prooftrace.hol_light.described import goals_in, statements_of
 from prooftrace.hol_light.resident import Resident, stop_residents
 from prooftrace.hol_light.session import GoneError, Limit
 from prooftrace.hol_light.sources import Source, sources_of
+from tests.support.hol.residents import own_residents, short_core
 from tests.support.processes import eventually, is_running
-from tests.support.residents import own_residents, short_core
 from utils.errors import InputError
 
 FIRST = "let FIRST_LEMMA = prove(`!x:A. x = x`, GEN_TAC THEN REFL_TAC);;\n"

@@ -18,8 +18,8 @@ from tests.support.processes import eventually
 from tests.support.toy import make_run
 from utils.sync.directory import SyncDirectory
 from utils.train.assembly import load_task_class
+from utils.train.optimization.update import compute_update
 from utils.train.task import Shard
-from utils.train.update import compute_update
 
 
 @pytest.fixture

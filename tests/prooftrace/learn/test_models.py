@@ -23,10 +23,10 @@ from utils.errors import InputError
 from utils.iota.loop import run_serially
 from utils.signals import StopSignals
 from utils.train.assembly import inference
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
 from utils.train.settings import RunSettings
-from utils.train.stepper import Stepper
-from utils.train.update import compute_update
 
 MODELS = [
     ("features", "mlp"),

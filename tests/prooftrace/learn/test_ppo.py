@@ -12,8 +12,8 @@ from prooftrace.problems.state import ProofState
 from tests.support.toy import make_run
 from utils.train.assembly import inference
 from utils.train.learner import Learner
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
-from utils.train.update import compute_update
 
 AS_SHIPPED = {"prooftrace_embedder": "evidence", "prooftrace_hidden_size": 128}
 

@@ -23,16 +23,16 @@ from tests.support.processes import eventually
 from tests.support.toy import make_run
 from utils.errors import InputError
 from utils.train.bundle import load_bundle
+from utils.train.optimization.update import compute_update
 from utils.train.rollouts import Record
 from utils.train.task import Shard
-from utils.train.update import compute_update
 
 SHIPPED_SHAPE = {"prooftrace_embedder": "evidence", "prooftrace_hidden_size": 128}
 BLIND = """
 from dataclasses import replace
 
 from prooftrace.learn.search import SearchTask
-from prooftrace.problems.problem_set import ProblemSet
+from prooftrace.problems.dataset.problem_set import ProblemSet
 
 
 class Blanked(ProblemSet):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.settings import SHIPPED
 from prooftrace.learn.trained import prover_of

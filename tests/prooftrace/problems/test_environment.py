@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from prooftrace.problems.features import Features
+from prooftrace.problems.features.bits import Features
 from utils.errors import InputError
 
 

@@ -3,8 +3,8 @@ import numpy as np
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import mk_eq, mk_var
 from prooftrace.hol.types import BOOL
-from prooftrace.problems.evidence import COUNTS, SYMBOLS, Evidence
-from prooftrace.problems.patterns import Patterns
+from prooftrace.problems.features.evidence import COUNTS, SYMBOLS, Evidence
+from prooftrace.problems.features.patterns import Patterns
 from prooftrace.problems.state import ProofState
 
 P, Q, R = (mk_var(name, BOOL) for name in "pqr")

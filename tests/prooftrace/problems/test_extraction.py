@@ -10,12 +10,12 @@ from prooftrace.formats.nodes import NodeWriter
 from prooftrace.hol.notation import Notation
 from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import NONE, Rule
-from prooftrace.problems import extraction
-from prooftrace.problems.cutting import cut, own_steps
-from prooftrace.problems.extraction import extract
-from prooftrace.problems.problem_set import Part
-from prooftrace.problems.splits import split_of, theorem_of
-from tests.support.logic import p
+from prooftrace.problems.dataset import extraction
+from prooftrace.problems.dataset.cutting import cut, own_steps
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.problem_set import Part
+from prooftrace.problems.dataset.splits import split_of, theorem_of
+from tests.support.hol.logic import p
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.matching import match
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
-from tests.support.logic import A, B, app, f, p, q, x, y, z
+from tests.support.hol.logic import A, B, app, f, p, q, x, y, z
 
 
 def is_provable(goal, *premises):

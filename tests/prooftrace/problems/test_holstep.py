@@ -7,8 +7,8 @@ from prooftrace.commands.extract import main
 from prooftrace.formats.holstep import formulas_of, text_line, token_line
 from prooftrace.formats.library import load_library
 from prooftrace.formats.statements import Statements, core_statements
-from prooftrace.problems.holstep import write_holstep
-from prooftrace.problems.splits import split_of
+from prooftrace.problems.dataset.splits import split_of
+from prooftrace.problems.export.holstep import write_holstep
 from th2vec.holstep.cache import load_dataset
 from th2vec.settings import BUNDLED
 from utils.errors import InputError

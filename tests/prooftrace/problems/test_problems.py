@@ -11,11 +11,11 @@ from prooftrace.hol import kernel
 from prooftrace.hol.steps import NONE, Rule, Step
 from prooftrace.hol.terms import mk_eq, mk_var
 from prooftrace.problems.benchmarks import BENCHMARKS, sample
-from prooftrace.problems.cutting import cut, own_steps, pieces
-from prooftrace.problems.extraction import extract
+from prooftrace.problems.dataset.cutting import cut, own_steps, pieces
+from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.splits import Outlines, split_of, without_repeats
 from prooftrace.problems.problem import Problem
-from prooftrace.problems.splits import Outlines, split_of, without_repeats
-from tests.support.logic import B, p, q, x, y
+from tests.support.hol.logic import B, p, q, x, y
 
 
 def pin(problems, names):

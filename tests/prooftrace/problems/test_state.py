@@ -9,7 +9,7 @@ from prooftrace.hol.steps import NONE, Rule, Step, infer
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.hol.terms import sides, subterms
 from prooftrace.problems.benchmarks import sample
-from prooftrace.problems.features import FEATURE_BITS, Features
+from prooftrace.problems.features.bits import FEATURE_BITS, Features
 from prooftrace.problems.state import ProofState
 from prooftrace.problems.teacher import Teacher
 

@@ -23,8 +23,8 @@ from prooftrace.search.sample import Sample
 from prooftrace.search.search import Search
 from prooftrace.search.settings import SEARCHES
 from prooftrace.search.tuning import Tuning
-from tests.support.logic import app, f, p, q, x
-from tests.support.oracle import oracle
+from tests.support.hol.logic import app, f, p, q, x
+from tests.support.hol.oracle import oracle
 from utils.errors import InputError
 
 GUIDED = [name for name in SEARCHES if name != "random"]

@@ -16,11 +16,11 @@ from tests.support.toy import Line
 from tests.support.viewing import ODD_NAME, answer, fits
 from th2vec.embeddings import Embeddings
 from utils.config import Config
-from utils.iota.announcing import announce
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
 from utils.train.fitting import fit
 from utils.train.run import Limits, schema_of
+from utils.train.run.announcing import announce
 
 
 def picture(page):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.formats.statements import core_statements
 from prooftrace.hol.printer import Printer
@@ -29,7 +29,7 @@ from prooftrace.viewer.walk import Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY
 from utils.config import Config
 from utils.errors import InputError
-from utils.train.curves import Curves
+from utils.train.summaries.event_writer import EventWriter
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,7 @@ def test_curves_are_followed_through_half_a_record_a_resumption_and_a_fresh_star
         history.catch_up(sorted(tmp_path.iterdir()))
         return history.curves().get("train/loss")
 
-    first = Curves(tmp_path, "line", 0, {})
+    first = EventWriter(tmp_path, "line", 0, {})
     for step in (1, 2, 3):
         first.plot({"train/loss": step, "train/broken": math.nan}, step)
         first.note("config/rate", f"rate: {step}", step)
@@ -155,7 +155,7 @@ def test_curves_are_followed_through_half_a_record_a_resumption_and_a_fresh_star
     assert losses() == [[1, 2, 3], [1, 2, 3]]
     path.write_bytes(whole)
     assert losses() == [[1, 2, 3, 4], [1, 2, 3, 4]]
-    Curves(tmp_path, "line", 2, {}).plot({"train/loss": 30}, 3)
+    EventWriter(tmp_path, "line", 2, {}).plot({"train/loss": 30}, 3)
     assert losses() == [[1, 2, 3], [1, 2, 30]]
     assert (history.edits, list(history.curves())) == (
         [(1, "rate: 1"), (2, "rate: 2")],
@@ -167,7 +167,7 @@ def test_curves_are_followed_through_half_a_record_a_resumption_and_a_fresh_star
 
 
 def test_a_long_curve_is_thinned_to_means_and_keeps_its_last_point(tmp_path):
-    curves, history = Curves(tmp_path, "line", 0, {}), History()
+    curves, history = EventWriter(tmp_path, "line", 0, {}), History()
     for step in range(1, 1001):
         curves.plot({"loss": 2 * step}, step)
     history.catch_up(list(tmp_path.iterdir()))
@@ -199,7 +199,7 @@ def test_slow_work_is_done_once_and_a_failure_is_tried_again():
 
 @pytest.mark.parametrize("name", ["toy", "toy-fold-2", "toy-fold-2-20260101-120000-77"])
 def test_a_run_is_listed_also_if_it_is_a_fold_or_was_moved_aside(tmp_path, name):
-    Curves(tmp_path / name / "tensorboard", "toy", 0, {})
+    EventWriter(tmp_path / name / "tensorboard", "toy", 0, {})
     runs = Places(Config.load(SCHEMA, None, {"run_dir": str(tmp_path)})).runs()
     assert [(run.name, run.task) for run in runs.values()] == [(name, "toy")]
 
@@ -207,6 +207,6 @@ def test_a_run_is_listed_also_if_it_is_a_fold_or_was_moved_aside(tmp_path, name)
 @pytest.mark.parametrize(("name", "inside"), [("toy", ""), ("toy-fold-2", "fold-2")])
 def test_a_run_is_listed_whose_curves_lie_in_a_named_folder(tmp_path, name, inside):
     (tmp_path / "runs" / name).mkdir(parents=True)
-    Curves(tmp_path / "curves" / inside, "toy", 0, {})
+    EventWriter(tmp_path / "curves" / inside, "toy", 0, {})
     places = {"run_dir": str(tmp_path / "runs"), "tensorboard_log_dir": str(tmp_path / "curves")}
     assert list(Places(Config.load(SCHEMA, None, places)).runs()) == [name]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from prooftrace.commands.algorithms import ALGORITHMS
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.viewer.places import Places
 from prooftrace.viewer.sources import TH2VEC_TASKS, Sources
@@ -16,7 +16,7 @@ from utils.config import Config
 from utils.errors import InputError
 from utils.iota.syn import Syn
 from utils.train.checkpoint import Checkpoint, Checkpoints
-from utils.train.curves import Curves
+from utils.train.summaries.event_writer import EventWriter
 
 
 def places_of(folder, **keys):
@@ -29,8 +29,8 @@ def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_move
     keys = {"task_iota_sync_dir": tmp_path / "sync", "tensorboard_log_dir": tmp_path / "curves"}
     syn = Cast(tmp_path / "elsewhere")(Syn, **{key: str(path) for key, path in keys.items()})
     crash(syn)
-    Curves(tmp_path / "curves", "another", 0, {})
-    Curves(tmp_path / "runs/line-20260101-120000-77/tensorboard", "line", 0, {})
+    EventWriter(tmp_path / "curves", "another", 0, {})
+    EventWriter(tmp_path / "runs/line-20260101-120000-77/tensorboard", "line", 0, {})
     (tmp_path / "runs/problems").mkdir()
     runs = places_of(tmp_path, **keys).runs()
     assert {name: (run.task, len(run.event_files())) for name, run in runs.items()} == {
@@ -41,7 +41,7 @@ def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_move
 
 
 def test_a_run_of_th2vec_is_offered_and_a_goal_lands_on_its_theorem(tmp_path):
-    Curves(tmp_path / "runs/th2vec_retriever/tensorboard", "th2vec_retriever", 0, {})
+    EventWriter(tmp_path / "runs/th2vec_retriever/tensorboard", "th2vec_retriever", 0, {})
     Checkpoints(tmp_path / "saved").save("latest", 1, Checkpoint.read(SHIPPED))
     places = places_of(tmp_path, th2vec_save_dir=tmp_path / "saved")
     offers = Sources(places, Shelf(places, SHIPPED, TH2VEC_TASKS), ALGORITHMS, []).listing()

@@ -20,7 +20,7 @@ from rig.stage import wait_for
 
 from tests.support import faults
 from tests.support.cast import flip_a_bit, flipped
-from utils.iota.status import Onlooker
+from utils.iota.status import StatusReader
 from utils.sync.broadcast import Broadcast
 from utils.sync.directory import Stamp
 from utils.train.checkpoint import Checkpoints
@@ -185,7 +185,7 @@ def test_workers_that_come_and_go_without_a_syn_write_nothing(stage):
     syn.stop(signal.SIGKILL)
     ack = stage.start("ack")
     ack.says("waiting for SYN's weights")
-    assert "no SYN is running" in Onlooker(stage.directory).look()["not_advancing"]
+    assert "no SYN is running" in StatusReader(stage.directory).look()["not_advancing"]
     assert batches_taken(stage) == 0
 
 
@@ -301,7 +301,7 @@ def test_a_full_disk_is_waited_out(tmp_path, small_disk):
             wait_for(lambda: is_full() and "no space left" in actors[0].output, "SYN's warning")
             late = stage.start("ack")
             wait_for(lambda: is_full() and "no space left" in late.output, "a late ACK's warning")
-            onlooker = Onlooker(stage.directory)
+            onlooker = StatusReader(stage.directory)
             wait_for(
                 lambda: is_full() and "is full" in str(onlooker.look()["not_advancing"]), "why"
             )
@@ -352,7 +352,7 @@ def test_clocks_hours_apart_and_an_awkward_path_have_no_effect(tmp_path):
         second = stage.start("syn", prelude=partial(faults.on_another_machine, -9))
         second.says(f"resuming the run at step {reached}")
         stage.advances()
-        onlooker = Onlooker(stage.directory)
+        onlooker = StatusReader(stage.directory)
         wait_for(lambda: sum(role["alive"] for role in onlooker.look()["roles"]) == 4, "4 alive")
         passes_audit(stage)
 

@@ -20,7 +20,7 @@ from utils.train.checkpoint import Checkpoint, find_checkpoint
 from utils.train.fitting import fit
 from utils.train.loops import evaluate
 from utils.train.run import Limits, schema_of
-from utils.train.source_code import code_of
+from utils.train.run.source_code import code_of
 from utils.train.weights import weights_of
 
 SHARING = {

@@ -11,8 +11,9 @@ import pytest
 from tests.support import toy
 from tests.support.launched import past, saved, task
 from tests.support.processes import eventually, is_running
+from utils.commands.entry import iota_run
 from utils.config import Config
-from utils.iota import commands, launcher
+from utils.iota.launch import launcher
 from utils.train.run import Limits, schema_of
 
 LINE, ACTING = task("Line"), task("Acting")
@@ -228,5 +229,5 @@ def test_an_engine_that_cannot_be_used_is_refused(monkeypatch, capsys, arguments
     for package in ("ray", "submitit"):
         monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.setattr(sys, "argv", ["iota_run", *LINE, *arguments])
-    assert commands.iota_run() == 2
+    assert iota_run() == 2
     assert message in capsys.readouterr().err

@@ -15,18 +15,18 @@ from utils.errors import InputError, NotFiniteError
 from utils.files import names_in
 from utils.iota import messages
 from utils.iota.messages import read_update, write_update
+from utils.iota.retry import retrying
 from utils.iota.syn import Syn
-from utils.iota.trouble import retrying
 from utils.iota.workers import Ack, Tst, Wrk
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.ownership import ReplacedError
 from utils.train.checkpoint import find_checkpoint
 from utils.train.fitting import fit
 from utils.train.loops import evaluate
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
-from utils.train.stepper import Stepper
 from utils.train.task import Evaluation, NoDataError
-from utils.train.update import compute_update
 from utils.train.weights import weights_of, weights_sha256
 
 

@@ -9,14 +9,14 @@ from rig.stage import Stage, wait_for
 from tests.support import toy
 from tests.support.cast import rounds
 from utils.files import read_json, write_json
-from utils.iota.status import Onlooker
+from utils.iota.status import StatusReader
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
-from utils.sync.heartbeat import Census
+from utils.sync.heartbeat import LivenessMonitor
 
 
 def comes_to_say(stage, text):
-    onlooker = Onlooker(stage.directory)
+    onlooker = StatusReader(stage.directory)
     wait_for(lambda: text in str(onlooker.look()["not_advancing"]), repr(text))
 
 
@@ -83,7 +83,7 @@ def test_heartbeats_that_a_cache_held_back_are_told_from_a_frozen_process(cast):
     syn = cast(Syn)
     syn.heartbeat.stop("stopped")
     (path,) = syn.run.directory.alive.iterdir()
-    census, onlooker = Census(syn.run.directory, 10), Onlooker(syn.run.directory)
+    census, onlooker = LivenessMonitor(syn.run.directory, 10), StatusReader(syn.run.directory)
 
     def after(beats):
         beat = read_json(path)
@@ -104,6 +104,6 @@ def test_a_listing_that_lags_is_warned_of(cast):
     rounds(3, ack, syn)
     syn.close("stopped")
     directory = syn.run.directory
-    assert Onlooker(directory).look()["warnings"] == []
+    assert StatusReader(directory).look()["warnings"] == []
     (directory.weights / directory.stamps()[0].file_name).unlink()
-    assert "step 3 are not listed yet" in Onlooker(directory).look()["warnings"][0]
+    assert "step 3 are not listed yet" in StatusReader(directory).look()["warnings"][0]

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from utils.errors import InputError
-from utils.iota import supervisor as module
-from utils.iota.engines.contract import STOPPED, Ending
+from utils.iota.launch import supervisor as module
+from utils.iota.launch.contract import STOPPED, Ending
 from utils.iota.settings import IotaSettings
 from utils.sync.directory import Stamp, SyncDirectory
 from utils.sync.heartbeat import Heartbeat

@@ -4,7 +4,7 @@ import signal
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from utils.train.curves import Curves
+from utils.train.summaries.event_writer import EventWriter
 
 
 def steps(folder):
@@ -12,7 +12,7 @@ def steps(folder):
 
 
 def test_a_full_disk_costs_only_the_points_of_its_time(tmp_path, said):
-    curves = Curves(tmp_path, "toy", 0, {})
+    curves = EventWriter(tmp_path, "toy", 0, {})
     curves.plot({"x": 1}, 1)
     (file,) = tmp_path.iterdir()
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
@@ -30,22 +30,22 @@ def test_a_full_disk_costs_only_the_points_of_its_time(tmp_path, said):
 
 def test_a_later_life_wins_though_its_clock_is_hours_behind(tmp_path, monkeypatch):
     for now, first in (2e9, 0), (2e9 - 9000, 2):
-        monkeypatch.setattr("utils.train.curves.time.time", lambda now=now: now)
-        curves = Curves(tmp_path, "toy", first, {})
+        monkeypatch.setattr("utils.train.summaries.event_writer.time.time", lambda now=now: now)
+        curves = EventWriter(tmp_path, "toy", first, {})
         for step in range(first + 1, first + 5):
             curves.plot({"x": step}, step)
     assert steps(tmp_path) == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_weight_too_large_for_a_histogram_does_not_end_the_run(tmp_path):
-    curves = Curves(tmp_path, "toy", 0, {})
+    curves = EventWriter(tmp_path, "toy", 0, {})
     curves.histogram("bias", torch.tensor([1e17]), 1)
     curves.histogram("bias", torch.tensor([1.0]), 2)
     assert EventAccumulator(str(tmp_path)).Reload().Histograms("bias")[-1].step == 2
 
 
 def test_a_label_that_is_not_utf8_is_escaped(tmp_path):
-    curves, label = Curves(tmp_path, "toy", 0, {}), b"caf\xe9".decode(errors="surrogateescape")
+    curves, label = EventWriter(tmp_path, "toy", 0, {}), b"caf\xe9".decode(errors="surrogateescape")
     curves.plot({f"f1/{label}": 1}, 1)
     curves.note("read", label, 1)
     events = EventAccumulator(str(tmp_path)).Reload()

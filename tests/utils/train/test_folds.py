@@ -6,8 +6,8 @@ import torch
 
 from tests.support.learning import Squares, config_of, run_of
 from utils.errors import InputError
+from utils.train.dataset.folds import fold_configs
 from utils.train.ensemble import evaluate_ensemble, majority, vote
-from utils.train.folds import fold_configs
 from utils.train.loops import predict
 from utils.train.run import Run
 

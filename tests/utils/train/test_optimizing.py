@@ -9,12 +9,12 @@ from tests.support.toy import Line
 from utils.errors import InputError, NotFiniteError
 from utils.train.callbacks import EveryBatches
 from utils.train.fitting import fit
-from utils.train.optimizers import Group
+from utils.train.optimization.optimizer import GroupOptimizer
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
 from utils.train.settings import TrainSettings
-from utils.train.stepper import Stepper
 from utils.train.task import Loss
-from utils.train.update import compute_update
 from utils.train.weights import weights_of
 
 DATA = torch.linspace(-1, 1, 12)[:, None]
@@ -44,10 +44,10 @@ def test_each_optimizer_equals_torchs(tmp_path, name, make):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
 def test_every_weight_moves_whatever_its_type(optimizer, dtype):
     weight = nn.Parameter(torch.zeros(103, dtype=dtype))
-    group = Group([weight], optimizer)
+    group = GroupOptimizer([weight], optimizer)
     with torch.no_grad():
-        group.take([(group.gradient.fill_(4), 0.25)], norm_max=0)
-        group.descend(TrainSettings(optimizer=optimizer), rate=0.5)
+        group.set_gradient([(group.gradient.fill_(4), 0.25)], norm_max=0)
+        group.step(TrainSettings(optimizer=optimizer), learning_rate=0.5)
     assert weight.tolist() == pytest.approx([-0.5] * 103, abs=0.01)
 
 

@@ -10,8 +10,8 @@ from tests.support.learning import Shaken, run_of
 from utils.errors import InputError
 from utils.train.callbacks import EveryBatches
 from utils.train.fitting import fit
-from utils.train.pictures import image_summary, png_in
 from utils.train.run import Limits
+from utils.train.summaries.images import image_summary, png_in
 
 RED = np.tile(np.array([255, 0, 0], dtype=np.uint8), (2, 5, 1))
 

@@ -10,8 +10,8 @@ from tests.support.learning import Squares, SquaresSettings, run_of
 from tests.support.toy import Line
 from utils.config import live
 from utils.errors import InputError
-from utils.train import fingerprints
 from utils.train.checkpoint import find_checkpoint
+from utils.train.dataset import fingerprints
 from utils.train.fitting import fit
 from utils.train.run import Limits
 

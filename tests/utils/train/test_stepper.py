@@ -7,12 +7,12 @@ from torch import nn
 from tests.support.toy import Line, make_run
 from utils.errors import InputError, NotFiniteError
 from utils.train.fitting import fit
+from utils.train.optimization.schedules import learning_rate
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
-from utils.train.schedules import learning_rate
 from utils.train.settings import TrainSettings
-from utils.train.stepper import Stepper
 from utils.train.task import Loss
-from utils.train.update import compute_update
 from utils.train.weights import weights_of
 
 DATA = torch.randn(12, 3, generator=torch.Generator().manual_seed(0))

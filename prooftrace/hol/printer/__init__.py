@@ -1,0 +1,286 @@
+"""Types, terms and theorems in HOL Light's notation, each on one line."""
+
+from collections.abc import Container, Iterable
+from dataclasses import replace
+
+from prooftrace.hol.kernel import Sequent
+from prooftrace.hol.limits import any_depth
+from prooftrace.hol.notation import Notation
+from prooftrace.hol.parser.tokens import run_together
+from prooftrace.hol.printer import syntax
+from prooftrace.hol.printer.annotations import Annotations
+from prooftrace.hol.printer.syntax import ELIDED, Call, Lambda, Name, Namer, Tree, arguments_of
+from prooftrace.hol.printer.type_printer import bracketed, digits, show_type
+from prooftrace.hol.steps import Operand, Substitution, TypeSubstitution
+from prooftrace.hol.terms import Term
+from prooftrace.hol.types import Type, domain_of
+
+__all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "in_order", "show_type"]
+
+MAX_NODES = 50_000
+"""Past this many nodes the rest of a term is printed as `...`. Sharing can hide a vast term."""
+MAX_CHARACTERS = 300_000
+"""The same for the characters of its names and types."""
+
+# A form is bracketed when its place binds at least as tightly as it does.
+_TOP, _OPEN_ENDED, _ELEMENT, _FUNCTION, _ARGUMENT, _ATOM = 0, 1, 14, 999, 1000, 1001
+
+Form = tuple[str, int]
+"""A text with no brackets around it, and how tightly it binds."""
+
+_UNSPACED = (",", "..", "$")
+_NUMBER_SIGNS = ("real_of_num", "int_of_num")
+_ESCAPES = {8: r"\b", 9: r"\t", 10: r"\n", 13: r"\r", 34: r"\"", 92: r"\\"}
+
+
+class Printer:
+    """If `explicit`, constants go by their own names and variables show their types."""
+
+    def __init__(self, notation: Notation, explicit: bool = False) -> None:
+        self._notation = replace(notation, aliases=[]) if explicit else notation
+        self._explicit = explicit
+
+    def term(self, term: Term, binder_names: Iterable[str] = ()) -> str:
+        return self._together([term], list(binder_names))[0]
+
+    def sequent(self, sequent: Sequent, binder_names: Iterable[str] = ()) -> str:
+        """`binder_names` renames the conclusion's bound variables, from left to right."""
+        conclusion, *hypotheses = self._together([sequent[1], *sequent[0]], list(binder_names))
+        return f"{', '.join(sorted(hypotheses))} |- {conclusion}".lstrip()
+
+    def operand(self, operand: Operand) -> str:
+        if isinstance(operand, Substitution):
+            texts = self._together([term for pair in operand.items() for term in pair])
+        elif isinstance(operand, TypeSubstitution):
+            texts = [show_type(ty) for pair in operand.items() for ty in pair]
+        else:
+            return f"`{self.term(operand)}`"
+        pairs = zip(texts[::2], texts[1::2], strict=True)
+        return "[" + "; ".join(f"{variable} := {by}" for variable, by in pairs) + "]"
+
+    @any_depth
+    def _together(self, terms: list[Term], first_names: Iterable[str] = ()) -> list[str]:
+        namer = Namer(terms, self._notation, MAX_NODES, self._explicit)
+        trees = [namer.tree(term, () if at else first_names) for at, term in enumerate(terms)]
+        writer = _Writer(self._notation, self._explicit)
+        return [writer.show(tree, _TOP) for tree in trees]
+
+
+def exact_text(
+    term: Term, notation: Notation, constants: Container[str], binder_names: Iterable[str] = ()
+) -> str:
+    """With the types and spaces that a parser needs. No bound variable is named as a constant."""
+    names = list(binder_names)
+
+    @any_depth
+    def write() -> str:
+        tree = Namer([term], notation, MAX_NODES, reserved=constants).tree(term, names)
+        return _Writer(notation, annotations=Annotations(tree, notation)).show(tree, _TOP)
+
+    return write()
+
+
+class _Writer:
+    """Writes each tree once, from left to right."""
+
+    def __init__(
+        self,
+        notation: Notation,
+        types_binders: bool = False,
+        annotations: Annotations | None = None,
+    ) -> None:
+        self._notation, self._types_binders = notation, types_binders
+        self._annotations = annotations
+        self._room = MAX_CHARACTERS
+
+    def show(self, tree: Tree, place: int, typed: bool = False) -> str:
+        text, strength = self._form(tree)
+        if not isinstance(tree, Lambda):
+            typed |= isinstance(tree, Name) and tree.needs_type
+            if (self._annotations and self._annotations.needs_type(tree)) or typed:
+                start = self._glued(bracketed(text, strength < _ARGUMENT), ":")
+                return f"({self._glued(start, self._type(tree.type))})"
+        return bracketed(text, strength <= place)
+
+    def _form(self, tree: Tree) -> Form:
+        if isinstance(tree, Call):
+            return self._notated(tree) or self._application(tree)
+        return self._notated(tree) or (self._name(tree), _ATOM)
+
+    def _notated(self, tree: Tree) -> Form | None:
+        if text := self._literal(tree):
+            return text, _ATOM
+        if text := self._open_ended(tree):
+            return text, _OPEN_ENDED
+        return self._operator(tree) if isinstance(tree, Call) else None
+
+    def _joined(self, separator: str, trees: Iterable[Tree], place: int) -> str:
+        return separator.join([self.show(tree, place) for tree in trees])
+
+    def _glued(self, *parts: str) -> str:
+        """HOL Light's printer lets symbols run together, as in `--#1.5`. An exact text cannot."""
+        if self._annotations is None:
+            return "".join(parts)
+        pairs = zip(("", *parts), parts, strict=False)
+        return "".join([" " * run_together(left, right) + right for left, right in pairs])
+
+    def _spend(self, text: str) -> str:
+        self._room -= len(text)
+        return text if self._room >= 0 else ELIDED
+
+    def _type(self, ty: Type) -> str:
+        return self._spend(show_type(ty)) if self._room >= 0 else ELIDED
+
+    def _name(self, name: Tree) -> str:
+        assert isinstance(name, Name)
+        notation, text = self._notation, name.text
+        special = text in notation.infixes or text in notation.binders or text in notation.prefixes
+        return bracketed(self._spend(text), special or text == "#")
+
+    def _literal(self, tree: Tree) -> str | None:
+        """The forms that never need brackets."""
+        if (number := syntax.as_numeral(tree)) is not None:
+            return digits(number)
+        if (items := syntax.as_chain(tree, "CONS", "NIL")) is not None:
+            return _string(tree, items) or f"[{self._joined('; ', items, _TOP)}]"
+        if (items := syntax.as_chain(tree, "INSERT", "EMPTY")) is not None:
+            return "{" + self._joined(", ", items, _ELEMENT) + "}"
+        if isinstance(tree, Name) and syntax.is_constant(tree, "UNIV"):
+            return f"({self._glued(':', self._type(domain_of(tree.type) or tree.type))})"
+        if comprehension := syntax.as_comprehension(tree):
+            element, variables, condition = comprehension
+            # The clauses of a match would run on past the bar.
+            parts = [self.show(element, _OPEN_ENDED if self._annotations else _TOP)]
+            if variables:
+                parts.append(",".join(map(self._name, variables)))
+            return "{" + " | ".join([*parts, self.show(condition, _TOP)]) + "}"
+        return _decimal(tree)
+
+    def _open_ended(self, tree: Tree) -> str | None:
+        """The forms that reach as far to the right as they can."""
+        if syntax.as_abstraction(tree):
+            return self._binder("\\", tree, None)
+        if not isinstance(tree, Call):
+            return None
+        if (let := syntax.as_let(tree)) and "=" in self._notation.infixes:
+            equals = self._notation.infixes["="].precedence
+            bindings = [self._joined(" = ", binding, equals) for binding in let[0]]
+            return f"let {' and '.join(bindings)} in {self.show(let[1], _TOP)}"
+        if (parts := arguments_of(tree, "_MATCH", 2)) and (cases := syntax.as_clauses(parts[1])):
+            return f"match {self.show(parts[0], _TOP)} with {self._clauses(cases)}"
+        if (parts := arguments_of(tree, "_FUNCTION", 1)) and (cases := syntax.as_clauses(parts[0])):
+            return f"function {self._clauses(cases)}"
+        if parts := arguments_of(tree, "COND", 3):
+            return "if {} then {} else {}".format(*[self.show(part, _TOP) for part in parts])
+        symbol = _symbol(tree.head)
+        if symbol in self._notation.binders and _bound_by(symbol, tree):
+            return self._binder(self._spend(symbol), tree, symbol)
+        return None
+
+    def _binder(self, symbol: str, tree: Tree, binder: str | None) -> str:
+        patterns = []
+        while abstraction := _bound_by(binder, tree):
+            pattern, tree = abstraction
+            is_name = isinstance(pattern, Name)
+            text = self.show(pattern, _TOP, typed=is_name and self._types_binders)
+            patterns.append(bracketed(text, not is_name))
+        start = self._glued(symbol + _gap_after(symbol), " ".join(patterns), ". ")
+        return start + self.show(tree, _TOP)
+
+    def _clauses(self, clauses: list[list[Tree]]) -> str:
+        return " | ".join(
+            [
+                f"{self._joined(' when ', tests, _OPEN_ENDED)} -> {self.show(result, _OPEN_ENDED)}"
+                for *tests, result in clauses
+            ]
+        )
+
+    def _operator(self, call: Call) -> Form | None:
+        symbol = _symbol(call.head)
+        if symbol in self._notation.prefixes and len(call.arguments) == 1:
+            operand = call.arguments[0]
+            gap = _gap_after(symbol)
+            if isinstance(operand, Call) and len(operand.arguments) == 1:
+                doubled = symbol in ("--", "~") and _symbol(operand.head) == symbol
+                gap = " " if doubled or (symbol == "--" and _is_number_sign(operand.head)) else gap
+            return self._glued(self._spend(symbol) + gap, self.show(operand, _FUNCTION)), _ARGUMENT
+        if symbol in self._notation.infixes and len(call.arguments) == 2:
+            precedence, to_the_right = self._notation.infixes[symbol]
+            operands: list[Tree] = []
+            rest: Tree = call
+            while (
+                isinstance(rest, Call) and len(rest.arguments) == 2 and _symbol(rest.head) == symbol
+            ):
+                operands.append(rest.arguments[not to_the_right])
+                rest = rest.arguments[to_the_right]
+            first, *others = [*operands, rest] if to_the_right else [rest, *reversed(operands)]
+            place = min(max(precedence, _OPEN_ENDED), _FUNCTION)
+            separator = symbol if symbol in _UNSPACED else f" {symbol} "
+            parts = [self.show(first, place)]
+            for operand in others:
+                parts += self._spend(separator), self.show(operand, place)
+            return self._glued(*parts), place
+        return None
+
+    def _application(self, call: Call) -> Form:
+        """The longest start of the call that has a notation of its own, then the rest."""
+        head, gap = call.head, " "
+        for used in range(min(len(call.arguments) - 1, 3), 0, -1):
+            if form := self._notated(Call(head, call.arguments[:used], call.type)):
+                text = bracketed(form[0], form[1] < _ATOM)
+                break
+        else:
+            used, gap = 0, "" if _is_number_sign(head) and not _symbol(head)[-1:].isalnum() else " "
+            # A constant's type is better told by its arguments and result.
+            is_constant = isinstance(head, Name) and head.constant
+            text = self._form(head)[0] if is_constant else self.show(head, _FUNCTION)
+        return self._glued(
+            text + gap, self._joined(" ", call.arguments[used:], _ARGUMENT)
+        ), _ARGUMENT
+
+
+def _symbol(tree: Tree) -> str:
+    return tree.text if isinstance(tree, Name) and not tree.needs_type else ""
+
+
+def _bound_by(binder: str | None, tree: Tree) -> tuple[Tree, Tree] | None:
+    if binder is None:
+        return syntax.as_abstraction(tree)
+    if isinstance(tree, Call) and len(tree.arguments) == 1 and _symbol(tree.head) == binder:
+        return syntax.as_abstraction(tree.arguments[0])
+    return None
+
+
+def _gap_after(symbol: str) -> str:
+    return " " if symbol[:1].isalnum() or symbol[:1] in ("_", "'") else ""
+
+
+def _is_number_sign(head: Name | Lambda) -> bool:
+    return any(syntax.is_constant(head, name) for name in _NUMBER_SIGNS)
+
+
+def _string(tree: Tree, items: list[Tree]) -> str | None:
+    if isinstance(tree, Name):
+        return '""' if tree.type.depth == 2 and show_type(tree.type) == "(char)list" else None
+    codes = [code for code in map(syntax.as_character, items) if code is not None]
+    if len(codes) < len(items):
+        return None
+    plain = range(32, 127)
+    text = [_ESCAPES.get(code, chr(code) if code in plain else f"\\{code:03}") for code in codes]
+    return '"' + "".join(text) + '"'
+
+
+def _decimal(tree: Tree) -> str | None:
+    match [syntax.as_numeral(part) for part in arguments_of(tree, "DECIMAL", 2)]:
+        case [int(numerator), int(denominator)] if digits(denominator).rstrip("0") == "1":
+            whole, fraction = divmod(numerator, denominator)
+            return f"#{digits(whole)}.{digits(denominator + fraction)[1:]}".rstrip(".")
+    return None
+
+
+def in_order(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
+    """A set's own order varies from run to run, and what is written from it must not."""
+    hypotheses, conclusion = sequent
+    if len(hypotheses) < 2:
+        return tuple(hypotheses), conclusion
+    return tuple(sorted(hypotheses, key=Printer(Notation(), explicit=True).term)), conclusion

@@ -1,0 +1,1 @@
+"""Cutting a corpus into problems, splitting them, and caching the result."""

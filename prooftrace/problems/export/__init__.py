@@ -1,0 +1,1 @@
+"""Writing proofs for other tools: scripts for HOL Light, and data in HolStep's format."""

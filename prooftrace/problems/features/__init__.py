@@ -1,0 +1,1 @@
+"""The features by which a model sees each candidate step."""

@@ -1,0 +1,140 @@
+"""The commands that run roles. torch is imported only once the arguments have been read."""
+
+import argparse
+import importlib.util
+from collections.abc import Callable, Sequence
+
+from utils.cli import (
+    DONE,
+    NEGATIVE,
+    Parser,
+    at_least,
+    command,
+    load_config,
+    print_json,
+)
+from utils.commands.arguments import add_limits, add_task
+from utils.errors import InputError, NotFiniteError
+from utils.log import say, start_logging
+from utils.outputs import outliving_readers
+from utils.signals import StopSignals, end_at_once_on_ctrl_c
+
+_DESCRIPTIONS = {
+    "syn": "Own the weights: apply updates, broadcast, and write checkpoints and curves.",
+    "ack": "Compute gradients on the newest weights, and push them to SYN.",
+    "wrk": "Act with the newest weights, and store the rollouts for ACK.",
+    "tst": "Score the newest weights on validation data, so that SYN can keep the best.",
+    "run": "Run SYN, ACK, WRK and TST together. Ctrl-C saves; starting again resumes.",
+}
+
+_ENGINES = {"local": None, "ray": "ray", "slurm": "submitit"}  # and the package that each needs
+
+
+def role_command(role: str, task: str | None = None) -> Callable[[], int]:
+    """Make the command that runs one role, or all. Without a `task`, it takes `--task`."""
+
+    @command
+    def main(argv: Sequence[str]) -> int:
+        arguments = _parser(role, task).parse_args(argv)
+        if role == "run":
+            _check_engine(arguments)
+        else:
+            start_logging(role.upper())
+        try:
+            with outliving_readers():
+                return _run(role, arguments)
+        except NotFiniteError as error:
+            say(f"error: {error.advice()}")
+            return NEGATIVE
+        except KeyboardInterrupt:
+            return DONE
+
+    return main
+
+
+def _parser(role: str, task: str | None) -> Parser:
+    parser = Parser(description=_DESCRIPTIONS[role])
+    parser.set_defaults(minutes=None, steps=None, fresh=None, json=False)
+    parser.set_defaults(acks=0, wrks=0)
+    parser.add_config()
+    add_task(parser, task)
+    if role in ("syn", "run"):
+        add_limits(parser)
+        parser.add_json()
+    if role == "run":
+        parser.add_argument("--acks", type=at_least(int, 1), default=1, help="how many ACKs")
+        parser.add_argument("--wrks", type=at_least(int, 0), default=1, help="how many WRKs")
+        parser.add_argument(
+            "--restarts",
+            type=at_least(int, 0),
+            default=3,
+            help="give up on a role that dies again after this many in a row (default 3)",
+        )
+        where = parser.add_mutually_exclusive_group()
+        where.add_argument(
+            "--serial", action="store_true", help="take turns in one process; repeatable for a seed"
+        )
+        where.add_argument(
+            "--engine",
+            choices=_ENGINES,
+            default="local",
+            help="where the roles run (default local)",
+        )
+        parser.add_argument(
+            "--slurm",
+            action="append",
+            default=[],
+            metavar="[ROLE:]KEY=VALUE",
+            help="an option of sbatch, such as time=600 or ack:partition=gpu",
+        )
+    return parser
+
+
+def _check_engine(arguments: argparse.Namespace) -> None:
+    engine = arguments.engine
+    if arguments.slurm and engine != "slurm":
+        raise InputError("--slurm is for --engine slurm")
+    if (package := _ENGINES[engine]) and importlib.util.find_spec(package) is None:
+        raise InputError(f"--engine {engine} needs {package}: pip install 'prooftrace[{engine}]'")
+
+
+def _run(role: str, arguments: argparse.Namespace) -> int:
+    end_at_once_on_ctrl_c()
+    from utils.iota import loop
+    from utils.iota.launch import launcher
+    from utils.train.assembly import load_task_class
+    from utils.train.run import Limits, Run, schema_of
+
+    task_class = load_task_class(arguments.task)
+    config = load_config(arguments, schema_of(task_class))
+    limits, code = Limits(arguments.minutes, arguments.steps), DONE
+    workers = ["wrk"] * arguments.wrks * task_class.has_actors()
+    workers += ["ack"] * arguments.acks + ["tst"]
+    if role == "run" and not arguments.serial:
+        plan = launcher.Plan(
+            task=arguments.task,
+            config=config,
+            workers=workers,
+            limits=limits,
+            fresh=bool(arguments.fresh),
+            restarts=arguments.restarts,
+            engine=arguments.engine,
+            slurm_options=arguments.slurm,
+            sets_threads=config.states("threads"),
+        )
+        run, code = launcher.launch(task_class, plan)
+    else:
+        signals = StopSignals()
+        run = Run(
+            task_class, config, role="syn" if role == "run" else role, inherit=not arguments.fresh
+        )
+        if arguments.fresh:
+            run.move_aside()
+        if role == "run":
+            loop.run_serially(run, workers, limits, signals)
+        else:
+            loop.run_role(role, run, limits, signals, launched=False)
+    if arguments.json and code == DONE and (status := run.directory.status()):
+        fields = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
+        print_json({name: status.get(name) for name in fields})
+    return code

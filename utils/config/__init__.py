@@ -1,0 +1,306 @@
+"""Typed settings, declared beside the code that they steer and read from one flat config."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from utils.config.json_input import read_object
+from utils.credentials import refuse_credentials
+from utils.errors import InputError
+from utils.files import expand_home, random_id
+
+Kind = Literal["live", "fixed", "local"]
+
+PACKAGE_PREFIXES = ("prooftrace_", "th2vec_", "sat_", "task_")
+"""A command leaves the keys of other packages alone, so that one file can serve them all."""
+
+
+def _as_path(text: object) -> object:
+    if not isinstance(text, str | Path) or not str(text).strip() or "\0" in str(text):
+        raise ValueError("should be a path")
+    return expand_home(text)
+
+
+UserPath = Annotated[Path, BeforeValidator(_as_path)]
+
+
+def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> Any:
+    return Field(default, description=help, json_schema_extra={"kind": kind}, **limits)
+
+
+def live(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that may change while a run goes on."""
+    return _declare("live", default, help, limits)
+
+
+def fixed(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that belongs to the run."""
+    return _declare("fixed", default, help, limits)
+
+
+def local(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that belongs to the process."""
+    return _declare("local", default, help, limits)
+
+
+class Settings(BaseModel):
+    """A field's key is `prefix` and its name; `{task}` there stands for the Task's prefix.
+
+    A field whose default is a Settings object mounts that class, with that object's values as the
+    defaults. A field declared without `live`, `fixed` or `local` is fixed.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
+
+    prefix: ClassVar[str] = "{task}_"
+    neighbours: ClassVar[tuple[str, ...]] = ()
+    """The prefixes of the Tasks that share a package. Each leaves the others' keys alone."""
+    companions: ClassVar[tuple[type["Settings"], ...]] = ()
+    """Sections whose keys every schema of this one also accepts."""
+
+    @classmethod
+    def is_neighbours_key(cls, name: str) -> bool:
+        """Whether an unknown key belongs to a neighbour, although no prefix says so."""
+        return False
+
+
+Section = TypeVar("Section", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Key:
+    section: type[Settings]
+    field: str
+    info: FieldInfo
+    default: Any
+
+    @property
+    def kind(self) -> Kind:
+        extra: Any = self.info.json_schema_extra or {}
+        kind: Kind = extra.get("kind", "fixed")
+        return kind
+
+    @property
+    def is_path(self) -> bool:
+        """Whether the value is a path, or a list of paths."""
+        return _mentions_path(self.info.annotation)
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.info.rebuild_annotation())
+
+    def clean(self, value: object) -> Any:
+        """The value as JSON, once it has the right type and range. Raises ValueError."""
+        try:
+            cleaned = self._adapter.dump_python(self._adapter.validate_python(value), mode="json")
+        except ValidationError as error:
+            raise ValueError(_cause(error)) from None
+        _require_same_kind(value, cleaned)
+        return cleaned
+
+
+def _mentions_path(annotation: object) -> bool:
+    return annotation is Path or any(map(_mentions_path, get_args(annotation)))
+
+
+def _require_same_kind(given: object, cleaned: object) -> None:
+    """pydantic would take true for 1, and "1" too."""
+    if isinstance(given, list | tuple) and isinstance(cleaned, list):
+        for own, made in zip(given, cleaned, strict=False):
+            _require_same_kind(own, made)
+    elif isinstance(given, dict) and isinstance(cleaned, dict):
+        _require_same_kind(list(given.values()), list(cleaned.values()))
+    elif isinstance(cleaned, bool) and not isinstance(given, bool):
+        raise ValueError("should be true or false")
+    elif isinstance(given, bool | str) and not isinstance(cleaned, bool | str):
+        raise ValueError("should be a number")
+
+
+class Schema:
+    """The keys that a command knows. Where two sections declare one key, the first counts."""
+
+    def __init__(self, task_prefix: str, *sections: type[Settings]) -> None:
+        sections += tuple(other for section in sections for other in section.companions)
+        self._task_prefix = task_prefix
+        self.sections = tuple(dict.fromkeys(sections))
+        self.keys: dict[str, Key] = {}
+        for section in self.sections:
+            own: dict[str, Key] = {}
+            for name, key in self._keys_of(section, None):
+                if own.setdefault(name, key).default != key.default:
+                    raise InputError(
+                        f"{section.__name__}: the key {name} exists already; "
+                        "rename yours, or change the default in the section that has it"
+                    )
+            self.keys |= {name: key for name, key in own.items() if name not in self.keys}
+        self._foreign = tuple(
+            prefix
+            for prefix in PACKAGE_PREFIXES
+            if not any(name.startswith(prefix) for name in self.keys)
+        )
+        neighbours = (start for section in sections for start in section.neighbours)
+        ours = [name for name in self.keys if name.startswith(f"{task_prefix}_")]
+        self._foreign += tuple(p for p in neighbours if not any(n.startswith(p) for n in ours))
+
+    def name_of(self, section: type[Settings], field: str) -> str:
+        return section.prefix.format(task=self._task_prefix) + field
+
+    def clean(self, given: Mapping[str, object], origin: object) -> dict[str, Any]:
+        """Check `given`, and leave out what belongs to other packages. Errors name `origin`."""
+        cleaned = {}
+        for name, value in given.items():
+            if name in self.keys:
+                refuse_credentials(value, f"{origin}: {name}")
+                try:
+                    cleaned[name] = self.keys[name].clean(value)
+                except ValueError as error:
+                    raise InputError(f"{origin}: {name} {error}, not {_brief(value)}") from None
+                except InputError as error:  # A validator's own words.
+                    raise InputError(f"{origin}: {name}: {error}") from None
+            elif not self._is_foreign(name):
+                raise InputError(f"{origin}: {self.unknown(name)}")
+        return cleaned
+
+    def unknown(self, name: str) -> str:
+        ending_so = [known for known in self.keys if known.endswith(f"_{name}")]
+        near = ending_so or difflib.get_close_matches(name[:200], self.keys, n=1)
+        if near:
+            return f"unknown key {_brief(name)}; did you mean {near[0]}?"
+        far = difflib.get_close_matches(name[:200], self.keys, n=1, cutoff=0)
+        return f"unknown key {_brief(name)}" + "".join(f"; the nearest is {key}" for key in far)
+
+    def defaults(self) -> dict[str, Any]:
+        return {name: to_jsonable_python(key.default) for name, key in self.keys.items()}
+
+    def _is_foreign(self, name: str) -> bool:
+        """Whether a key that this schema lacks belongs to another package or Task."""
+        if name.startswith(self._foreign):
+            return True
+        return any(section.is_neighbours_key(name) for section in self.sections)
+
+    def _keys_of(
+        self, section: type[Settings], defaults: Settings | None
+    ) -> Iterator[tuple[str, Key]]:
+        for field, info in section.model_fields.items():
+            default = info.get_default(call_default_factory=True)
+            default = default if defaults is None else getattr(defaults, field)
+            if isinstance(default, Settings):
+                yield from self._keys_of(type(default), default)
+            elif info.is_required():
+                raise InputError(f"the setting {section.__name__}.{field} needs a default")
+            else:
+                yield self.name_of(section, field), Key(section, field, info, default)
+
+
+@dataclass(frozen=True)
+class Config:
+    """A value for every key of a schema: the default, or the file's, or the command line's."""
+
+    schema: Schema
+    values: Mapping[str, Any]
+    path: Path | None
+    stated: Mapping[str, Any]  # what the file itself says
+    command_id: str  # shared by all that one command starts, and starts again
+    overridden: frozenset[str] = frozenset()  # the keys that the command line sets
+
+    @classmethod
+    def load(
+        cls, schema: Schema, path: Path | None, overrides: Mapping[str, object] | None = None
+    ) -> "Config":
+        stated = {} if path is None else schema.clean(read_object(path), path)
+        given = schema.clean(overrides or {}, "the command line")
+        values = schema.defaults() | stated | given
+        return cls(schema, values, path, stated, random_id(), frozenset(given)).checked()
+
+    def to_json(self) -> str:
+        """For a process that starts later, when the file may be half-saved or say other things."""
+        path = self.path and str(self.path.absolute())
+        overridden = sorted(self.overridden)
+        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id, overridden])
+
+    @classmethod
+    def from_json(cls, schema: Schema, text: str) -> "Config":
+        values, path, stated, command_id, overridden = json.loads(text)
+        return cls(schema, values, path and Path(path), stated, command_id, frozenset(overridden))
+
+    def checked(self) -> "Config":
+        """Each key has been checked by itself. A settings class may have validators beyond that."""
+        try:
+            for section in self.schema.sections:
+                self.section(section)
+        except ValidationError as error:
+            place = "".join(f"{part} " for part in error.errors()[0]["loc"])
+            raise InputError(f"{self.path or 'the config'}: {place}{_cause(error)}") from None
+        return self
+
+    def section(self, section: type[Section]) -> Section:
+        """Its `model_fields_set` has the fields that the file or the command line sets."""
+        fields = {}
+        for field, info in section.model_fields.items():
+            if isinstance(info.default, Settings):
+                fields[field] = self.section(type(info.default))
+            else:
+                fields[field] = self.values[self.schema.name_of(section, field)]
+        settings, named = section.model_validate(fields), self.overridden.union(self.stated)
+        unset = {field for field in fields if self.schema.name_of(section, field) not in named}
+        settings.model_fields_set.difference_update(unset)
+        return settings
+
+    def of_kind(self, kind: Kind) -> dict[str, Any]:
+        return {
+            name: self.values[name] for name, key in self.schema.keys.items() if key.kind == kind
+        }
+
+    def taking(self, kind: Kind, values: Mapping[str, Any]) -> "Config":
+        """A copy with those of `values` that are of this kind."""
+        taken = {name: values[name] for name in self.of_kind(kind) if name in values}
+        return replace(self, values={**self.values, **taken})
+
+    def states(self, name: str) -> bool:
+        """Whether the file or the command line sets this key, to its default or otherwise."""
+        return name in self.stated or name in self.overridden
+
+    def overrides(self) -> dict[str, Any]:
+        """The keys that the command line sets, with their values."""
+        return {name: self.values[name] for name in sorted(self.overridden)}
+
+    def overrides_field(self, field: str) -> bool:
+        """Whether the command line sets the key of a field, such as `load_dir`."""
+        return any(self.schema.keys[name].field == field for name in self.overridden)
+
+    def inheriting(self, stored: Mapping[str, Any], origin: object) -> "Config":
+        """A copy in which the keys that the user does not state have their `stored` values."""
+        unstated = {
+            name: value
+            for name, value in stored.items()
+            if name in self.values and not self.states(name)
+        }
+        inherited = self.schema.clean(unstated, origin)
+        return replace(self, values={**self.values, **inherited}).checked()
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """`KEY: OLD -> NEW` for each key that both have and on which they differ."""
+    return [
+        f"{name}: {json.dumps(old[name])} -> {json.dumps(value)}"
+        for name, value in new.items()
+        if name in old and old[name] != value
+    ]
+
+
+def _cause(error: ValidationError) -> str:
+    return re.sub("^(Input|String|Value error,) ", "", error.errors()[0]["msg"])
+
+
+def _brief(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -1,1 +1,0 @@
-"""Where the launcher's roles run: on this machine, on a Ray cluster or under Slurm."""

@@ -1,0 +1,80 @@
+"""The callbacks that steer a run: by the config file, by the scores, and by the count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from utils.config.watcher import ConfigWatcher
+from utils.log import Throttle, log
+from utils.metrics import Metrics
+from utils.train.learner import Callback, Learner
+from utils.train.task import Evaluation
+
+
+@dataclass
+class EveryBatches(Callback):
+    count: int
+    action: Callable[[Learner], object]
+
+    def after_batch(self, learner: Learner, metrics: Metrics) -> None:
+        if learner.steps % self.count == 0:
+            self.action(learner)
+
+
+@dataclass
+class EveryEpochs(Callback):
+    count: int
+    action: Callable[[Learner], object]
+
+    def after_epoch(self, learner: Learner) -> None:
+        if learner.epochs % self.count == 0:
+            self.action(learner)
+
+
+class LiveConfig(Callback):
+    def on_start(self, learner: Learner) -> None:
+        self._watcher, self._due = ConfigWatcher(learner.run.config), Throttle(0.2)
+
+    def after_batch(self, learner: Learner, metrics: Metrics) -> None:
+        if self._due() and (edited := self._watcher.edited(learner.run.config)):
+            learner.edit(edited)
+
+
+class EarlyStopping(Callback):
+    """The validation that closes a start does not count, or stopping would change the run.
+
+    If a last stage without augmentation is still to come, it begins in place of stopping.
+    """
+
+    def on_start(self, learner: Learner) -> None:
+        self._record = learner.state.memory.setdefault("early_stopping", {"best": None, "since": 0})
+        learner.feed.augments = not self._record.get("began_last_stage")
+        self._check(learner)
+
+    def before_batch(self, learner: Learner) -> None:
+        if learner.feed.augments and learner.steps == learner.task.settings.train.augment_until:
+            self._begin_last_stage(learner)
+
+    def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
+        if learner.outcome:
+            return
+        scale = {"name": evaluation.score, "conditions": learner.run.scoring_conditions()}
+        is_same = all(self._record.get(key, value) == value for key, value in scale.items())
+        if evaluation.gain_over(self._record["best"] if is_same else None) > 0:
+            self._record.update(scale, best=evaluation.value, since=0)
+        else:
+            self._record["since"] += 1
+        self._check(learner)
+
+    def _check(self, learner: Learner) -> None:
+        if not 0 < learner.task.settings.learner.patience <= self._record["since"]:
+            return
+        until = learner.task.settings.train.augment_until
+        if until is not None and learner.steps <= until and learner.feed.augments:
+            learner.feed.augments, self._record["began_last_stage"] = False, True
+            self._begin_last_stage(learner)
+        else:
+            learner.stop("out of patience")
+
+    def _begin_last_stage(self, learner: Learner) -> None:
+        self._record["since"] = 0
+        log.info(f"the last stage, without augmentation, begins at step {learner.steps}")

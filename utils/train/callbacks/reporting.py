@@ -1,0 +1,125 @@
+"""The callbacks that show a run: in CSV, in TensorBoard, and on the terminal."""
+
+import csv
+import io
+import sys
+from collections.abc import Mapping, Sequence
+
+from utils.config import differences
+from utils.log import Progress, Throttle
+from utils.metrics import Metric, Metrics
+from utils.sync.ownership import Ownership
+from utils.train.learner import Callback, Learner
+from utils.train.optimization.schedules import learning_rate
+from utils.train.run.folder import METRICS_FILE, METRICS_HEADER
+from utils.train.summaries.append_only import AppendOnlyFile
+from utils.train.summaries.event_writer import EventWriter
+from utils.train.task import Evaluation
+
+
+class Recorder(Callback):
+    """What was recorded after the last checkpoint is dropped on resuming: it will happen again."""
+
+    curves: EventWriter
+
+    def __init__(self, ownership: Ownership, edits: Sequence[str]) -> None:
+        """`edits` are the changes of config and code since the checkpoint that the run resumes."""
+        self._ownership = ownership
+        self._edits = edits
+
+    def on_start(self, learner: Learner) -> None:
+        run, memory = learner.run, learner.state.memory
+        totals = memory.setdefault("totals", {})
+        self.curves = EventWriter(run.tensorboard, run.task.name, learner.steps, totals)
+        for edit in self._edits:
+            self.curves.note_edit(edit, learner.steps)
+        self._config, self._waiting, self._norms = run.config, Metrics(), Metrics()
+        # SYN's checkpoints do not say how much of the file counts, so then all of it does.
+        size = memory.get("csv_bytes", sys.maxsize) if learner.steps else 0
+        self._table = AppendOnlyFile(run.folder / METRICS_FILE, METRICS_HEADER, size)
+        memory["csv_bytes"] = self._table.size
+
+    def before_batch(self, learner: Learner) -> None:
+        if learner.run.config is not self._config:
+            for change in differences(self._config.values, learner.run.config.values):
+                self.curves.note_edit(change, learner.steps)
+            self._config = learner.run.config
+
+    def after_batch(self, learner: Learner, metrics: Metrics) -> None:
+        settings = learner.task.settings.learner
+        self._waiting.add(metrics)
+        self._norms.add({name: (norm, 1) for name, norm in learner.norms.items()})
+        if learner.steps % settings.log_interval == 0:
+            self._flush(learner)
+        if settings.histogram_interval and learner.steps % settings.histogram_interval == 0:
+            self._draw_weights(learner)
+
+    def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
+        values = {f"validation/{name}": value for name, value in evaluation.metrics.items()}
+        self.curves.plot(values, learner.steps)
+        self._tabulate(learner, values)
+
+    def on_end(self, learner: Learner) -> None:
+        self._flush(learner)
+        interval = learner.task.settings.learner.histogram_interval
+        if interval and learner.steps % interval and learner.steps > learner.resumed_from:
+            self._draw_weights(learner)
+
+    def _flush(self, learner: Learner) -> None:
+        if not self._waiting:
+            return
+        rate = learning_rate(learner.task.settings.train, learner.steps - 1)
+        self.curves.add("optimizer", {"learning_rate": Metric(rate, 1)})
+        self.curves.add("seconds", {k: Metric(t, 1) for k, t in learner.timers.seconds.items()})
+        for section, metrics in (
+            ("train", self._waiting),
+            ("optimizer/grad_norm", self._norms),
+            ("rollouts", learner.feed.rollout_metrics),
+        ):
+            self.curves.add(section, metrics)
+            metrics.clear()
+        self._tabulate(learner, self.curves.flush(learner.steps))
+
+    def _draw_weights(self, learner: Learner) -> None:
+        for name, weight in learner.task.modules.named_parameters():
+            self.curves.histogram(f"weights/{name}", weight, learner.steps)
+
+    def _tabulate(self, learner: Learner, values: Mapping[str, float]) -> None:
+        """A row for each value. Its name starts with our section, so it is never a formula."""
+        rows, when = io.StringIO(), (learner.steps, learner.epochs + 1)
+        csv.writer(rows).writerows((*when, *pair) for pair in values.items())
+        self._ownership.require()
+        self._table.append(rows.getvalue().encode(errors="backslashreplace"))
+        learner.state.memory["csv_bytes"] = self._table.size
+
+
+class ProgressLine(Callback):
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._due, self._recent = progress, Throttle(0.25), Metrics()
+        self._steps_in_epoch = self._epoch_began = 0
+
+    def before_epoch(self, learner: Learner) -> None:
+        self._epoch_began = learner.steps
+
+    def after_epoch(self, learner: Learner) -> None:
+        self._steps_in_epoch = learner.steps - self._epoch_began
+
+    def after_batch(self, learner: Learner, metrics: Metrics) -> None:
+        self._recent.add(metrics)
+        if not self._due():
+            return
+        rate = (learner.steps - learner.resumed_from) / (60 * learner.minutes)
+        parts = [f"epoch {learner.epochs + 1}", f"step {learner.steps}", f"{rate:.1f}/s"]
+        parts += [f"{name} {mean:.3f}" for name, mean in self._recent.values_now().items()][:2]
+        if best := learner.best:
+            parts.append(f"best validation {best['name']} {best['score']:.3g}")
+        self._progress.show(", ".join(parts), self._share_done(learner))
+        self._recent.clear()
+
+    def _share_done(self, learner: Learner) -> float | None:
+        limits, epochs = learner.limits, float(learner.epochs)
+        if self._steps_in_epoch:
+            epochs += min(1, (learner.steps - self._epoch_began) / self._steps_in_epoch)
+        pairs = (learner.steps, limits.steps), (learner.minutes, limits.minutes)
+        shares = [done / limit for done, limit in (*pairs, (epochs, limits.epochs)) if limit]
+        return min(1.0, max(shares)) if shares else None

@@ -1,0 +1,1 @@
+"""Writing scalars, text and images for TensorBoard."""
