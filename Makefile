@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-install lint docs bench
+.PHONY: install demo test test-slow test-all test-install lint docs bench
 
 install: $(INSTALLED)
 
@@ -19,8 +19,16 @@ demo: $(INSTALLED)
 # The tests start hundreds of commands, each of which would compile our source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
+PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=8
+
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses=logical --maxprocesses=8
+	$(PYTEST) -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
+
+test-all: $(INSTALLED)
+	$(PYTEST)
 
 # `make test-install INSTALL_FROM="wheel sdist git"` tries each way to install.
 test-install: $(INSTALLED)

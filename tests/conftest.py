@@ -34,6 +34,8 @@ FORKS.set_forkserver_preload(
     ]
 )
 
+# A test with one of these fixtures is slow, so `make test` takes as long whatever is installed.
+_NEED_MORE_THAN_PYTHON = {"hol_light", "shared_data"}
 _LOAD_THE_CORE = {"prover", "recording", "toplevel"}
 
 
@@ -56,6 +58,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "core" if item.path in on_core else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if _NEED_MORE_THAN_PYTHON.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)
