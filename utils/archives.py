@@ -1,4 +1,4 @@
-"""The files of a folder or an archive, read where they lie."""
+"""Reading the files of a folder, a zip or a tar archive, without unpacking them to disk."""
 
 import contextlib
 import functools
@@ -25,13 +25,18 @@ _ENCRYPTED = 1  # a bit of a zip entry's flags
 
 
 class Member(NamedTuple):
+    """One file of a folder or an archive. Its path lies under that of its source."""
+
     path: PurePath  # under the source's own
     size: int
     read: Callable[[], bytes]
 
 
 def files_in(source: Path, *suffixes: str) -> list[Member]:
-    """Those with one of these endings, by name. They can be read at any time, in forks too."""
+    """List the files with one of these suffixes, sorted by name.
+
+    They can be read at any time, in forked processes too.
+    """
     files = []
     for member in members_in(source):
         if member.path == source:
@@ -49,7 +54,7 @@ def files_in(source: Path, *suffixes: str) -> list[Member]:
 
 
 def members_in(source: Path) -> Iterator[Member]:
-    """Not the hidden ones. A file that is no archive is its own only member.
+    """Yield every file that is not hidden. A file that is no archive is its own only member.
 
     A tar's member can be read only until the next one is asked for.
     """
@@ -60,6 +65,7 @@ def members_in(source: Path) -> Iterator[Member]:
 
 
 def _kept(member: Member) -> Callable[[], bytes]:
+    """Read a member now, and return a function that gives its bytes later."""
     return io.BytesIO(member.read()).getvalue
 
 
@@ -78,7 +84,7 @@ def _all_members(source: Path) -> Iterator[Member]:
 
 
 def _visible(names: list[str]) -> list[str]:
-    """An editor's hidden link may lead nowhere."""
+    """Sort the names, and drop hidden ones: an editor's hidden link may lead nowhere."""
     return sorted(name for name in names if not name.startswith("."))
 
 

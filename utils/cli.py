@@ -24,7 +24,11 @@ from utils.log import log, printable, say, start_logging
 from utils.outputs import discard
 from utils.splits import SPLIT_CHOICES
 
-DONE, NEGATIVE, BAD_INPUT = 0, 1, 2
+DONE = 0
+NEGATIVE = 1
+BAD_INPUT = 2
+
+_PIPED_TABLE_WIDTH = 200
 
 _SHORT_FORMS = {
     "device": "where torch computes, such as cpu or cuda",
@@ -39,10 +43,13 @@ _SHORT_FORMS = {
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser whose errors are InputErrors, with the flags that commands share."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
     def add_config(self, *short_forms: str, required: bool = True) -> None:
+        """Add the config file, `--set`, and these short forms of it; by default all of them."""
         if required:
             self.add_argument(
                 "config", type=expand_home, help="a JSON file, such as configs/dev.json"
@@ -89,7 +96,7 @@ def command(main: Callable[[Sequence[str]], int]) -> Callable[[], int]:
 
 
 def at_least(kind: Callable[[str], Any], lowest: float) -> Callable[[str], Any]:
-    """An argument type: a finite int or float with a lower bound."""
+    """Make an argument type for a finite int or float with a lower bound."""
 
     def convert(text: str) -> Any:
         try:
@@ -103,27 +110,36 @@ def at_least(kind: Callable[[str], Any], lowest: float) -> Callable[[str], Any]:
     return convert
 
 
-def overrides_of(arguments: argparse.Namespace, schema: Schema) -> dict[str, object]:
-    """`--set` and its short forms, as config keys."""
-    overrides: dict[str, object] = {}
+def assignments_of(arguments: argparse.Namespace) -> dict[str, str]:
+    """Return the text that `--set` gives each key, before any schema has checked it."""
+    assignments = {}
     for assignment in arguments.set:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: should be KEY=VALUE")
+        assignments[name] = text
+    return assignments
+
+
+def overrides_of(arguments: argparse.Namespace, schema: Schema) -> dict[str, object]:
+    """Return the config keys that `--set` and its short forms give."""
+    overrides: dict[str, object] = {}
+    for name, text in assignments_of(arguments).items():
         if name not in schema.keys:
             raise InputError(f"--set: {schema.unknown(name)}")
         overrides[name] = _typed(schema, name, text)
     for short in _SHORT_FORMS:
-        if (text := getattr(arguments, short, None)) is not None:
+        value = getattr(arguments, short, None)
+        if value is not None:
             names = [name for name, key in schema.keys.items() if key.field == short]
             if not names:
                 raise InputError(f"--{short}: this Task has no such setting")
-            overrides[names[0]] = text
+            overrides[names[0]] = value
     return overrides
 
 
 def _typed(schema: Schema, name: str, text: str) -> object:
-    """Read as JSON, unless the key wants the text itself: `run_dir=7` names a folder."""
+    """Read a value as JSON, unless the key wants the text itself: `run_dir=7` names a folder."""
     try:
         value = parse(text)
     except ValueError:
@@ -157,7 +173,7 @@ def provide_packaged(path: Path) -> None:
 
 
 def print_line(text: str) -> None:
-    """For a result that holds users' text."""
+    """Print a result that may hold users' text, with its control characters escaped."""
     print(printable(text))
 
 
@@ -166,14 +182,14 @@ def print_json(result: Mapping[str, object]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: int = 0) -> None:
-    """The last `right` columns hold figures. Cells are text, never markup."""
+    """Print a table whose last `right` columns hold numbers. Cells are text, never markup."""
     table = Table(box=box.SIMPLE_HEAD)
     for number, title in enumerate(header):
         justify: Literal["left", "right"] = "right" if number >= len(header) - right else "left"
         table.add_column(title, justify=justify, overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 200)
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_TABLE_WIDTH)
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

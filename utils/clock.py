@@ -8,7 +8,8 @@ import os
 import threading
 import time
 
-_TICK, _LONGEST_GAP = 0.1, 0.3
+_TICK = 0.1
+_LONGEST_GAP = 0.3
 
 
 def running_seconds() -> float:

@@ -1,4 +1,4 @@
-"""Compressed files. Their first bytes tell the kind: a browser may unpack one and keep its name."""
+"""Reading compressed files. The first bytes tell the format, as a file's name may be wrong."""
 
 import bz2
 import contextlib
@@ -16,7 +16,7 @@ from utils.errors import DamagedFileError
 
 
 def _open_zstd(file: io.BufferedReader) -> Any:
-    """The window is in bytes, and as large as `zstd --long` can make it."""
+    """Open a zstd stream, with a window as large as `zstd --long` can make it."""
     unpacker = zstandard.ZstdDecompressor(max_window_size=2**31)
     return unpacker.stream_reader(file, read_across_frames=True)
 
@@ -30,7 +30,10 @@ _OPENERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
 
 
 def unpacking(file: io.BufferedReader) -> io.BufferedReader:
-    """Read it inside `intact`, and to its end, where the checksum is. A plain one stays so."""
+    """Return a reader of the file's uncompressed bytes; a plain file is returned as it is.
+
+    Read it inside `intact`, and to its end, where the checksum is.
+    """
     for magic, opened in _OPENERS.items():
         if file.peek(len(magic)).startswith(magic):
             return io.BufferedReader(opened(file))
@@ -41,6 +44,7 @@ def unpacking(file: io.BufferedReader) -> io.BufferedReader:
 def intact(
     path: PurePath, complaint: str = "compressed, and damaged or cut short"
 ) -> Iterator[None]:
+    """Turn the errors of every decompressor into a DamagedFileError that names `path`."""
     try:
         yield
     except (EOFError, OSError, lzma.LZMAError, zlib.error, zstandard.ZstdError) as error:

@@ -13,6 +13,7 @@ class NotFiniteError(ArithmeticError):
     """A loss, a gradient or a weight is NaN or infinite."""
 
     def advice(self) -> str:
+        """Return the message for the user, with what to do next."""
         return f"{self}; no checkpoint has been harmed. Try a lower learning rate"
 
 
@@ -21,6 +22,7 @@ def cause_of(error: OSError) -> str:
 
 
 def describe(error: Exception) -> str:
+    """Return an error as one line, with the file that an OSError is about."""
     if not isinstance(error, OSError):
         return str(error)
     return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)

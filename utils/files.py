@@ -1,4 +1,4 @@
-"""Writing files so that a reader, or a crash, never meets half of one."""
+"""File helpers. Writes are atomic, so that neither a reader nor a crash meets half a file."""
 
 import contextlib
 import errno
@@ -18,17 +18,18 @@ from utils.errors import DamagedFileError, InputError, cause_of
 from utils.log import log
 
 _ROOM_TO_GROW = 2**14
+_SECONDS_BEFORE_NOTICE = 2
 _PASSING = (errno.ENOSPC, errno.EDQUOT, errno.ESTALE)
-"""Errors that say nothing against a place, and may be over in a moment."""
+"""Transient errors: they say nothing against a path, and may be over in a moment."""
 
 
 def expand_home(path: str | Path) -> Path:
-    """Unlike Path.expanduser, this leaves `~nobody` as it is."""
+    """Expand a leading `~`. Unlike Path.expanduser, this leaves `~nobody` as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def user_cache() -> Path:
-    """For what all of a user's runs share, and what can be made again."""
+    """Return the folder for what all of a user's runs share, and what can be made again."""
     return expand_home(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "prooftrace"
 
 
@@ -37,18 +38,18 @@ def random_id() -> str:
 
 
 def time_label() -> str:
-    """For the name of something that is moved aside."""
+    """Return the time and the pid, as a suffix for something that is moved aside."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 
 def moment_label(moment: datetime) -> str:
-    """For names that sort by time, to the millisecond."""
+    """Format a time to the millisecond, for names that sort by time."""
     return moment.strftime("%Y%m%d-%H%M%S-%f")[:-3]
 
 
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """An error in reading or writing an open file does not say which file it was."""
+    """Add `path` to an OSError: one from reading or writing an open file does not name it."""
     try:
         yield
     except OSError as error:
@@ -57,18 +58,19 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path, at_most: int = -1) -> bytes:
+    """Read a file, or its first `at_most` bytes."""
     with naming(path), path.open("rb") as file:
         return file.read(at_most)
 
 
 class Buffer:
-    """Memory for one file after another. Fresh memory costs more than the reading that fills it."""
+    """Reusable memory for one file after another. Fresh memory costs more than filling it."""
 
     def __init__(self) -> None:
         self._memory = memoryview(bytearray())
 
     def read(self, path: Path) -> memoryview:
-        """The whole file, in place of the last one."""
+        """Read a whole file, over the one that was read last."""
         with naming(path), path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > len(self._memory):
@@ -77,6 +79,7 @@ class Buffer:
 
 
 def require_writable(folder: Path) -> None:
+    """Make a folder if need be, and raise InputError unless files can be written in it."""
     with refusing(f"{folder}: cannot make or write this folder"):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -84,7 +87,7 @@ def require_writable(folder: Path) -> None:
 
 @contextlib.contextmanager
 def refusing(complaint: str) -> Iterator[None]:
-    """Turns an error that no second try would mend into bad input."""
+    """Turn an OSError that no second try would mend into an InputError with this complaint."""
     try:
         yield
     except OSError as error:
@@ -94,6 +97,7 @@ def refusing(complaint: str) -> Iterator[None]:
 
 
 def is_passing(error: OSError) -> bool:
+    """Whether an error is transient, so that the operation is worth trying again."""
     return error.errno in _PASSING
 
 
@@ -102,7 +106,7 @@ def temporary_beside(path: Path) -> Path:
 
 
 def temporaries_in(folder: Path) -> list[Path]:
-    """Files that are being written, or that a dead writer left."""
+    """List the files that are being written, or that a dead writer left."""
     return list(folder.glob(f".*.{'[0-9a-f]' * 12}.tmp"))
 
 
@@ -128,7 +132,10 @@ def write_atomically(path: Path, *chunks: bytes | memoryview, durable: bool = Fa
 
 
 def write_if_absent(path: Path, content: bytes) -> bool:
-    """Create a whole file, unless it exists. Of several writers one wins, on NFS too."""
+    """Create a whole file unless it exists, and return whether this call made it.
+
+    Of several writers one wins, on NFS too.
+    """
     with _temporary(path, (content,), durable=True) as temporary:
         with contextlib.suppress(FileExistsError):
             os.link(temporary, path)
@@ -137,18 +144,18 @@ def write_if_absent(path: Path, content: bytes) -> bool:
 
 
 def strict_json(value: object) -> str:
-    """For other programs: arrays become lists, and NaN and infinity, which JSON lacks, null."""
+    """Encode JSON for other programs: arrays become lists, and NaN and infinity become null."""
     loose = json.dumps(value, default=lambda array: array.tolist())
     return json.dumps(json.loads(loose, parse_constant=lambda _: None))
 
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
-    """An indent leaves cycles for the garbage collector, so do without for frequent writes."""
+    """Write JSON atomically. For frequent writes use no indent, which leaves reference cycles."""
     write_atomically(path, json.dumps(value, indent=indent).encode())
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A JSON object that we wrote ourselves. Users' files go through `utils.config.json_input`."""
+    """Read a JSON object that we wrote. Users' files go through `utils.config.json_input`."""
     try:
         value = json.loads(read_bytes(path))
     except (ValueError, RecursionError):
@@ -159,7 +166,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def names_in(folder: Path, must_exist: bool = False) -> list[str]:
-    """The finished files of a folder, sorted. A folder that does not exist has none."""
+    """List the names in a folder, sorted and without hidden ones. A missing folder has none."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
@@ -188,7 +195,7 @@ def locked(path: Path, waiting_for: str) -> Iterator[bool]:
     if file is None:
         yield False
         return
-    notice = threading.Timer(2, log.info, [f"waiting for {waiting_for}"])
+    notice = threading.Timer(_SECONDS_BEFORE_NOTICE, log.info, [f"waiting for {waiting_for}"])
     with file:
         notice.start()
         try:

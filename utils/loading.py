@@ -14,7 +14,7 @@ Base = TypeVar("Base")
 
 
 def load_class(spec: str, base: type[Base]) -> type[Base]:
-    """`FILE.py:CLASS` or `MODULE:CLASS`."""
+    """Load the subclass of `base` that `FILE.py:CLASS` or `MODULE:CLASS` names."""
     place, _, name = spec.rpartition(":")
     is_file = place.endswith(".py")
     if not name or not (is_file or all(map(str.isidentifier, place.split(".")))):
@@ -45,10 +45,14 @@ def _from_file(text: str) -> ModuleType:
 
 @functools.cache
 def _executed(path: Path, source: bytes) -> ModuleType:
-    """Once, so that a Task and a callback of one file share its classes; anew after an edit."""
+    """Run a user's file as a module, and again only after an edit.
+
+    So a Task and a callback from one file share its classes.
+    """
     # A name of our own, and the last place on the path: a utils.py or torch.py hides nothing.
     module = ModuleType(f"_user_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     exec(compile(source, path, "exec"), vars(module))

@@ -20,14 +20,14 @@ _PLAIN_INTERVAL = 10.0
 
 
 def say(line: str) -> None:
-    """One line on stderr, above any progress bar."""
+    """Write one line to stderr, above any progress bar."""
     with contextlib.suppress(OSError):  # That the reader has gone is no reason to lose a run.
         sys.stderr.write(printable(without_credentials(line)) + "\n")
         sys.stderr.flush()
 
 
 def printable(text: str) -> str:
-    """Names come from users' files; their control characters must not reach a terminal."""
+    """Escape control characters, which come from users' files and must not reach a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -42,9 +42,11 @@ class _FileFormatter(logging.Formatter):
 
 
 def start_logging(speaker: str = "") -> None:
+    """Send the log to stderr, with `speaker` before each line if one is given."""
     handler = _Handler()
     handler.setFormatter(logging.Formatter(f"{speaker}: %(message)s" if speaker else None))
-    log.handlers, log.propagate = [handler], False
+    log.handlers = [handler]
+    log.propagate = False
     log.setLevel(logging.INFO)
     logging.raiseExceptions = False  # A log file on a full disk would print tracebacks.
 
@@ -57,10 +59,11 @@ def also_log_to(path: Path) -> None:
 
 
 class Throttle:
-    """Says yes at most once in so many seconds, the first time when they have passed."""
+    """A callable that returns True at most once in `seconds`, first when they have passed."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._last = seconds, time.monotonic()
+        self._seconds = seconds
+        self._last = time.monotonic()
 
     def __call__(self) -> bool:
         due = time.monotonic() - self._last >= self._seconds
@@ -70,10 +73,11 @@ class Throttle:
 
 
 class Progress:
-    """A line that changes, with a bar if the share done is known."""
+    """A progress line on stderr, with a bar if the share done is known."""
 
     def __init__(self, text: str = "", hidden: bool = False) -> None:
-        self._hidden, self._is_live = hidden, _console.is_terminal and not hidden
+        self._hidden = hidden
+        self._is_live = _console.is_terminal and not hidden
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(bar_width=10),
             rich.progress.TimeElapsedColumn(),

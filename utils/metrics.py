@@ -1,4 +1,4 @@
-"""Figures that can be added up across batches and processes."""
+"""Metrics that can be added up across batches and processes."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,32 +13,37 @@ class Metric(NamedTuple):
 
 
 class Metrics(dict[str, Metric]):
+    """Metrics by name."""
+
     def add(self, others: Mapping[str, tuple[float, float | None]]) -> None:
+        """Add other metrics to these, name by name."""
         for name, (total, weight) in others.items():
             so_far = self.get(name, Metric(0))
             joined = None if weight is None else (so_far.weight or 0) + float(weight)
             self[name] = Metric(so_far.total + float(total), joined)
 
     def values_now(self) -> dict[str, float]:
-        """Means and totals. A mean over nothing is left out."""
+        """Return each mean or total as a number. A mean over nothing is left out."""
         return {
             name: total / (weight or 1) for name, (total, weight) in self.items() if weight != 0
         }
 
 
 def per_class(predicted: Iterable[int], actual: Iterable[int], names: Sequence[str]) -> Metrics:
-    """`precision/NAME`, `recall/NAME` and `f1/NAME`. As ratios of counts, they add up exactly.
+    """Compute `precision/NAME`, `recall/NAME` and `f1/NAME` for each class.
 
-    A number outside `names`, such as -1, stands for a class that the model does not know.
+    As ratios of counts, they add up exactly across batches. A number outside `names`, such as -1,
+    stands for a class that the model does not know.
     """
     pairs = list(zip(map(int, predicted), map(int, actual), strict=True))
-    guessed, present = Counter(guess for guess, _ in pairs), Counter(truth for _, truth in pairs)
+    guessed = Counter(guess for guess, _ in pairs)
+    present = Counter(truth for _, truth in pairs)
     hits = Counter(guess for guess, truth in pairs if guess == truth)
     return from_counts({name: (hits[n], guessed[n], present[n]) for n, name in enumerate(names)})
 
 
 def from_counts(counts: Mapping[str, tuple[int, int, int]]) -> Metrics:
-    """As `per_class`, given how often each class was rightly predicted, predicted, and true."""
+    """Compute what `per_class` does from each class's true positives, predictions and examples."""
     metrics = Metrics()
     for name, (hits, guessed, present) in counts.items():
         metrics[f"precision/{name}"] = Metric(hits, guessed)

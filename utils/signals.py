@@ -12,16 +12,18 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 
 
 class StopSignals:
-    """The first signal becomes a KeyboardInterrupt. Later ones must not spoil the clean-up."""
+    """Turns the first stop signal into a KeyboardInterrupt, and ignores any that follow."""
 
     def __init__(self) -> None:
-        self.requested = self._deferring = False
+        self.requested = False
+        self._deferring = False
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, self._on_signal)
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
+        """Hold a stop back until the block has ended."""
         self._deferring = True
         try:
             yield
@@ -31,8 +33,9 @@ class StopSignals:
 
     @contextlib.contextmanager
     def interruptible(self) -> Iterator[None]:
-        """The inverse of `deferred`, for use after `ignore`."""
-        was_deferring, self._deferring = self._deferring, False
+        """Let a stop interrupt the block, although stops are otherwise held back."""
+        was_deferring = self._deferring
+        self._deferring = False
         try:
             self.check()
             yield
@@ -40,15 +43,17 @@ class StopSignals:
             self._deferring = was_deferring
 
     def check(self) -> None:
-        """Raises again, in case some library swallowed the first KeyboardInterrupt."""
+        """Raise if a stop has been asked for, in case a library swallowed the KeyboardInterrupt."""
         if self.requested:
             raise KeyboardInterrupt
 
     def ignore(self) -> None:
+        """From now on only note a stop in `requested`."""
         self._deferring = True
 
     def _on_signal(self, *_: object) -> None:
-        repeated, self.requested = self.requested, True
+        repeated = self.requested
+        self.requested = True
         if not repeated and not self._deferring:
             raise KeyboardInterrupt
 
@@ -58,13 +63,15 @@ class Suspension:
 
     def __init__(self, forward: Callable[[int], None]) -> None:
         self._forward = forward
-        self._deferring = self._is_pending = False
+        self._deferring = False
+        self._is_pending = False
         self._before = signal.getsignal(signal.SIGTSTP)
         if self._before != signal.SIG_IGN:
             signal.signal(signal.SIGTSTP, self._on_signal)
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
+        """Hold a Ctrl-Z back until the block has ended."""
         self._deferring = True
         try:
             yield
@@ -90,14 +97,17 @@ class Suspension:
 
 
 def end_at_once_on_ctrl_c() -> None:
-    """For while there is nothing to save: an import of torch cannot be interrupted cleanly."""
+    """Let Ctrl-C end the process, while there is nothing to save.
+
+    An import of torch cannot be interrupted cleanly.
+    """
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def stop_with_parent(seconds: float) -> None:
-    """For a child whose stdin is a pipe from its parent: however the parent ends, it closes.
+    """Stop this process when its stdin closes, which happens however its parent ends.
 
-    The child leads a process group. That is killed when the child ends, or after `seconds`.
+    The process must lead a process group. That is killed when the process ends, or after `seconds`.
     """
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""From the bytes of a file that a person saved to its text."""
+"""Decoding the bytes of a file that a person saved."""
 
 import json
 from pathlib import PurePath

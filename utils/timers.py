@@ -1,4 +1,4 @@
-"""Where the time goes."""
+"""Timers that say where a process's time goes."""
 
 import contextlib
 import time
@@ -20,7 +20,7 @@ class Timers:
         self._since = time.perf_counter()
 
     def until_now(self) -> dict[str, float]:
-        """With the timer that is running. Any thread may ask."""
+        """Return the seconds by name, the running timer's included. Any thread may ask."""
         seconds = dict(self.seconds)
         if name := self._running[-1]:
             seconds[name] = seconds.get(name, 0) + time.perf_counter() - self._since
@@ -37,4 +37,5 @@ class Timers:
             self._running.pop()
 
     def _book(self) -> None:
-        self.seconds, self._since = self.until_now(), time.perf_counter()
+        self.seconds = self.until_now()
+        self._since = time.perf_counter()

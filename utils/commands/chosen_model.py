@@ -1,11 +1,11 @@
-"""The trained model that a package's own commands mean, such as `sat_eval` and `th2vec_embed`."""
+"""Loading the trained model for a package's own command, such as `sat_eval` or `th2vec_embed`."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from utils.cli import load_config
+from utils.cli import assignments_of, load_config
 from utils.commands.model_choice import ModelChoice
 from utils.commands.scores import print_scores
 from utils.config import Config
@@ -21,6 +21,8 @@ from utils.train.task import AnyTask
 
 
 class Chosen(NamedTuple):
+    """The trained model that a command's arguments name."""
+
     task: AnyTask
     model: str
     checkpoint: Checkpoint
@@ -58,9 +60,13 @@ def load_chosen(choice: ModelChoice, arguments: argparse.Namespace) -> Chosen:
 
 
 def _weights(choice: ModelChoice, arguments: argparse.Namespace) -> tuple[Path, Checkpoint]:
-    """--load_dir, else the run's, else the shipped. If no model is stated, any that has a run."""
-    models = [stated] if (stated := choice.stated(arguments)) else list(choice.settings)
-    given = dict(assignment.partition("=")[::2] for assignment in arguments.set)
+    """Find the weights: `--load_dir`, else the run's, else the shipped ones.
+
+    If the config states no model, the first that has a run is taken.
+    """
+    stated = choice.stated(arguments)
+    models = [stated] if stated else list(choice.settings)
+    given = assignments_of(arguments)
     place = arguments.load_dir or given.get(f"{choice.prefix}_load_dir")
 
     def config_of(model: str) -> Config:

@@ -37,18 +37,23 @@ def run_predict(
 ) -> dict[str, Any]:
     splits = () if arguments.predict else _splits(arguments)
     trained = load_trained(arguments, task_class, config, ranks, splits)
-    task, members = trained[0].task, [each.task for each in trained]
+    members = [each.task for each in trained]
+    task = members[0]
     if arguments.predict:
         batches = task.batches_from(arguments.predict)
     else:
         seed = task.settings.run.seed
-        batches = (b for s in splits for b in task.batches(s, seed, Shard(), 0))
+        batches = (batch for split in splits for batch in task.batches(split, seed, Shard(), 0))
     answers = vote(members, batches) if len(members) > 1 else predict(task, batches)
-    if not (first := list(itertools.islice(answers, 1))):
+    first = list(itertools.islice(answers, 1))
+    if not first:
         raise InputError("there are no examples to predict for")
     answers = itertools.chain(first, answers)
-    files, count = arguments.out and AnswerFiles(arguments.out, task.name), 0
-    for answer in wrong_ones(answers) if arguments.wrong else answers:
+    files = AnswerFiles(arguments.out, task.name) if arguments.out else None
+    if arguments.wrong:
+        answers = iter(wrong_ones(answers))
+    count = 0
+    for answer in answers:
         print(as_json(files.write(answer) if files else answer))
         count += 1
     return _about(trained) | {"wrong" if arguments.wrong else "examples": count}
@@ -71,5 +76,6 @@ def _splits(arguments: argparse.Namespace) -> tuple[str, ...]:
 
 
 def _about(trained: Sequence[Trained]) -> dict[str, Any]:
+    """Describe the weights that were used, for `--json`."""
     each = [{"weights": str(path), "steps": checkpoint.steps} for _, path, checkpoint in trained]
     return each[0] if len(each) == 1 else {"members": each}

@@ -1,4 +1,4 @@
-"""Scoring trained weights on splits, and printing the figures."""
+"""Scoring trained weights on splits, and printing the metrics."""
 
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +13,10 @@ from utils.train.task import AnyTask, NoDataError
 
 
 def print_scores(task: AnyTask, splits: Sequence[str]) -> dict[str, Mapping[str, float]]:
-    """Of several splits, those that have data."""
+    """Score and print each split. Of several splits, those without data are left out."""
     scores = _having_data(splits, lambda split: evaluate(task, split).metrics)
     if task.ranks.is_writer:
-        _print_figures("", scores)
+        _print_metrics("", scores)
     return scores
 
 
@@ -25,15 +25,18 @@ def print_ensemble_scores(members: Sequence[AnyTask], splits: Sequence[str]) -> 
 
 
 def _print_ensemble(members: Sequence[AnyTask], split: str) -> dict[str, Any]:
-    """They vote on test alone: one fold's validation examples are the others' training data."""
+    """Score and print each member, their mean, and on the test split their vote.
+
+    They vote on test alone, because one fold's validation examples are the others' training data.
+    """
     each = [evaluate(member, split).metrics for member in members]
-    shared = [name for name in each[0] if all(name in figures for figures in each)]
+    shared = [name for name in each[0] if all(name in metrics for metrics in each)]
     joint = {"mean": {name: statistics.fmean(m[name] for m in each) for name in shared}}
     if split == "test" and members[0].has("grade"):
         joint["ensemble"] = evaluate_ensemble(members, split)
     elif split == "test":
         log.warning(f"the Task {members[0].name} has no grade() to score the ensemble's answers")
-    _print_figures(split, {f"model {n + 1}": figures for n, figures in enumerate(each)} | joint)
+    _print_metrics(split, {f"model {n + 1}": metrics for n, metrics in enumerate(each)} | joint)
     return {"models": each, **joint}
 
 
@@ -48,12 +51,12 @@ def _having_data(splits: Sequence[str], score: Callable[[str], Any]) -> dict[str
     return scores
 
 
-def _print_figures(title: str, columns: Mapping[str, Mapping[str, float]]) -> None:
+def _print_metrics(title: str, columns: Mapping[str, Mapping[str, float]]) -> None:
     names = dict.fromkeys(name for metrics in columns.values() for name in metrics)
-    rows = [[k, *(_figure(m[k]) if k in m else "" for m in columns.values())] for k in names]
+    rows = [[k, *(_number_text(m[k]) if k in m else "" for m in columns.values())] for k in names]
     print_table([title, *columns], rows, right=len(columns))
 
 
-def _figure(value: float) -> str:
-    """A count keeps all its digits."""
+def _number_text(value: float) -> str:
+    """Format a metric. A count keeps all its digits."""
     return f"{value:.0f}" if value.is_integer() else f"{value:.4g}"

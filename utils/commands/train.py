@@ -1,4 +1,4 @@
-"""iota_train: any Task on the Learner. It shares its config and its run's folder with the roles."""
+"""The arguments of iota_train, which runs any Task on the Learner."""
 
 import argparse
 import contextlib
@@ -29,7 +29,7 @@ Choice = Callable[[argparse.Namespace], str]
 
 
 def train_command(task: str | Choice | None = None) -> Callable[[], int]:
-    """Without a `task`, the command takes `--task`."""
+    """Make a training command for a Task. Without a `task`, the command takes `--task`."""
 
     @command
     def main(argv: Sequence[str]) -> int:
@@ -88,7 +88,7 @@ def _parse(argv: Sequence[str], task: str | Choice | None) -> argparse.Namespace
         "--ensemble", nargs="+", type=expand_home, metavar="PLACE", help="runs or bundles that vote"
     )
     parser.add_argument(
-        "--out", type=expand_home, metavar="DIR", help="also write each answer and its pictures"
+        "--out", type=expand_home, metavar="DIR", help="also write each answer and its images"
     )
     parser.add_argument(
         "--wrong", action="store_true", default=None, help="only wrong answers, the worst first"

@@ -1,4 +1,4 @@
-"""What `iota_train` does: it trains, or tries a Task out, or hands over to `trained_modes`."""
+"""What `iota_train` does: it trains, tries a Task out, or hands over to `evaluate_modes`."""
 
 import argparse
 import json
@@ -27,6 +27,7 @@ from utils.train.task import AnyTask
 
 
 def run_mode(arguments: argparse.Namespace) -> int:
+    """Run the mode that the arguments choose, and return the exit code."""
     task_class = load_task_class(arguments.task)
     config = _config(arguments, task_class)
     with process_group(config.values["device"]) as ranks:
@@ -48,7 +49,7 @@ def run_mode(arguments: argparse.Namespace) -> int:
 
 
 def _config(arguments: argparse.Namespace, task_class: type[AnyTask]) -> Config:
-    """Two of our flags are short for keys."""
+    """Load the config, with `--folds` and `--mirror` as short forms of their keys."""
     if arguments.folds and not issubclass(task_class, DatasetTask):
         raise InputError(f"--folds needs a DatasetTask, and the Task {task_class.name} is none")
     for field in "folds", "mirror":
@@ -60,9 +61,11 @@ def _config(arguments: argparse.Namespace, task_class: type[AnyTask]) -> Config:
 def _train(
     arguments: argparse.Namespace, task_class: type[AnyTask], config: Config, ranks: Ranks
 ) -> dict[str, Any]:
-    """Of folds, the results are the last one's, and `folds` lists them all."""
-    signals, folds = StopSignals(), []
-    if not (configs := fold_configs(task_class, config)):
+    """Train one run, or each fold in turn. Then the results are the last one's, plus `folds`."""
+    signals = StopSignals()
+    folds = []
+    configs = fold_configs(task_class, config)
+    if not configs:
         return _train_run(arguments, task_class, config, ranks, signals)
     for each in configs:
         folds.append(_train_run(arguments, task_class, each, ranks, signals))
@@ -102,7 +105,7 @@ def _train_run(
 
 
 class _LogFile(Callback):
-    """Opened once --fresh has moved the old one."""
+    """Opens the run's log file, after `--fresh` has moved the old one aside."""
 
     def on_start(self, learner: Learner) -> None:
         if learner.task.ranks.is_writer:
@@ -124,13 +127,18 @@ def _overfit(
     steps = arguments.steps or trials.OVERFIT_STEPS
     results = trials.overfit(_trial(task_class, config), steps, _callbacks(arguments))
     first = results["first"]
-    rows = [[k, f"{first.get(k, math.nan):.4g}", f"{v:.4g}"] for k, v in results["last"].items()]
+    rows = [
+        [name, f"{first.get(name, math.nan):.4g}", f"{last:.4g}"]
+        for name, last in results["last"].items()
+    ]
     print_table(["on one batch", "step 1", f"step {results['steps']}"], rows, right=2)
     return results
 
 
 def _trial(task_class: type[AnyTask], config: Config) -> Run:
-    return Run(task_class, (fold_configs(task_class, config) or [config])[0], inherit=False)
+    """Make the Run for `--smoke` or `--overfit`; with folds, that of the first."""
+    folds = fold_configs(task_class, config)
+    return Run(task_class, folds[0] if folds else config, inherit=False)
 
 
 _MODES = {

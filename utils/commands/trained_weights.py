@@ -19,6 +19,8 @@ from utils.train.task import AnyTask
 
 
 class Trained(NamedTuple):
+    """A Task with trained weights, and the checkpoint that they came from."""
+
     task: AnyTask
     path: Path
     checkpoint: Checkpoint
@@ -31,9 +33,9 @@ def load_trained(
     ranks: Ranks,
     splits: Sequence[str] = (),
 ) -> list[Trained]:
-    """The models, with the data of `splits`.
+    """Load the models that the arguments name, with the data of `splits`.
 
-    In the config's file, `load_dir` is about a new run. Only the flag means it for us.
+    In the config's file, `load_dir` is about a new run. Only the flag names weights to use here.
     """
     place = config.section(task_class.settings_class).places.load_dir
     is_of_run = False
@@ -56,7 +58,9 @@ def load_trained(
 
 
 def _of_the_run(task_class: type[AnyTask], config: Config, ranks: Ranks) -> tuple[Path, Checkpoint]:
-    settings, name = config.section(task_class.settings_class), task_class.name
+    """Find the weights of the config's own run, restoring it from its mirror if need be."""
+    settings = config.section(task_class.settings_class)
+    name = task_class.name
     folder = settings.checkpoint_folder(name)
     if ranks.is_writer and not Checkpoints(folder).last_epoch():
         fetch(settings, name)

@@ -24,6 +24,10 @@ PACKAGE_PREFIXES = ("prooftrace_", "th2vec_", "sat_", "task_")
 """A command leaves the keys of other packages alone, so that one file can serve them all."""
 
 
+_LONGEST_NAME = 200  # that is compared with the known keys
+_LONGEST_QUOTE = 80  # of a value in an error
+
+
 def _as_path(text: object) -> object:
     if not isinstance(text, str | Path) or not str(text).strip() or "\0" in str(text):
         raise ValueError("should be a path")
@@ -38,25 +42,26 @@ def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> 
 
 
 def live(default: Any, help: str, **limits: Any) -> Any:
-    """A setting that may change while a run goes on."""
+    """Declare a setting that may change while a run goes on."""
     return _declare("live", default, help, limits)
 
 
 def fixed(default: Any, help: str, **limits: Any) -> Any:
-    """A setting that belongs to the run."""
+    """Declare a setting that belongs to the run: changing it needs a new one."""
     return _declare("fixed", default, help, limits)
 
 
 def local(default: Any, help: str, **limits: Any) -> Any:
-    """A setting that belongs to the process."""
+    """Declare a setting that belongs to the process, and may differ between machines."""
     return _declare("local", default, help, limits)
 
 
 class Settings(BaseModel):
-    """A field's key is `prefix` and its name; `{task}` there stands for the Task's prefix.
+    """A section of settings. Each field is a config key, named by `prefix` and the field's name.
 
-    A field whose default is a Settings object mounts that class, with that object's values as the
-    defaults. A field declared without `live`, `fixed` or `local` is fixed.
+    In the prefix, `{task}` stands for the Task's prefix. A field whose default is a Settings object
+    mounts that class, with that object's values as the defaults. A field declared without `live`,
+    `fixed` or `local` is fixed.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
@@ -78,6 +83,8 @@ Section = TypeVar("Section", bound=Settings)
 
 @dataclass(frozen=True)
 class Key:
+    """One config key: the field that declares it, and its default."""
+
     section: type[Settings]
     field: str
     info: FieldInfo
@@ -99,7 +106,7 @@ class Key:
         return TypeAdapter(self.info.rebuild_annotation())
 
     def clean(self, value: object) -> Any:
-        """The value as JSON, once it has the right type and range. Raises ValueError."""
+        """Check a value's type and range, and return it as JSON. Raises ValueError."""
         try:
             cleaned = self._adapter.dump_python(self._adapter.validate_python(value), mode="json")
         except ValidationError as error:
@@ -113,7 +120,7 @@ def _mentions_path(annotation: object) -> bool:
 
 
 def _require_same_kind(given: object, cleaned: object) -> None:
-    """pydantic would take true for 1, and "1" too."""
+    """Refuse the coercions that pydantic allows, such as true or "1" for a number."""
     if isinstance(given, list | tuple) and isinstance(cleaned, list):
         for own, made in zip(given, cleaned, strict=False):
             _require_same_kind(own, made)
@@ -152,6 +159,7 @@ class Schema:
         self._foreign += tuple(p for p in neighbours if not any(n.startswith(p) for n in ours))
 
     def name_of(self, section: type[Settings], field: str) -> str:
+        """Return the config key of a section's field."""
         return section.prefix.format(task=self._task_prefix) + field
 
     def clean(self, given: Mapping[str, object], origin: object) -> dict[str, Any]:
@@ -171,11 +179,12 @@ class Schema:
         return cleaned
 
     def unknown(self, name: str) -> str:
-        ending_so = [known for known in self.keys if known.endswith(f"_{name}")]
-        near = ending_so or difflib.get_close_matches(name[:200], self.keys, n=1)
+        """Return the error message for an unknown key, with the nearest known one."""
+        with_suffix = [known for known in self.keys if known.endswith(f"_{name}")]
+        near = with_suffix or difflib.get_close_matches(name[:_LONGEST_NAME], self.keys, n=1)
         if near:
             return f"unknown key {_brief(name)}; did you mean {near[0]}?"
-        far = difflib.get_close_matches(name[:200], self.keys, n=1, cutoff=0)
+        far = difflib.get_close_matches(name[:_LONGEST_NAME], self.keys, n=1, cutoff=0)
         return f"unknown key {_brief(name)}" + "".join(f"; the nearest is {key}" for key in far)
 
     def defaults(self) -> dict[str, Any]:
@@ -216,13 +225,14 @@ class Config:
     def load(
         cls, schema: Schema, path: Path | None, overrides: Mapping[str, object] | None = None
     ) -> "Config":
+        """Read a config file, if `path` names one, and apply the command line's `overrides`."""
         stated = {} if path is None else schema.clean(read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
         values = schema.defaults() | stated | given
         return cls(schema, values, path, stated, random_id(), frozenset(given)).checked()
 
     def to_json(self) -> str:
-        """For a process that starts later, when the file may be half-saved or say other things."""
+        """Encode the config for a process that starts later, when the file may have changed."""
         path = self.path and str(self.path.absolute())
         overridden = sorted(self.overridden)
         return json.dumps([dict(self.values), path, dict(self.stated), self.command_id, overridden])
@@ -233,7 +243,7 @@ class Config:
         return cls(schema, values, path and Path(path), stated, command_id, frozenset(overridden))
 
     def checked(self) -> "Config":
-        """Each key has been checked by itself. A settings class may have validators beyond that."""
+        """Run the settings classes' own validators, and return the config."""
         try:
             for section in self.schema.sections:
                 self.section(section)
@@ -243,25 +253,30 @@ class Config:
         return self
 
     def section(self, section: type[Section]) -> Section:
-        """Its `model_fields_set` has the fields that the file or the command line sets."""
+        """Build a settings object from the config's values.
+
+        Its `model_fields_set` has the fields that the file or the command line sets.
+        """
         fields = {}
         for field, info in section.model_fields.items():
             if isinstance(info.default, Settings):
                 fields[field] = self.section(type(info.default))
             else:
                 fields[field] = self.values[self.schema.name_of(section, field)]
-        settings, named = section.model_validate(fields), self.overridden.union(self.stated)
+        settings = section.model_validate(fields)
+        named = self.overridden.union(self.stated)
         unset = {field for field in fields if self.schema.name_of(section, field) not in named}
         settings.model_fields_set.difference_update(unset)
         return settings
 
     def of_kind(self, kind: Kind) -> dict[str, Any]:
+        """Return the values of the live, the fixed or the local keys."""
         return {
             name: self.values[name] for name, key in self.schema.keys.items() if key.kind == kind
         }
 
     def taking(self, kind: Kind, values: Mapping[str, Any]) -> "Config":
-        """A copy with those of `values` that are of this kind."""
+        """Return a copy with those of `values` that are of this kind."""
         taken = {name: values[name] for name in self.of_kind(kind) if name in values}
         return replace(self, values={**self.values, **taken})
 
@@ -270,7 +285,7 @@ class Config:
         return name in self.stated or name in self.overridden
 
     def overrides(self) -> dict[str, Any]:
-        """The keys that the command line sets, with their values."""
+        """Return the keys that the command line sets, with their values."""
         return {name: self.values[name] for name in sorted(self.overridden)}
 
     def overrides_field(self, field: str) -> bool:
@@ -278,7 +293,7 @@ class Config:
         return any(self.schema.keys[name].field == field for name in self.overridden)
 
     def inheriting(self, stored: Mapping[str, Any], origin: object) -> "Config":
-        """A copy in which the keys that the user does not state have their `stored` values."""
+        """Return a copy in which each key that the user does not state has its `stored` value."""
         unstated = {
             name: value
             for name, value in stored.items()
@@ -289,7 +304,7 @@ class Config:
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """`KEY: OLD -> NEW` for each key that both have and on which they differ."""
+    """List `KEY: OLD -> NEW` for each key that both have and on which they differ."""
     return [
         f"{name}: {json.dumps(old[name])} -> {json.dumps(value)}"
         for name, value in new.items()
@@ -303,4 +318,4 @@ def _cause(error: ValidationError) -> str:
 
 def _brief(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= 80 else text[:77] + "..."
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."

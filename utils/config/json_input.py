@@ -18,10 +18,12 @@ _SHORT_LINE = "the line ends too early; each holds one whole object"
 
 
 def read_object(path: Path) -> dict[str, Any]:
+    """Read a file that holds one JSON object."""
     return object_in(content_of(path), path)
 
 
 def content_of(path: Path) -> bytes:
+    """Read a config's bytes, up to one more than the limit."""
     try:
         return read_bytes(path, MAX_BYTES + 1)
     except OSError as error:
@@ -29,9 +31,11 @@ def content_of(path: Path) -> bytes:
 
 
 def object_in(content: bytes, path: Path) -> dict[str, Any]:
+    """Parse the bytes of the file `path` as one JSON object."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: larger than the {MAX_BYTES // 2**20} MiB that a config may be")
-    if not (text := decoded(content, path)).strip():
+    text = decoded(content, path)
+    if not text.strip():
         raise InputError(f"{path}: empty; a config is a JSON object, at the least {{}}")
     value = _value_in(text, path)
     if not isinstance(value, dict):
@@ -40,17 +44,20 @@ def object_in(content: bytes, path: Path) -> dict[str, Any]:
 
 
 def json_lines(content: bytes, path: PurePath) -> Iterator[tuple[int, Any]]:
-    """The number and the value of each line that is not blank."""
+    """Yield the number and the value of each line that is not blank."""
     for number, line in enumerate(decoded(content, path).split("\n"), 1):
         if line.strip():
             yield number, _value_in(line, path, number)
 
 
 def parse(text: str) -> Any:
-    """JSON, without repeated keys, NaN or infinity. Raises ValueError."""
+    """Parse JSON, and refuse repeated keys, NaN, infinity and deep nesting. Raises ValueError."""
     depth = 0
     for token in re.findall(r'"(?:[^"\\]|\\.)*"?|[][{}]', text):
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}"):
+            depth -= 1
         if depth > MAX_NESTING:
             raise ValueError(f"nested more than {MAX_NESTING} deep")
     return json.loads(text, object_pairs_hook=_checked_object)
@@ -69,16 +76,18 @@ def _checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _require_finite(key: str, value: object) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{json.dumps(key)} should be a finite number, not {value}")
-    for part in value if isinstance(value, list) else ():
-        _require_finite(key, part)
+    if isinstance(value, list):
+        for part in value:
+            _require_finite(key, part)
 
 
 def _value_in(text: str, path: PurePath, line: int | None = None) -> Any:
-    """Of the whole file, or of this one line."""
+    """Parse a whole file's text, or that of its line number `line`."""
     try:
         return parse(text)
     except json.JSONDecodeError as error:
-        before, after = text[: error.pos].rstrip(), text[error.pos :].lstrip()
+        before = text[: error.pos].rstrip()
+        after = text[error.pos :].lstrip()
         # The parser blames the bracket after a stray comma, which may be on another line.
         is_comma = re.match(r",\s*[]}]", before[-1:] + after)
         blamed = json.JSONDecodeError(error.msg, text, len(before) - 1) if is_comma else error

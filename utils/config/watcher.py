@@ -9,7 +9,11 @@ from utils.log import log
 
 
 class ConfigWatcher:
-    """Only a key that an edit changes is taken from the file. So `--set` holds until then."""
+    """Watches a config file for edits, for SYN and for the Learner.
+
+    Only a key that an edit changes is taken from the file. So a `--set` holds until its key is
+    edited.
+    """
 
     def __init__(self, config: Config) -> None:
         self.stated: dict[str, Any] = dict(config.stated)
@@ -25,10 +29,11 @@ class ConfigWatcher:
         self.stated = {name: self.stated[name] for name in others} | live
 
     def edited(self, config: Config) -> Config | None:
-        """`config` with the live keys that have been edited since the last call, if any."""
+        """Return `config` with the live keys edited since the last call, or None if none were."""
         if config.path is None:
             return None
-        seen, self._content = self._content, None
+        seen = self._content
+        self._content = None
         try:
             self._content = content_of(config.path)
             if self._content == seen:
@@ -38,7 +43,8 @@ class ConfigWatcher:
         except InputError as error:
             self._warn([f"{error}; the last good config stays in force"])
             return None
-        self.stated, edits = stated, _edits(config, self._at_start, stated)
+        self.stated = stated
+        edits = _edits(config, self._at_start, stated)
         # A fixed key that is taken out of the file keeps the run's value.
         fixed = differences(config.of_kind("fixed"), {k: edits[k] for k in edits if k in stated})
         local = differences(config.of_kind("local"), edits)
@@ -56,7 +62,7 @@ class ConfigWatcher:
 
 
 def _edits(config: Config, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """Keys that were changed, added or taken out. The last go back to their defaults."""
+    """Return the keys that were changed, added or taken out. The last get their defaults."""
     return {
         name: value
         for name, value in (config.schema.defaults() | new).items()

@@ -13,7 +13,8 @@ class SparseMatrix:
     """On a CPU, a bag of embeddings for each row is torch's fastest product with it."""
 
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
-        self._matrix, self._device = matrix, device
+        self._matrix = matrix
+        self._device = device
         self._columns = torch.as_tensor(matrix.indices, device=device)
         self._starts = torch.as_tensor(matrix.indptr[:-1], device=device)
         self._weights = (

@@ -1,4 +1,4 @@
-"""What WRK hands to ACK."""
+"""The episodes that WRK hands to ACK."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -45,11 +45,11 @@ Picks = Sequence[tuple[Episode, np.ndarray]]
 
 
 def gathered(picks: Picks, name: str) -> np.ndarray:
-    """Of an array in `seen` that has a row for each state."""
+    """Concatenate the picked rows of an array in `seen` that has a row for each state."""
     return np.concatenate([episode.seen[name][rows] for episode, rows in picks])
 
 
 def draw(scores: np.ndarray, generator: np.random.Generator) -> tuple[int, float]:
-    """An action, by the softmax of the scores, and the logarithm of its probability."""
+    """Sample an action from the softmax of the scores. Returns it with its log-probability."""
     action = int((scores + generator.gumbel(size=len(scores))).argmax())
     return action, float(scores[action] - np.logaddexp.reduce(scores))

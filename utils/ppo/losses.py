@@ -5,30 +5,33 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+_LOWEST_LOG = -1e3
+_EPSILON = 1e-8
+
 
 def log_policy(scores: torch.Tensor, legal: torch.Tensor) -> torch.Tensor:
-    """[states, actions] each. The softmax is over the legal actions, of which there must be one.
+    """Compute log-probabilities over the legal actions. All shapes are [states, actions].
 
-    Any other has a probability of exactly 0 and no gradient, whatever its score. Its logarithm is
-    finite, so that no product with it is NaN.
+    Each state needs a legal action. Any other has a probability of exactly 0 and no gradient,
+    whatever its score. Its logarithm is finite, so that no product with it is NaN.
     """
     return scores.float().masked_fill(~legal, torch.finfo(torch.float32).min / 2).log_softmax(dim=1)
 
 
 def entropy(logs: torch.Tensor) -> torch.Tensor:
-    """[states, actions], from `log_policy` -> [states]"""
+    """Compute each state's entropy, [states], from the output of `log_policy`."""
     # Nearer to zero, a masked logarithm cannot overflow when the loss is scaled up.
-    return -(logs.exp() * logs.clamp(min=-1e3)).sum(dim=1)
+    return -(logs.exp() * logs.clamp(min=_LOWEST_LOG)).sum(dim=1)
 
 
 def clipped_loss(log_ratios: torch.Tensor, advantages: torch.Tensor, clip: float) -> torch.Tensor:
-    """[steps] each. Nothing is gained by changing a probability by more than the share `clip`."""
+    """Compute PPO's clipped surrogate loss. All shapes are [steps]."""
     ratios = log_ratios.exp()
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
 
 
 class VTrace(NamedTuple):
-    """One number of each kind for each step."""
+    """The results of V-trace, each of shape [steps]."""
 
     targets: np.ndarray  # for the values
     advantages: np.ndarray  # of the actions that were taken
@@ -43,7 +46,7 @@ def vtrace(
     discount: float,
     trace_decay: float,
 ) -> VTrace:
-    """Of one episode, in which another policy may have acted.
+    """Compute V-trace for one episode, in which an older policy may have acted.
 
     `last_value` is that of the state after the last step: 0 if the episode ended there, and the
     estimate if it was only cut off. `log_ratios` compare the learner's probability of each action
@@ -52,7 +55,8 @@ def vtrace(
     """
     weights = np.exp(np.minimum(log_ratios, 0))
     errors = rewards + discount * np.append(values[1:], last_value) - values
-    advantages, later = np.empty(len(rewards)), 0.0
+    advantages = np.empty(len(rewards))
+    later = 0.0
     for step in reversed(range(len(rewards))):
         advantages[step] = errors[step] + discount * trace_decay * later
         later = weights[step] * advantages[step]
@@ -60,7 +64,7 @@ def vtrace(
 
 
 def standardized(advantages: np.ndarray) -> np.ndarray:
-    """With mean 0 and deviation 1. If they are all equal, no action was better: all become 0."""
+    """Normalize advantages to mean 0 and deviation 1. If they are all equal, all become 0."""
     shifted = advantages.astype(float) - advantages[0]  # A mean of equal numbers may be rounded.
-    scaled: np.ndarray = (shifted - shifted.mean()) / (shifted.std() + 1e-8)
+    scaled: np.ndarray = (shifted - shifted.mean()) / (shifted.std() + _EPSILON)
     return scaled

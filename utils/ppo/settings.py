@@ -6,6 +6,8 @@ from utils.train.settings import LearnerSettings, TaskSettings
 
 
 class Hyperparameters(Settings):
+    """The hyperparameters of PPO's rounds and loss."""
+
     round_size: int = live(2048, "Steps of rollouts that ACK gathers for one round.", ge=1)
     passes: int = live(4, "How often a round goes through its steps.", ge=1)
     clip: float = live(0.2, "The share by which a round may change a probability.", gt=0, lt=1)
@@ -16,6 +18,8 @@ class Hyperparameters(Settings):
 
 
 class PpoSettings(TaskSettings):
+    """The settings of a PpoTask."""
+
     # Rollouts made ahead of need would only grow stale.
     learner: LearnerSettings = LearnerSettings(rollout_interval=0)
     iota: IotaSettings = IotaSettings(max_staleness=1)

@@ -25,13 +25,15 @@ OwnSettings = TypeVar("OwnSettings", bound=PpoSettings)
 
 
 class Outputs(NamedTuple):
+    """What the network gives for some states: logits, a mask of legal actions, and values."""
+
     scores: torch.Tensor  # [states, actions]
     legal: torch.Tensor  # [states, actions]
     values: torch.Tensor  # [states]
 
 
 class Steps(NamedTuple):
-    """One number of each kind for each step, as judged when its round began."""
+    """Per-step arrays, computed with the weights that their round began with."""
 
     actions: np.ndarray
     log_probabilities: np.ndarray
@@ -42,22 +44,24 @@ class Steps(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """A minibatch: some steps of some episodes, with their targets."""
+
     picks: Picks
     steps: Steps
 
 
 class PpoTask(Task[OwnSettings, Batch]):
-    """A subclass defines `build`, `play`, `outputs` and `evaluate`."""
+    """A Task that learns by PPO. A subclass defines `build`, `play`, `outputs` and `evaluate`."""
 
     retention = UseOnce(capacity=2)
 
     @abstractmethod
     def play(self, generator: np.random.Generator) -> tuple[list[Episode], Metrics]:
-        """One rollout: episodes of at least one step, whose actions come from `draw`."""
+        """Play one rollout: episodes of at least one step, whose actions come from `draw`."""
 
     @abstractmethod
     def outputs(self, picks: Picks) -> Outputs:
-        """Without dropout, whose noise would count as a change of the policy."""
+        """Run the network on some states. It must use no dropout, which would look like lag."""
 
     @property
     def together(self) -> int:
@@ -67,19 +71,24 @@ class PpoTask(Task[OwnSettings, Batch]):
     def rollout(self, seed: int) -> Rollout:
         episodes, metrics = self.play(np.random.default_rng(seed))
         metrics.add({"steps": Metric(sum(len(episode.actions) for episode in episodes))})
-        return Rollout([Record({"data": self._mark, **e.as_json()}) for e in episodes], metrics)
+        return Rollout(
+            [Record({"data": self._rollout_tag, **e.as_json()}) for e in episodes], metrics
+        )
 
     def loss(self, batch: Batch) -> dict[str, Loss]:
         return self.terms(batch, self.outputs(batch.picks))
 
     def terms(self, batch: Batch, outputs: Outputs) -> dict[str, Loss]:
-        settings, count = self.settings.ppo, len(batch.steps.actions)
+        """Compute PPO's loss terms and diagnostics from the network's outputs on a batch."""
+        settings = self.settings.ppo
+        count = len(batch.steps.actions)
         actions, before, lags, targets, advantages, weights = (
             torch.from_numpy(column).to(self.device, torch.float32) for column in batch.steps
         )
         logs = log_policy(outputs.scores, outputs.legal)
         log_ratios = logs.gather(1, actions.long()[:, None])[:, 0] - before
-        errors, changes = outputs.values - targets, log_ratios.detach().expm1()
+        errors = outputs.values - targets
+        changes = log_ratios.detach().expm1()  # the probability ratio, less 1
         # Weighted only now: centred afterwards, an error that all values share would have pushed
         # the policy on in whichever way it last moved.
         surrogate = weights * clipped_loss(log_ratios, advantages, settings.clip)
@@ -93,40 +102,52 @@ class PpoTask(Task[OwnSettings, Batch]):
         }
 
     def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch | None]:
-        """An endless stream for training, in which `position` starts a new round."""
+        """Yield training batches without end. Another `position` only starts a new round."""
         generator = np.random.default_rng([seed, shard.number, position])
         while split == "train":
             episodes: list[Episode] = []
             while sum(len(episode.actions) for episode in episodes) < self.settings.ppo.round_size:
-                if not (records := self.store.take()):
+                records = self.store.take()
+                if not records:
                     yield None
-                ours = (record for record in records if record.data.get("data") == self._mark)
+                ours = (
+                    record for record in records if record.data.get("data") == self._rollout_tag
+                )
                 episodes += (Episode.from_json(record.data) for record in ours)
             yield from self.round(episodes, generator)
 
     def round(self, episodes: Sequence[Episode], generator: np.random.Generator) -> Iterator[Batch]:
+        """Compute the episodes' advantages, and yield several passes of minibatches over them."""
         with inference(self):
-            steps = Steps(*map(np.concatenate, zip(*map(self._judged, episodes), strict=True)))
+            steps = Steps(
+                *map(np.concatenate, zip(*map(self._with_targets, episodes), strict=True))
+            )
         steps = steps._replace(advantages=standardized(steps.advantages))
         lengths = [len(episode.actions) for episode in episodes]
-        owners, starts = np.repeat(np.arange(len(episodes)), lengths), np.cumsum([0, *lengths])
+        owners = np.repeat(np.arange(len(episodes)), lengths)  # each step's episode
+        starts = np.cumsum([0, *lengths])  # each episode's first step
         for _ in range(self.settings.ppo.passes):
-            for rows in map(np.sort, self._cut(_shuffled(owners, self.together, generator))):
+            order = _shuffled(owners, self.together, generator)
+            for rows in map(np.sort, self._minibatches(order)):
                 parts = np.split(rows, rows.searchsorted(starts[1:-1]))
                 picks = [(episodes[n], own - starts[n]) for n, own in enumerate(parts) if len(own)]
                 yield Batch(picks, Steps(*(column[rows] for column in steps)))
 
     @cached_property
-    def _mark(self) -> str:
-        """Another Task or model may have left rollouts in the same store."""
+    def _rollout_tag(self) -> str:
+        """Marks our rollouts: another Task or model may have left some in the same store."""
         return f"{self.name} {model_hash(self)}"
 
-    def _judged(self, episode: Episode) -> Steps:
-        settings, count = self.settings.ppo, len(episode.actions)
-        parts = [self.outputs([(episode, r)]) for r in self._cut(np.arange(episode.state_count))]
+    def _with_targets(self, episode: Episode) -> Steps:
+        settings = self.settings.ppo
+        count = len(episode.actions)
+        parts = [
+            self.outputs([(episode, r)]) for r in self._minibatches(np.arange(episode.state_count))
+        ]
         scores, legal, estimates = map(torch.cat, zip(*parts, strict=True))
         logs = log_policy(scores, legal).numpy(force=True)[np.arange(count), episode.actions]
-        values, ratios = estimates.float().numpy(force=True), logs - episode.log_probabilities
+        values = estimates.float().numpy(force=True)
+        ratios = logs - episode.log_probabilities
         last_value = 0.0 if episode.ended else float(values[count])
         traced = vtrace(
             episode.rewards,
@@ -138,13 +159,13 @@ class PpoTask(Task[OwnSettings, Batch]):
         )
         return Steps(episode.actions, logs, np.abs(ratios), *traced)
 
-    def _cut(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Into parts of about the batch size. A small remainder would make a noisy step."""
+    def _minibatches(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Split rows into parts of about the batch size: a small remainder would be noisy."""
         return np.array_split(rows, max(1, round(len(rows) / self.settings.train.batch_size)))
 
 
 def _shuffled(owners: np.ndarray, together: int, generator: np.random.Generator) -> np.ndarray:
-    """The steps' numbers: shuffled within each episode, and then `together` at a time."""
+    """Order the steps: shuffled within each episode, and then `together` at a time."""
     within = np.lexsort((generator.random(len(owners)), owners))
-    places = generator.permutation(len(owners))[np.arange(len(owners)) // together]
-    return within[places.argsort(kind="stable")]
+    ranks = generator.permutation(len(owners))[np.arange(len(owners)) // together]
+    return within[ranks.argsort(kind="stable")]

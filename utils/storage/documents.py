@@ -14,7 +14,7 @@ Document = TypeVar("Document", bound=BaseModel)
 def document_of(
     model: type[Document], content: dict[str, Any], path: Path, name: str, readable: int
 ) -> Document:
-    """From the JSON in the file `path`, in the format `name` up to the version `readable`."""
+    """Validate the JSON of the file `path`, in the format `name` up to the version `readable`."""
     if isinstance(version := content.get("version"), int):
         refuse_newer(path, name, version, readable)
     try:

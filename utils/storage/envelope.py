@@ -22,10 +22,13 @@ from utils.outputs import require_replaceable
 MAX_UNPACKED_BYTES = 4 * 2**30
 
 _MARK = rb"{\"checksum\":\""
+_MARK_WITHIN = 128  # bytes from the start of the file
 _ZEROS = b"0" * 16
 
 
 class Stored(NamedTuple):
+    """The content of a stored file: a JSON header, and named arrays."""
+
     header: dict[str, Any]
     arrays: dict[str, Any]
 
@@ -45,7 +48,7 @@ class Format:
     upgrades: Sequence[Callable[[Stored], Stored]] = ()
 
     def write(self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        """Write atomically."""
+        """Write a file of this format atomically."""
         envelope = {"checksum": _ZEROS.decode(), "format": self.name, "version": self.version}
         text = json.dumps({**envelope, "content": header}, separators=(",", ":"))
         first, *rest = self._laid_out(arrays, {"header": text})
@@ -100,7 +103,7 @@ class Format:
         return dict(self._library().tensors_in(content))
 
     def _library(self) -> Any:
-        """Imported late: most commands need no torch."""
+        """Import the module that lays out this format's arrays. Most commands need no torch."""
         names = {"numpy": "utils.storage.array_layout", "torch": "utils.storage.tensor_layout"}
         return importlib.import_module(names[self.arrays])
 
@@ -110,11 +113,14 @@ CHECKPOINT_AS_NUMPY = Format("checkpoint", 2)
 
 
 def peek_checksum(path: Path) -> str:
-    """What an uncompressed file claims as its checksum: a cheap way to tell that it changed."""
-    return read_bytes(path, 128).partition(_MARK)[2][: len(_ZEROS)].decode(errors="replace")
+    """Read the checksum that an uncompressed file claims: a cheap way to tell that it changed."""
+    return (
+        read_bytes(path, _MARK_WITHIN).partition(_MARK)[2][: len(_ZEROS)].decode(errors="replace")
+    )
 
 
 def refuse_newer(path: Path, name: str, found: int, readable: int) -> None:
+    """Raise InputError if a file's format version is newer than this program reads."""
     if found > readable:
         raise InputError(
             f"{path}: {name} format {found} is newer than this program reads ({readable}); "
@@ -123,12 +129,13 @@ def refuse_newer(path: Path, name: str, found: int, readable: int) -> None:
 
 
 def _split(blob: memoryview, *rest: memoryview) -> tuple[memoryview, memoryview, bytes]:
-    """What lies before and after the checksum's digits, and the digits that belong there."""
-    mark = bytes(blob[:128]).find(_MARK)
+    """Return the bytes before and after the checksum's digits, and the digits that belong there."""
+    mark = bytes(blob[:_MARK_WITHIN]).find(_MARK)
     if mark < 0:
         raise ValueError("it is a file of another kind")
     start = mark + len(_MARK)
-    before, after = blob[:start], blob[start + len(_ZEROS) :]
+    before = blob[:start]
+    after = blob[start + len(_ZEROS) :]
     digest = xxhash.xxh3_64(before)
     digest.update(_ZEROS)
     for chunk in (after, *rest):

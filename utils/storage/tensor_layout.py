@@ -22,13 +22,18 @@ _ALIGNMENT = 64
 
 
 def laid_out(tensors: Mapping[str, torch.Tensor], metadata: dict[str, str]) -> list[memoryview]:
-    """The table, then a view of each tensor: the widest types first, so that all are aligned."""
+    """Encode tensors as a safetensors file: the table, then a view of each tensor.
+
+    The widest types come first, so that all are aligned.
+    """
     table: dict[str, object] = {"__metadata__": metadata}
-    chunks, end = [], 0
+    chunks = []
+    end = 0
     for name, tensor in sorted(tensors.items(), key=lambda item: -item[1].element_size()):
         flat = tensor.detach().cpu().contiguous().as_strided([tensor.numel()], [1])
         chunks.append(flat.view(torch.uint8).numpy().data)
-        start, end = end, end + tensor.nbytes
+        start = end
+        end = end + tensor.nbytes
         kind = _NAMES[tensor.dtype]
         table[name] = {"dtype": kind, "shape": tensor.shape, "data_offsets": [start, end]}
     text = json.dumps(table, separators=(",", ":")).encode()
@@ -37,7 +42,7 @@ def laid_out(tensors: Mapping[str, torch.Tensor], metadata: dict[str, str]) -> l
 
 
 def tensors_in(content: bytes | memoryview) -> dict[str, torch.Tensor]:
-    """Views of `content`, if that can be written to. Raises ValueError."""
+    """Decode a safetensors file, as views of `content` if that is writable. Raises ValueError."""
     blob = memoryview(content)
     start = 8 + int.from_bytes(blob[:8], "little")
     data = torch.frombuffer(bytearray(blob) if blob.readonly else blob, dtype=torch.uint8)[start:]

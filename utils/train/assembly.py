@@ -24,11 +24,15 @@ from utils.train.task import AnyTask, Shard, Task
 from utils.train.weights import load_modules, plain_name, plainly_named, state_of
 
 _TRIES_FOR_A_BATCH = 1000
+_GC_THRESHOLDS = (50_000, 20, 100)
 
 
 def load_task_class(spec: str) -> type[AnyTask]:
+    """Load a Task's class from `FILE.py:CLASS` or `MODULE:CLASS`, and check that it is complete."""
     task_class: type[AnyTask] = load_class(spec, Task)  # type: ignore[type-abstract]
-    lacking = sorted(task_class.__abstractmethods__) + ["name"] * (not hasattr(task_class, "name"))
+    lacking = sorted(task_class.__abstractmethods__)
+    if not hasattr(task_class, "name"):
+        lacking.append("name")
     if lacking:
         raise InputError(f"{spec}: a Task must define {', '.join(lacking)}")
     return task_class
@@ -37,7 +41,7 @@ def load_task_class(spec: str) -> type[AnyTask]:
 def assemble(
     task_class: type[AnyTask], settings: TaskSettings, device: str, resumed_fingerprint: str = ""
 ) -> AnyTask:
-    """A Task with its data prepared and its first weights."""
+    """Make a Task, with its data prepared and its first weights."""
     task = _new_task(task_class, settings, device)
     task.resumed_fingerprint = resumed_fingerprint
     _prepare(task)
@@ -55,7 +59,7 @@ def assemble_trained(
     checkpoint: Checkpoint,
     with_data: bool,
 ) -> AnyTask:
-    """A Task with the weights and assets of a checkpoint. It needs no data unless it is asked."""
+    """Make a Task with a checkpoint's weights and assets, and with its data if asked."""
     task = _new_task(task_class, settings, settings.run.device)
     if with_data:
         _prepare(task)
@@ -108,7 +112,8 @@ def _trace_one_batch(task: AnyTask) -> None:
     """Give lazy weights and empty buffers their shapes, alike in every process of a run."""
     seed = task.settings.run.seed
     with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
-        empty_store, task.store = task.store, RolloutStore(Path(folder), task.retention)
+        empty_store = task.store
+        task.store = RolloutStore(Path(folder), task.retention)
         for batch in itertools.islice(task.batches("train", seed, Shard(), 0), _TRIES_FOR_A_BATCH):
             if batch is not None:
                 task.loss(batch)
@@ -138,23 +143,23 @@ def _finish(task: AnyTask) -> None:
 
 @contextlib.contextmanager
 def inference(task: AnyTask) -> Iterator[None]:
-    """For evaluating, acting and predicting."""
+    """Run the block in eval mode, without gradients, and in the configured precision."""
     task.modules.eval()
     with torch.no_grad(), autocast(task):
         yield
 
 
 def tune_process(settings: TaskSettings) -> None:
-    """For a process of our own, once its imports are done."""
+    """Set torch's threads and the garbage collector, once our process's imports are done."""
     torch.set_num_threads(settings.run.threads)
     # Searching for cycles among torch's objects, again and again, costs a Task written in Python
     # a tenth of its time.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*_GC_THRESHOLDS)
 
 
 def model_hash(task: AnyTask, rename: Callable[[str], str] = plain_name) -> str:
-    """A hash of the weights' names, shapes and types, the groups' sizes, and the vocabularies."""
+    """Hash the weights' names, shapes and types, the groups' sizes, and the vocabularies."""
     weights = [
         (rename(name), *value.shape, value.dtype)
         for name, value in task.modules.state_dict().items()
@@ -166,6 +171,7 @@ def model_hash(task: AnyTask, rename: Callable[[str], str] = plain_name) -> str:
 
 
 def usable_device(name: str) -> torch.device:
+    """Return a torch device, or raise InputError if this machine lacks it."""
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device {name}: torch sees {torch.cuda.device_count()} CUDA devices here")

@@ -40,14 +40,14 @@ def write_bundle(path: Path, checkpoint: Checkpoint, schema: Schema) -> None:
 
 
 def load_bundle(task_class: type[AnyTask], place: Path, **overrides: object) -> AnyTask:
-    """A trained Task, from a bundle, a checkpoint or a run's folder. `overrides` are keys."""
+    """Load a trained Task from a bundle, a checkpoint or a run's folder. `overrides` are keys."""
     return restore_alone(task_class, *find_checkpoint(place), **overrides)
 
 
 def restore_alone(
     task_class: type[AnyTask], path: Path, checkpoint: Checkpoint, /, **overrides: object
 ) -> AnyTask:
-    """With no config's file."""
+    """Make a trained Task from a checkpoint alone, with no config file."""
     config = Config.load(Schema(task_class.prefix, task_class.settings_class), None)
     return restore(task_class, config, path, checkpoint, overrides)
 
@@ -60,7 +60,11 @@ def restore(
     overrides: Mapping[str, object],
     with_data: bool = False,
 ) -> AnyTask:
-    """The checkpoint's fixed keys count, and its live keys where the config's file is silent."""
+    """Make a trained Task from a checkpoint and a config.
+
+    The checkpoint's fixed keys count, and its live keys where the config's file is silent.
+    `overrides` win over both.
+    """
     if checkpoint.identity.task != task_class.name:
         raise InputError(f"{path}: of the Task {checkpoint.identity.task}, not {task_class.name}")
     names = config.values.keys() - task_class.data_keys

@@ -1,4 +1,4 @@
-"""Several trained models of one Task, who vote. The first one makes the batches."""
+"""Voting among several trained models of one Task. The first one makes the batches."""
 
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,25 +14,27 @@ from utils.train.task import AnyTask, NoDataError, Shard, ready_batches
 
 
 def vote(members: Sequence[AnyTask], batches: Iterable[Any]) -> Iterator[Any]:
-    """The ensemble's answer for each example."""
+    """Yield the ensemble's answer for each example."""
     for batch in ready_batches(members[0], batches):
         yield from listed(_answers(members, batch))
 
 
 def evaluate_ensemble(members: Sequence[AnyTask], split: str) -> dict[str, float]:
-    """The figures that the Task's `grade` gives to their answers."""
-    first, figures = members[0], Metrics()
+    """Return the metrics that the Task's `grade` gives to the ensemble's answers."""
+    first = members[0]
+    metrics = Metrics()
     require(first, "grade")
-    with seeded(seed := first.settings.run.seed, first.device):
+    seed = first.settings.run.seed
+    with seeded(seed, first.device):
         for batch in ready_batches(first, first.batches(split, seed, Shard(), 0)):
-            figures.add(first.grade(batch, _answers(members, batch)))
-    if not figures:
+            metrics.add(first.grade(batch, _answers(members, batch)))
+    if not metrics:
         raise NoDataError(f"the Task {first.name} has no {split} data")
-    return figures.values_now()
+    return metrics.values_now()
 
 
 def majority(answers: Sequence[Any]) -> Any:
-    """The commonest, or the earliest of those; but the mean of floats.
+    """Return the commonest answer, and of those the earliest. For floats, return their mean.
 
     Lists of one length, and dictionaries with the same keys, are voted on part by part.
     """
@@ -47,12 +49,13 @@ def majority(answers: Sequence[Any]) -> Any:
 
 
 def _answers(members: Sequence[AnyTask], batch: Any) -> Any:
-    """In the form that `predict` gives."""
+    """Return the ensemble's answers for a batch, in the form that `predict` gives."""
     first = members[0]
     with inference(first):
         if first.has("vote"):
             return first.vote(members, batch)
         require(first, "predict")
         given = [member.predict(batch) for member in members]
-    voted = [majority(list(map(listed, each))) for each in zip(*map(listed, given), strict=True)]
+    by_example = zip(*map(listed, given), strict=True)
+    voted = [majority([listed(answer) for answer in answers]) for answers in by_example]
     return given[0].new_tensor(voted) if isinstance(given[0], torch.Tensor) else voted

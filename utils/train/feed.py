@@ -1,4 +1,4 @@
-"""The Learner's supply of training batches, and its place in them."""
+"""The Learner's supply of training batches."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -13,68 +13,83 @@ from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import AnyTask, Shard
 
 END = object()
+"""Stands in for a batch at the end of an epoch."""
 
-_PAUSE = 0.02
+_POLL_SECONDS = 0.02
 
 
 @dataclass
-class Place:
+class Cursor:
+    """How far the Learner has come in its data. Checkpoints keep it."""
+
     epoch: int = 0  # how many have ended
     position: int = 0  # batches of this epoch that have been used
-    batch_size: int = 0  # of those
+    batch_size: int = 0  # with which `position` was counted
     rollouts: int = 0
 
 
 class Feed:
-    """Where the Task has actors, the feed acts too, as WRK would."""
+    """Supplies training batches. For a Task with actors it also makes rollouts, as WRK would."""
 
     def __init__(self, task: AnyTask, timers: Timers) -> None:
-        self.place = Place()
+        self.cursor = Cursor()
         self.rollout_metrics = Metrics()
         self.augments = True  # until the last stage, unless that begins early
-        self._task, self._timers = task, timers
+        self._task = task
+        self._timers = timers
         self._batches: Iterator[Any] | None = None
 
-    def next(self, version: int, given_up: Callable[[], object]) -> Any:
-        """A batch; END at the end of the epoch; None if `given_up` while there was nothing yet."""
+    def next(self, version: int, should_stop: Callable[[], object]) -> Any:
+        """Return the next batch, or END at the end of the epoch.
+
+        While the Task has nothing yet, this makes rollouts or waits. It returns None if
+        `should_stop` says so meanwhile.
+        """
         self._follow_batch_size()
-        task, place = self._task, self.place
+        task = self._task
+        cursor = self.cursor
         while True:
             if self._batches is None:
                 shard = Shard(task.ranks.rank, task.ranks.world_size)
-                seed = seed_of(task.settings.run.seed, place.epoch)
-                self._batches = iter(task.batches("train", seed, shard, place.position))
-            # So augmentation and dropout depend on the place alone, and a resumed run repeats them.
-            self._seed("batch", place.epoch, place.position)
-            if (batch := next(self._batches, END)) is not None:
-                self._seed("loss", place.epoch, place.position)
-                is_varied = self.augments and batch is not END
-                return augmented(task, batch, version) if is_varied else batch
-            if given_up():
+                seed = seed_of(task.settings.run.seed, cursor.epoch)
+                self._batches = iter(task.batches("train", seed, shard, cursor.position))
+            # Augmentation and dropout depend on the cursor alone, so a resumed run repeats them.
+            self._seed("batch", cursor.epoch, cursor.position)
+            batch = next(self._batches, END)
+            if batch is not None:
+                self._seed("loss", cursor.epoch, cursor.position)
+                if self.augments and batch is not END:
+                    return augmented(task, batch, version)
+                return batch
+            if should_stop():
                 return None
             if not self.act(version):
-                time.sleep(_PAUSE)
+                time.sleep(_POLL_SECONDS)
 
     def end_epoch(self) -> None:
-        self.place.epoch, self.place.position, self._batches = self.place.epoch + 1, 0, None
+        self.cursor.epoch += 1
+        self.cursor.position = 0
+        self._batches = None
 
     def act(self, version: int) -> bool:
-        """Returns whether a rollout was made."""
+        """Make one rollout if the store has room, and return whether one was made."""
         task = self._task
         if not task.has_actors() or task.store.is_full():
             return False
         with self._timers("rollouts"), inference(task):
-            rollout = task.rollout(self._seed("rollout", self.place.rollouts))
+            rollout = task.rollout(self._seed("rollout", self.cursor.rollouts))
             task.store.put(rollout.records, version)
         self.rollout_metrics.add({**rollout.metrics, "written": Metric(1)})
-        self.place.rollouts += 1
+        self.cursor.rollouts += 1
         return True
 
     def _follow_batch_size(self) -> None:
-        """After an edit, go on from the same example, or from just before it."""
-        place, size = self.place, self._task.settings.train.batch_size
-        if place.batch_size != size:
-            place.position, place.batch_size = place.position * place.batch_size // size, size
+        """After an edit of the batch size, go on from the same example, or from just before it."""
+        cursor = self.cursor
+        size = self._task.settings.train.batch_size
+        if cursor.batch_size != size:
+            cursor.position = cursor.position * cursor.batch_size // size
+            cursor.batch_size = size
             self._batches = None
 
     def _seed(self, *work: object) -> int:
@@ -84,11 +99,11 @@ class Feed:
 
 
 class OneBatch(Feed):
-    """The first batch again and again, which a sound model learns by heart."""
+    """Supplies the first batch again and again, which a sound model overfits."""
 
     _batch: Any = None
 
-    def next(self, version: int, given_up: Callable[[], object]) -> Any:
+    def next(self, version: int, should_stop: Callable[[], object]) -> Any:
         if self._batch is None:
-            self._batch = super().next(version, given_up)
+            self._batch = super().next(version, should_stop)
         return self._batch

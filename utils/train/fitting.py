@@ -30,14 +30,13 @@ def fit(
     fresh: bool = False,
     signals: StopSignals | None = None,
 ) -> dict[str, Any]:
-    """Returns the results, which it also writes. Raises NotFiniteError if the run diverges."""
+    """Train a run until a limit, resuming it if it has begun, or with `fresh` moving it aside.
+
+    Returns the results, which it also writes. Raises NotFiniteError if the run diverges.
+    """
     ranks = run.task.ranks
     if fresh:
-        run.disinherit()
-    if fresh and ranks.is_writer:
-        run.move_aside()
-        if run.mirror:
-            (run.folder / REPLACING).touch()
+        _start_afresh(run)
     with contextlib.ExitStack() as stack:
         ownership = None
         if ranks.is_writer:
@@ -47,12 +46,11 @@ def fit(
         checkpoint, edits = _begin(run)
         recorder = Recorder(ownership, edits) if ownership else None
         uploads = Uploads()
-        own: list[Callback] = [EarlyStopping()]
-        if recorder:
-            own += [LiveConfig(), ProgressLine(progress), recorder, Previews(recorder)]
-        own.append(Saver(CheckpointWriter(run, ownership, checkpoint)))
-        if ranks.is_writer:
-            own.append(uploads)
+        saver = Saver(CheckpointWriter(run, ownership, checkpoint))
+        own: list[Callback] = [EarlyStopping(), saver]
+        if recorder:  # Rank 0 alone follows the config and writes.
+            shown = [ProgressLine(progress), recorder, Previews(recorder)]
+            own = [EarlyStopping(), LiveConfig(), *shown, saver, uploads]
         learner = Learner(run, limits, [*callbacks, *own], signals)
         if checkpoint:
             learner.resume(checkpoint)
@@ -62,16 +60,24 @@ def fit(
         learner.train()
         if learner.outcome == FINISHED and learner.steps == learner.resumed_from > 0:
             log.info("the run had already reached this limit; raise it to go on")
-        figures = recorder.curves.latest if recorder else {}
-        results = _results(learner, figures)
-        if ranks.is_writer and (figures or not (run.folder / RESULTS_FILE).exists()):
+        metrics = recorder.events.latest if recorder else {}
+        results = _results(learner, metrics)
+        if ranks.is_writer and (metrics or not (run.folder / RESULTS_FILE).exists()):
             write_json(run.folder / RESULTS_FILE, results)
         if ranks.is_writer and run.mirror:
             results["mirrored"] = uploads.finish(learner)
     return results
 
 
-def _results(learner: Learner, figures: Mapping[str, float]) -> dict[str, Any]:
+def _start_afresh(run: Run) -> None:
+    run.disinherit()
+    if run.task.ranks.is_writer:
+        run.move_aside()
+        if run.mirror:
+            (run.folder / REPLACING).touch()
+
+
+def _results(learner: Learner, metrics: Mapping[str, float]) -> dict[str, Any]:
     return {
         "outcome": learner.outcome,
         "steps": learner.steps,
@@ -79,13 +85,13 @@ def _results(learner: Learner, figures: Mapping[str, float]) -> dict[str, Any]:
         "resumed_from": learner.resumed_from,
         "weights_sha256": weights_sha256(weights_of(learner.task)),
         "best": learner.best,
-        "figures": {name: value for name, value in figures.items() if math.isfinite(value)},
+        "figures": {name: value for name, value in metrics.items() if math.isfinite(value)},
         "seconds": dict(learner.timers.seconds),
     }
 
 
 def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
-    """The checkpoint to go on from, and the edits to the config and the code since then."""
+    """Return the checkpoint to go on from, and the edits to the config and the code since then."""
     checkpoint, about_load_dir = run.check_before_starting()
     checkpoint = run.brought_up_to_date(checkpoint)
     if run.task.ranks.is_writer:
@@ -100,7 +106,8 @@ def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
 
 
 def _require_ranks_to_agree(learner: Learner) -> None:
-    run, ranks = learner.run, learner.task.ranks
+    run = learner.run
+    ranks = learner.task.ranks
     own = [learner.steps, run.identity.model_hash, run.identity.data_hash]
     if any(theirs != own for theirs in ranks.all_gather(own)):
         raise InputError(

@@ -12,7 +12,7 @@ from utils.train.weights import Weights, load_state, weights_of
 
 
 def evaluate(task: AnyTask, split: str) -> Evaluation:
-    """Every rank must call it, and all get the same answer."""
+    """Score the Task on a split. Every rank must call it, and all get the same answer."""
     with seeded(task.settings.run.seed, task.device), inference(task):
         own = task.evaluate(split)
     own = replace(own, metrics={name: float(value) for name, value in own.metrics.items()})
@@ -30,7 +30,7 @@ def evaluate_weights(task: AnyTask, weights: Weights, split: str) -> Evaluation:
 
 
 def predict(task: AnyTask, batches: Iterable[Any]) -> Iterator[Any]:
-    """The answer for each example."""
+    """Yield the Task's answer for each example."""
     require(task, "predict")
     for batch in ready_batches(task, batches):
         with inference(task):
@@ -39,10 +39,11 @@ def predict(task: AnyTask, batches: Iterable[Any]) -> Iterator[Any]:
 
 
 def require(task: AnyTask, optional: str) -> None:
+    """Raise InputError unless the Task defines this optional method."""
     if not task.has(optional):
         raise InputError(f"the Task {task.name} has no {optional}()")
 
 
 def listed(value: Any) -> Any:
-    """A tensor or an array as lists."""
+    """Turn a tensor or an array into lists, and leave anything else as it is."""
     return value.tolist() if hasattr(value, "tolist") else value

@@ -21,6 +21,8 @@ _KEY_FOLDER = re.compile(r"key-[0-9a-f]{16}")
 
 
 class Record(NamedTuple):
+    """One stored result of a rollout."""
+
     data: Any  # JSON
     key: str = ""  # which problem it is about
     score: float = 0.0  # higher is better
@@ -29,14 +31,14 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class UseOnce:
-    """A queue, oldest weights first. Actors pause while `capacity` rollouts wait."""
+    """Keeps rollouts as a queue, oldest weights first. Actors pause while `capacity` wait."""
 
     capacity: int = 32
 
 
 @dataclass(frozen=True)
 class KeepBest:
-    """The `per_key` highest scores of each key stay, to be sampled again and again."""
+    """Keeps the `per_key` highest scores of each key, to be sampled again and again."""
 
     per_key: int = 1
 
@@ -45,6 +47,8 @@ Retention = UseOnce | KeepBest
 
 
 class RolloutStore:
+    """A folder of rollouts, of which `retention` says which to keep."""
+
     def __init__(self, folder: Path, retention: Retention, writer: str | None = None) -> None:
         self.folder = folder
         self.written = 0
@@ -59,6 +63,7 @@ class RolloutStore:
         return len(self._files(self.folder)) >= self._retention.capacity
 
     def put(self, records: Sequence[Record], version: int) -> None:
+        """Store the records of one rollout, which the weights of `version` made."""
         stamped = [record._replace(version=version) for record in records]
         if isinstance(self._retention, UseOnce):
             if stamped:
@@ -72,7 +77,7 @@ class RolloutStore:
                 path.unlink(missing_ok=True)
 
     def take(self) -> list[Record]:
-        """Under UseOnce: one rollout's records, which no other reader gets; or none."""
+        """Under UseOnce, remove and return one rollout's records, which no other reader gets."""
         for path in self._files(self.folder):
             records = self._read(path)
             with contextlib.suppress(FileNotFoundError):
@@ -84,18 +89,18 @@ class RolloutStore:
         return []
 
     def best(self, key: str) -> list[Record]:
-        """Under KeepBest: what is kept for a key, best first."""
+        """Under KeepBest, return what is kept for a key, best first."""
         return [record for _, record in self._ranked(self._folder_of(key))]
 
     def sample(self, generator: random.Random) -> list[Record]:
-        """Under KeepBest: what is kept for a random key, best first; or none."""
+        """Under KeepBest, return what is kept for a random key, best first."""
         keys = self._key_folders()
         ranked = self._ranked(self.folder / generator.choice(keys)) if keys else []
         self.used += bool(ranked)
         return [record for _, record in ranked]
 
     def changes(self, seen: dict[str, list[str]]) -> Iterator[list[Record]]:
-        """Under KeepBest: what is kept for each key that has changed since the call before.
+        """Under KeepBest, yield what is kept for each key that has changed since the call before.
 
         `seen` is the caller's memory of that call: give an empty one first, and then the same.
         """
@@ -116,7 +121,7 @@ class RolloutStore:
         return self.folder / f"key-{xxhash.xxh64_hexdigest(key.encode(errors='replace'))}"
 
     def _ranked(self, folder: Path) -> list[tuple[Path, Record]]:
-        """Of equal scores, the newest first."""
+        """Return a folder's records, best first, and of equal scores the newest first."""
         kept = [(path, record) for path in self._files(folder) for record in self._read(path)]
         return sorted(kept, key=lambda pair: (pair[1].score, pair[0].name), reverse=True)
 

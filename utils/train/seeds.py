@@ -11,11 +11,15 @@ import xxhash
 
 
 def seed_of(*parts: object) -> int:
+    """Derive one seed from several values."""
     return xxhash.xxh32_intdigest(" ".join(map(str, parts)).encode())
 
 
 def seed_everything(seed: int, device: torch.device | None = None) -> None:
-    """The global generators of Python, NumPy and torch. torch.manual_seed is too slow to repeat."""
+    """Seed the global generators of Python, NumPy and torch.
+
+    This runs for every batch, and torch.manual_seed is too slow for that.
+    """
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
@@ -25,7 +29,7 @@ def seed_everything(seed: int, device: torch.device | None = None) -> None:
 
 
 def use_deterministic_kernels() -> None:
-    """On CUDA a seed alone does not decide the weights. torch warns of a kernel that it lacks."""
+    """Make CUDA repeatable, which a seed alone does not. torch warns of a kernel that it lacks."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Before cuBLAS starts.
     torch.backends.cudnn.benchmark = False
     torch.use_deterministic_algorithms(True, warn_only=True)
@@ -33,8 +37,9 @@ def use_deterministic_kernels() -> None:
 
 @contextlib.contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Afterwards the global generators go on from where they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    """Seed the global generators for the block. Afterwards they go on from where they were."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         seed_everything(seed, device)
         try:

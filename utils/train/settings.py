@@ -18,6 +18,8 @@ def _device_of(role: str) -> str | None:
 
 
 class RunSettings(Settings):
+    """The global keys, which have no prefix: devices, the seed and folders."""
+
     prefix = ""
 
     device: str = local("cpu", "Where torch computes: cpu, cuda or cuda:N.", pattern=_DEVICE)
@@ -43,6 +45,8 @@ class RunSettings(Settings):
 
 
 class TrainSettings(Settings):
+    """The optimizer, its schedule and the batch size, for the Learner and for the roles."""
+
     optimizer: Literal["adam", "adamw", "sgd"] = fixed("adam", "adam, adamw or sgd.")
     momentum: float = live(0.9, "SGD's momentum, or Adam's first beta.", ge=0, lt=1)
     weight_decay: float = live(0.0, "Decoupled for adamw, and otherwise an L2 penalty.", ge=0)
@@ -77,7 +81,7 @@ class TrainSettings(Settings):
 
 
 class LearnerSettings(Settings):
-    """For `iota_train`. The IOTA roles have their own, which start with `iota_`."""
+    """The keys that only the Learner reads. The roles have their own, which start with `iota_`."""
 
     accumulation_step_count: int = live(1, "Learner: batches joined into one step.", ge=1)
     validation_interval: int = live(1000, "Learner: steps between validations; 0 for none.", ge=0)
@@ -104,7 +108,7 @@ class LearnerSettings(Settings):
 
 
 class SourceSettings(Settings):
-    """For a Task that reads its examples from files."""
+    """The keys of a Task that reads its examples from files."""
 
     train_files: tuple[UserPath, ...] = local((), "The sources of training examples.")
     validation_files: tuple[UserPath, ...] = local((), "In place of a share of those.")
@@ -140,6 +144,8 @@ class SourceSettings(Settings):
 
 
 class PlaceSettings(Settings):
+    """Where checkpoints are saved, and where a new run's first weights come from."""
+
     save_dir: UserPath | None = local(None, "Checkpoints; by default RUN/checkpoints.")
     load_dir: UserPath | None = local(
         None, "A run's folder, a checkpoint or a bundle that gives a new run its first weights."
@@ -147,11 +153,13 @@ class PlaceSettings(Settings):
 
 
 class StoreSettings(Settings):
+    """Where rollouts are stored."""
+
     rollout_dir: UserPath | None = local(None, "The rollout store; by default SYNC_DIR/rollouts.")
 
 
 class TaskSettings(Settings):
-    """Subclass it to add a Task's own keys, or to give these sections other defaults."""
+    """A Task's settings. Subclass it to add keys, or to give these sections other defaults."""
 
     companions = (IotaSettings,)
 
@@ -183,7 +191,7 @@ _STOCK_SECTIONS = (
 
 
 def own_keys(schema: Schema) -> list[str]:
-    """The keys that a Task adds to those that this package declares."""
+    """List the keys that a Task adds to those that this package declares."""
     return [
         name
         for name, key in schema.keys.items()
@@ -195,15 +203,17 @@ def own_keys(schema: Schema) -> list[str]:
 
 
 def without_fold(folder_name: str) -> str:
-    """The name of the Task whose run has this folder."""
+    """Return the name of the Task whose run has this folder."""
     return re.sub(r"-fold-\d+$", "", folder_name)
 
 
 class DatasetSettings(TaskSettings):
+    """The settings of a DatasetTask."""
+
     sources: SourceSettings = SourceSettings()
 
     def run_folder(self, task_name: str) -> Path:
-        """Each fold is a run of its own."""
+        """Return the run's folder. Each fold is a run of its own."""
         fold = self.sources.fold
         return super().run_folder(f"{task_name}-fold-{fold}" if fold else task_name)
 
@@ -214,5 +224,5 @@ class DatasetSettings(TaskSettings):
         return self._apart(super().tensorboard_folder(task_name), self.run.tensorboard_log_dir)
 
     def _apart(self, folder: Path, named: Path | None) -> Path:
-        """A place that the user names is the same for all folds."""
+        """Give each fold a subfolder of a folder that the user has named for all of them."""
         return folder / f"fold-{self.sources.fold}" if named and self.sources.fold else folder

@@ -23,7 +23,7 @@ _WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
 
 
 def read_text(file: Path | Member) -> str:
-    """UTF-8, or UTF-16 or UTF-32, with or without a byte order mark."""
+    """Read a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     if isinstance(file, Path):
         return decoded(read_bytes(file), file)
     return decoded(file.read(), file.path)

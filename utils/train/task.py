@@ -28,10 +28,10 @@ class NoDataError(InputError):
 
 @dataclass(frozen=True)
 class Loss:
-    """One term: `total` summed over `count` things, so that batches of any size can be joined.
+    """One loss term: `total` summed over `count` things, so that batches can be joined.
 
-    It trains `groups`: all of them by default, and none if that is empty, as for an accuracy.
-    Terms that train one group but count different things need a `unit` each.
+    It trains `groups`: all of them by default, and none if that is empty, as for an accuracy. Terms
+    that train one group but count different things need a `unit` each.
     """
 
     total: torch.Tensor
@@ -42,12 +42,14 @@ class Loss:
 
     @property
     def coefficient(self) -> float:
-        """Its part in the whole loss."""
+        """The term's weight in the whole loss, which is 0 for a plain metric."""
         return self.weight if self.groups is None or self.groups else 0.0
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The metrics of some weights on one split, with the one that picks the best checkpoint."""
+
     metrics: Mapping[str, float]
     score: str  # which of the metrics picks the best checkpoint
     higher_is_better: bool = True
@@ -57,27 +59,32 @@ class Evaluation:
         return self.metrics[self.score]
 
     def gain_over(self, other: float | None) -> float:
-        """Above zero if this score is the better one. Any number is better than none."""
+        """Return by how much this score is better than `other`. Any number is better than None."""
         sign = 1 if self.higher_is_better else -1
         return sign * self.value - (-math.inf if other is None else sign * other)
 
 
 @dataclass(frozen=True)
 class Rollout:
+    """What an actor made in one go: records for the store, and metrics to log."""
+
     records: Sequence[Record]
     metrics: Mapping[str, Metric] = field(default_factory=dict)
 
 
 class Shard(NamedTuple):
+    """One process's part of the data: it is shard `number` of `of`."""
+
     number: int = 0
     of: int = 1
 
     def slices(
         self, count: int, batch_size: int, position: int, smallest: int = 0
     ) -> Iterator[slice]:
-        """Its part of each batch of `count` examples, so all numbers of ranks step alike.
+        """Yield this shard's part of each batch of `count` examples, from batch `position` on.
 
-        A last batch that would give some shard fewer than `smallest` joins the one before.
+        So any number of ranks takes the same steps. A last batch that would give some shard fewer
+        than `smallest` examples joins the one before.
         """
         starts = range(0, count, batch_size)
         if len(starts) > 1 and count - starts[-1] < smallest * self.of:
@@ -89,22 +96,22 @@ class Shard(NamedTuple):
 
 
 class Task(ABC, Generic[OwnSettings, Batch]):
-    """Says what is learned, and nothing about how it is run.
+    """A model with its data and its loss. The Learner and the IOTA roles can both run it.
 
-    Whatever runs it replaces `settings` when a live key changes, so read them where they are used.
+    They replace `settings` when a live key changes, so read settings where they are used.
     """
 
     name: ClassVar[str]
-    """Names the run's folder."""
+    """The name of the run's folder."""
     prefix: ClassVar[str] = "task"
-    """What its config keys start with."""
+    """The prefix of its config keys."""
     settings_class: ClassVar[type[TaskSettings]] = TaskSettings
     data_keys: ClassVar[tuple[str, ...]] = ()
     """Fixed keys that only choose the data. Trained weights take these from the config."""
     retention: ClassVar[Retention] = UseOnce()
-    """Which rollouts the store keeps."""
+    """The rule for which rollouts the store keeps."""
     score: ClassVar[str] = "loss"
-    """The figure by which the default `evaluate` picks the best checkpoint."""
+    """The metric by which the default `evaluate` picks the best checkpoint."""
     higher_is_better: ClassVar[bool] = False
 
     modules: nn.ModuleDict
@@ -121,9 +128,9 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         self.ranks = Ranks()
         """The processes that evaluate together."""
         self.batch_limit: int | None = None
-        """If set, a glance at so many batches will do for an evaluation."""
+        """If set, an evaluation may stop after this many batches."""
         self.resumed_fingerprint = ""
-        """That of the stored run's data, if this process goes on with one."""
+        """The fingerprint of the stored run's data, if this process goes on with one."""
         self.gradient_check = GradientCheck()
 
     @property
@@ -134,7 +141,7 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         """Make the data unless it exists. One process at a time calls this, before `build`."""
 
     def fingerprint(self) -> str:
-        """Tells this data from any other, so that a run is never mixed from two."""
+        """Return a text that tells this data from any other, so that no run is mixed from two."""
         return ""
 
     def has_data_of(self, fingerprint: str) -> bool:
@@ -142,52 +149,54 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         return fingerprint == self.fingerprint()
 
     def assets(self) -> dict[str, Any]:
-        """JSON, such as vocabularies, that is saved with the weights."""
+        """Return JSON, such as vocabularies, to be saved with the weights."""
         return {}
 
     def restore_assets(self, assets: Mapping[str, Any]) -> None:
-        """Called before `build` when the weights come from a file; `prepare` may not have been."""
+        """Take back the `assets` of a checkpoint, before `build`. `prepare` may not have run."""
 
     def vocabularies(self) -> Mapping[str, Sequence[str]]:
-        """The token of each row, for weights such as `"embedder.weight"`. For warm starts."""
+        """Return the token of each row of weights such as `embedder.weight`, for warm starts."""
         return {}
 
     @abstractmethod
     def build(self) -> Mapping[str, nn.Module]:
-        """The named modules. They become `self.modules`."""
+        """Make the named modules, which become `self.modules`."""
 
     def groups(self) -> Mapping[str, Sequence[nn.Parameter]]:
-        """One optimizer for each. A parameter in no group is frozen."""
+        """Return the parameter groups, each with an optimizer. A parameter in none is frozen."""
         return {"all": [weight for weight in self.modules.parameters() if weight.requires_grad]}
 
     def rate_factor(self, group: str) -> float:
-        """Optional: this group's learning rate, as a multiple of the schedule's."""
+        """Optional: return this group's learning rate, as a multiple of the schedule's."""
         return 1.0
 
     @abstractmethod
     def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch | None]:
-        """This shard's batches after the first `position`. None means "nothing yet".
+        """Yield this shard's batches after the first `position`. None means "nothing yet".
 
         When the training batches end, they are asked for again with another seed.
         """
 
     def augment(self, batch: Batch) -> Batch:
-        """Optional: a randomly varied copy of a training batch, by the global generators."""
+        """Optional: return a randomly varied copy of a training batch, by the global generators."""
         return batch
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Mapping[str, Loss]: ...
+    def loss(self, batch: Batch) -> Mapping[str, Loss]:
+        """Compute the named terms of the loss on one batch."""
 
     def after_step(self) -> None:
         """Optional: change weights without a gradient, as an average or a target network needs."""
 
     def measure(self, batch: Batch) -> Mapping[str, Metric]:
-        """Optional: figures for the default `evaluate`, beside the loss terms."""
+        """Optional: compute metrics for the default `evaluate`, beside the loss terms."""
         return self.grade(batch, self.predict(batch)) if self.has("grade") else {}
 
     def evaluate(self, split: str) -> Evaluation:
-        """By default the loss and `measure` over the split's batches, which must then end."""
-        own, coefficients = Metrics(), {}
+        """Score a split: by default, the loss and `measure` over its batches, which must end."""
+        own = Metrics()
+        coefficients = {}
         shard = Shard(self.ranks.rank, self.ranks.world_size)
         batches = self.batches(split, self.settings.run.seed, shard, 0)
         for batch in itertools.islice(ready_batches(self, batches), self.batch_limit):
@@ -197,40 +206,41 @@ class Task(ABC, Generic[OwnSettings, Batch]):
             own.add(self.measure(batch))
         for theirs in self.ranks.all_gather(coefficients):
             coefficients |= theirs
-        if not (figures := self.ranks.sum_metrics(own).values_now()):
+        metrics = self.ranks.sum_metrics(own).values_now()
+        if not metrics:
             raise NoDataError(f"the Task {self.name} has no {split} data")
-        figures["loss"] = sum(figures.get(name, 0) * c for name, c in coefficients.items() if c)
-        if self.score not in figures:
-            raise InputError(f"the Task {self.name}: no figure is named {self.score}, its score")
-        return Evaluation(figures, self.score, self.higher_is_better)
+        metrics["loss"] = sum(metrics.get(name, 0) * c for name, c in coefficients.items() if c)
+        if self.score not in metrics:
+            raise InputError(f"the Task {self.name}: no metric is named {self.score}, its score")
+        return Evaluation(metrics, self.score, self.higher_is_better)
 
     def rollout(self, seed: int) -> Rollout:
         """Optional: act with the current weights. The records reach `batches` through `store`."""
         raise NotImplementedError
 
     def predict(self, batch: Batch) -> Any:
-        """Optional: the model's answer for each example, as a tensor or a list of JSON values."""
+        """Optional: return the answer for each example, as a tensor or a list of JSON values."""
         raise NotImplementedError
 
     def grade(self, batch: Batch, answers: Any) -> Mapping[str, Metric]:
-        """Optional: figures for answers such as `predict` gives. An ensemble is scored by them."""
+        """Optional: compute metrics of answers such as `predict` gives, or an ensemble's."""
         raise NotImplementedError
 
     def vote(self, members: Sequence[Self], batch: Batch) -> Any:
-        """Optional: an ensemble's answers, in place of the majority of what its members predict."""
+        """Optional: return an ensemble's answers, in place of its members' majority."""
         raise NotImplementedError
 
     def batches_from(self, sources: Sequence[Path]) -> Iterator[Batch]:
-        """Optional: batches to predict for, from files that the user names, in their order."""
+        """Optional: yield batches to predict for, from the user's files, in their order."""
         raise InputError(f"the Task {self.name} reads no files; give --split in their place")
 
     def preview(self, batch: Batch) -> Mapping[str, Any]:
-        """Optional: named pictures or texts that show a batch, and what is predicted for it."""
+        """Optional: return named images or texts that show a batch and its predictions."""
         raise NotImplementedError
 
     @classmethod
     def has(cls, optional: str) -> bool:
-        """Whether it defines one of the optional methods."""
+        """Whether the Task defines one of the optional methods."""
         return getattr(cls, optional) is not getattr(Task, optional)
 
     @classmethod
@@ -242,7 +252,10 @@ AnyTask = Task[Any, Any]
 
 
 def ready_batches(task: AnyTask, batches: Iterable[Any]) -> Iterator[Any]:
-    """For evaluating and predicting, where nothing acts: a wait for rollouts would not end."""
+    """Yield the batches that are not None, for evaluating and predicting.
+
+    Nothing acts then, so a wait for rollouts would not end.
+    """
     for batch in batches:
         if batch is not None:
             yield batch

@@ -19,7 +19,9 @@ from utils.train.loops import predict
 from utils.train.run import Limits, Run
 from utils.train.run.folder import BUNDLE_FILE
 
-OVERFIT_STEPS, SMOKE_STEPS, _SMOKE_BATCHES = 200, 3, 2
+OVERFIT_STEPS = 200
+SMOKE_STEPS = 3
+_SMOKE_BATCHES = 2
 
 
 class _FirstAndLast(Callback):
@@ -38,13 +40,14 @@ def overfit(run: Run, steps: int, callbacks: Sequence[Callback] = ()) -> dict[st
     with _scratch(run), Progress("starting") as progress:
         run.check_before_starting()
         learner = Learner(run, Limits(steps=steps), [*callbacks, terms, ProgressLine(progress)])
-        learner.feed, learner.can_validate = OneBatch(run.task, learner.timers), False
+        learner.feed = OneBatch(run.task, learner.timers)
+        learner.can_validate = False
         learner.train()
     return {"steps": learner.steps, "first": terms.first, "last": terms.last}
 
 
 def smoke(run: Run, steps: int, callbacks: Sequence[Callback] = ()) -> dict[str, Any]:
-    """A little of everything: train, validate, save, resume, open the bundle, and predict."""
+    """Try a little of everything: train, validate, save, resume, open the bundle, and predict."""
     run.task.batch_limit = _SMOKE_BATCHES
     with _scratch(run):
         fit(run, Limits(steps=steps - 1), callbacks)
@@ -52,7 +55,7 @@ def smoke(run: Run, steps: int, callbacks: Sequence[Callback] = ()) -> dict[str,
         path = run.folder / BUNDLE_FILE
         task = restore(type(run.task), run.config, path, Checkpoint.read(path), {})
         if task.has("predict"):
-            batch = Feed(run.task, Timers()).next(steps, given_up=lambda: False)
+            batch = Feed(run.task, Timers()).next(steps, should_stop=lambda: False)
             next(predict(task, [batch]), None)
     return results
 

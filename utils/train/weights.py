@@ -16,7 +16,7 @@ Weights = dict[str, torch.Tensor]
 
 
 def plain_name(name: str) -> str:
-    """A tensor's name as it would be without `torch.compile`, whose wrapper adds a level."""
+    """Return a tensor's name as it would be without `torch.compile`, whose wrapper adds a level."""
     return name.replace("_orig_mod.", "")
 
 
@@ -25,12 +25,12 @@ def plainly_named(named: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def state_of(task: AnyTask) -> Weights:
-    """The Task's own tensors, under the names with which they are stored."""
+    """Return the Task's own tensors, under the names with which they are stored."""
     return plainly_named(task.modules.state_dict())
 
 
 def shared_buffers(task: AnyTask) -> Weights:
-    """The buffers that ACKs report to SYN: stored ones that have kept their first shape."""
+    """Return the buffers that ACKs report to SYN: stored ones that have kept their first shape."""
     return {
         plain_name(name): buffer
         for name, buffer in task.modules.named_buffers()
@@ -44,12 +44,16 @@ def load_state(task: AnyTask, weights: Weights) -> None:
 
 
 def _load(task: AnyTask, module: nn.Module, prefix: str, weights: Weights) -> None:
-    """A buffer that was built as None may be absent on either side, or a cache of another size."""
+    """Load weights into a module whose names start with `prefix`.
+
+    A buffer that was built as None may be absent on either side, or be a cache of another size.
+    """
     weights = dict(weights)
     for name, (owner, field) in task.late_buffers.items():
         if not name.startswith(prefix):
             continue
-        own, given = getattr(owner, field), weights.get(name)
+        own = getattr(owner, field)
+        given = weights.get(name)
         if own is None and given is not None:
             setattr(owner, field, given.to(task.device, copy=True))
         elif own is not None and (given is None or given.shape != own.shape):
@@ -59,7 +63,7 @@ def _load(task: AnyTask, module: nn.Module, prefix: str, weights: Weights) -> No
 
 
 def snapshot(tensors: Mapping[str, torch.Tensor]) -> Weights:
-    """Copies on the CPU that share no memory, as safetensors needs them."""
+    """Copy tensors to the CPU, so that they share no memory, as safetensors needs."""
     return {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
@@ -67,6 +71,7 @@ def snapshot(tensors: Mapping[str, torch.Tensor]) -> Weights:
 
 
 def weights_of(task: AnyTask) -> Weights:
+    """Return a copy of the Task's weights, on the CPU."""
     return snapshot(state_of(task))
 
 
@@ -81,8 +86,12 @@ def weights_sha256(weights: Weights) -> str:
 def with_rows_matched(
     task: AnyTask, weights: Weights, vocabularies: Mapping[str, Sequence[str]]
 ) -> Weights:
-    """`weights` in the Task's vocabularies. A new token keeps the row that the Task has for it."""
-    matched, own = dict(weights), weights_of(task)
+    """Reorder the rows of `weights` into the Task's vocabularies.
+
+    A new token keeps the row that the Task has for it.
+    """
+    matched = dict(weights)
+    own = weights_of(task)
     for name, tokens in plainly_named(task.vocabularies()).items():
         if name in vocabularies and weights[name].shape[1:] == own[name].shape[1:]:
             old_rows = {token: row for row, token in enumerate(vocabularies[name])}
@@ -103,7 +112,8 @@ def load_modules(task: AnyTask, weights: Weights, origin: Path) -> list[str]:
         for key in sorted((own.keys() | given.keys()) - task.late_buffers.keys()):
             if key in given and key in own and nn.parameter.is_lazy(own[key]):
                 continue
-            here, there = _shape_text(own.get(key)), _shape_text(given.get(key))
+            here = _shape_text(own.get(key))
+            there = _shape_text(given.get(key))
             if here != there:
                 raise InputError(f"{origin}: {key} is {there} there and {here} in this model")
         _load(task, module, f"{name}.", given)
@@ -120,6 +130,7 @@ def _shape_text(tensor: torch.Tensor | None) -> str:
 
 
 def under(prefix: str, tensors: Mapping[str, torch.Tensor]) -> Weights:
+    """Return the tensors whose names start with `prefix`, without that prefix."""
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 

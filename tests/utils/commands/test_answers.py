@@ -36,6 +36,6 @@ def test_a_picture_replaces_only_one_that_an_earlier_answer_wrote(tmp_path):
     for _ in range(2):
         AnswerFiles(tmp_path, "task").write(answer)
     (tmp_path / "y.seen.png").write_text("the user's own labels")
-    with pytest.raises(InputError, match=r"y\.seen\.png: exists and is no picture of an earlier"):
+    with pytest.raises(InputError, match=r"y\.seen\.png: exists and is no image of an earlier"):
         AnswerFiles(tmp_path, "task").write(answer | {"name": "y.jpg"})
     assert (tmp_path / "y.seen.png").read_text() == "the user's own labels"

@@ -77,5 +77,5 @@ def test_each_kind_of_picture_keeps_its_colours(picture):
 
 @pytest.mark.parametrize("picture", [3, torch.zeros(5), torch.zeros(7, 4, 9), np.zeros((0, 4))])
 def test_what_is_no_picture_is_named(picture):
-    with pytest.raises(InputError, match="the picture x should have"):
+    with pytest.raises(InputError, match="the image x should have"):
         image_summary("x", picture)

@@ -1,4 +1,4 @@
-"""The callbacks that steer a run: by the config file, by the scores, and by the count."""
+"""The callbacks that steer a run: periodic actions, live config edits, and early stopping."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +9,13 @@ from utils.metrics import Metrics
 from utils.train.learner import Callback, Learner
 from utils.train.task import Evaluation
 
+_CONFIG_POLL_SECONDS = 0.2
+
 
 @dataclass
 class EveryBatches(Callback):
+    """Calls `action` after every `count` steps."""
+
     count: int
     action: Callable[[Learner], object]
 
@@ -22,6 +26,8 @@ class EveryBatches(Callback):
 
 @dataclass
 class EveryEpochs(Callback):
+    """Calls `action` after every `count` epochs."""
+
     count: int
     action: Callable[[Learner], object]
 
@@ -31,8 +37,11 @@ class EveryEpochs(Callback):
 
 
 class LiveConfig(Callback):
+    """Hands edits of the config file to the Learner."""
+
     def on_start(self, learner: Learner) -> None:
-        self._watcher, self._due = ConfigWatcher(learner.run.config), Throttle(0.2)
+        self._watcher = ConfigWatcher(learner.run.config)
+        self._due = Throttle(_CONFIG_POLL_SECONDS)
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
         if self._due() and (edited := self._watcher.edited(learner.run.config)):
@@ -40,9 +49,10 @@ class LiveConfig(Callback):
 
 
 class EarlyStopping(Callback):
-    """The validation that closes a start does not count, or stopping would change the run.
+    """Stops the run after `patience` validations without a better score.
 
-    If a last stage without augmentation is still to come, it begins in place of stopping.
+    The validation that closes a start does not count, or stopping and resuming would change the
+    run. If a last stage without augmentation is still to come, it begins in place of stopping.
     """
 
     def on_start(self, learner: Learner) -> None:
@@ -66,11 +76,13 @@ class EarlyStopping(Callback):
         self._check(learner)
 
     def _check(self, learner: Learner) -> None:
-        if not 0 < learner.task.settings.learner.patience <= self._record["since"]:
+        patience = learner.task.settings.learner.patience
+        if not patience or self._record["since"] < patience:
             return
         until = learner.task.settings.train.augment_until
         if until is not None and learner.steps <= until and learner.feed.augments:
-            learner.feed.augments, self._record["began_last_stage"] = False, True
+            learner.feed.augments = False
+            self._record["began_last_stage"] = True
             self._begin_last_stage(learner)
         else:
             learner.stop("out of patience")

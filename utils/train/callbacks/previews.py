@@ -1,4 +1,4 @@
-"""The callback that shows what a Task draws, as files and in TensorBoard."""
+"""The callback that saves a Task's previews, as files and in TensorBoard."""
 
 import contextlib
 from collections.abc import Iterator
@@ -19,10 +19,11 @@ from utils.train.task import NoDataError, Shard, ready_batches
 
 
 class Previews(Callback):
-    """Of the batch just trained on, as augmented, and of the first validation batch."""
+    """Saves previews of the batch just trained on, as augmented, and of a validation batch."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._drawn_at = recorder, 0
+        self._recorder = recorder
+        self._drawn_at = 0
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
         interval = learner.task.settings.learner.preview_interval
@@ -35,7 +36,8 @@ class Previews(Callback):
             self._draw(learner)
 
     def _draw(self, learner: Learner) -> None:
-        task, self._drawn_at = learner.task, learner.steps
+        task = learner.task
+        self._drawn_at = learner.steps
         if not task.has("preview"):
             return
         with learner.timers("previews"), seeded(0, task.device), inference(task):
@@ -44,13 +46,16 @@ class Previews(Callback):
                     self._show(learner, split, name, content)
 
     def _show(self, learner: Learner, split: str, name: str, content: Any) -> None:
-        curves, tag = self._recorder.curves, f"previews/{split}/{name}"
+        events = self._recorder.events
+        tag = f"previews/{split}/{name}"
         if isinstance(content, str):
-            curves.note(tag, content, learner.steps)
-            suffix, data = "txt", content.encode(errors="backslashreplace")
+            events.note(tag, content, learner.steps)
+            suffix = "txt"
+            data = content.encode(errors="backslashreplace")
         else:
-            curves.write(image := image_summary(tag, content), learner.steps)
-            suffix, data = "png", png_in(image)
+            events.write(image := image_summary(tag, content), learner.steps)
+            suffix = "png"
+            data = png_in(image)
         folder = learner.run.folder / PREVIEWS
         try:
             folder.mkdir(exist_ok=True)

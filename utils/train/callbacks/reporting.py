@@ -1,4 +1,4 @@
-"""The callbacks that show a run: in CSV, in TensorBoard, and on the terminal."""
+"""The callbacks that report a run's metrics: in CSV, in TensorBoard, and on the terminal."""
 
 import csv
 import io
@@ -16,11 +16,18 @@ from utils.train.summaries.append_only import AppendOnlyFile
 from utils.train.summaries.event_writer import EventWriter
 from utils.train.task import Evaluation
 
+_REDRAW_SECONDS = 0.25
+_METRICS_IN_THE_LINE = 2
+
 
 class Recorder(Callback):
-    """What was recorded after the last checkpoint is dropped on resuming: it will happen again."""
+    """Writes metrics to metrics.csv and to TensorBoard.
 
-    curves: EventWriter
+    What was recorded after the last checkpoint is dropped on resuming, since those steps are taken
+    again.
+    """
+
+    events: EventWriter
 
     def __init__(self, ownership: Ownership, edits: Sequence[str]) -> None:
         """`edits` are the changes of config and code since the checkpoint that the run resumes."""
@@ -28,75 +35,85 @@ class Recorder(Callback):
         self._edits = edits
 
     def on_start(self, learner: Learner) -> None:
-        run, memory = learner.run, learner.state.memory
+        run = learner.run
+        memory = learner.state.memory
         totals = memory.setdefault("totals", {})
-        self.curves = EventWriter(run.tensorboard, run.task.name, learner.steps, totals)
+        self.events = EventWriter(run.tensorboard, run.task.name, learner.steps, totals)
         for edit in self._edits:
-            self.curves.note_edit(edit, learner.steps)
-        self._config, self._waiting, self._norms = run.config, Metrics(), Metrics()
+            self.events.note_edit(edit, learner.steps)
+        self._config = run.config
+        self._train_metrics = Metrics()
+        self._grad_norms = Metrics()
         # SYN's checkpoints do not say how much of the file counts, so then all of it does.
         size = memory.get("csv_bytes", sys.maxsize) if learner.steps else 0
-        self._table = AppendOnlyFile(run.folder / METRICS_FILE, METRICS_HEADER, size)
-        memory["csv_bytes"] = self._table.size
+        self._csv = AppendOnlyFile(run.folder / METRICS_FILE, METRICS_HEADER, size)
+        memory["csv_bytes"] = self._csv.size
 
     def before_batch(self, learner: Learner) -> None:
         if learner.run.config is not self._config:
             for change in differences(self._config.values, learner.run.config.values):
-                self.curves.note_edit(change, learner.steps)
+                self.events.note_edit(change, learner.steps)
             self._config = learner.run.config
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
         settings = learner.task.settings.learner
-        self._waiting.add(metrics)
-        self._norms.add({name: (norm, 1) for name, norm in learner.norms.items()})
+        self._train_metrics.add(metrics)
+        self._grad_norms.add({name: (norm, 1) for name, norm in learner.grad_norms.items()})
         if learner.steps % settings.log_interval == 0:
             self._flush(learner)
         if settings.histogram_interval and learner.steps % settings.histogram_interval == 0:
-            self._draw_weights(learner)
+            self._write_histograms(learner)
 
     def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
         values = {f"validation/{name}": value for name, value in evaluation.metrics.items()}
-        self.curves.plot(values, learner.steps)
-        self._tabulate(learner, values)
+        self.events.plot(values, learner.steps)
+        self._write_csv(learner, values)
 
     def on_end(self, learner: Learner) -> None:
         self._flush(learner)
         interval = learner.task.settings.learner.histogram_interval
         if interval and learner.steps % interval and learner.steps > learner.resumed_from:
-            self._draw_weights(learner)
+            self._write_histograms(learner)
 
     def _flush(self, learner: Learner) -> None:
-        if not self._waiting:
+        if not self._train_metrics:
             return
         rate = learning_rate(learner.task.settings.train, learner.steps - 1)
-        self.curves.add("optimizer", {"learning_rate": Metric(rate, 1)})
-        self.curves.add("seconds", {k: Metric(t, 1) for k, t in learner.timers.seconds.items()})
+        self.events.add("optimizer", {"learning_rate": Metric(rate, 1)})
+        self.events.add("seconds", {k: Metric(t, 1) for k, t in learner.timers.seconds.items()})
         for section, metrics in (
-            ("train", self._waiting),
-            ("optimizer/grad_norm", self._norms),
+            ("train", self._train_metrics),
+            ("optimizer/grad_norm", self._grad_norms),
             ("rollouts", learner.feed.rollout_metrics),
         ):
-            self.curves.add(section, metrics)
+            self.events.add(section, metrics)
             metrics.clear()
-        self._tabulate(learner, self.curves.flush(learner.steps))
+        self._write_csv(learner, self.events.flush(learner.steps))
 
-    def _draw_weights(self, learner: Learner) -> None:
+    def _write_histograms(self, learner: Learner) -> None:
         for name, weight in learner.task.modules.named_parameters():
-            self.curves.histogram(f"weights/{name}", weight, learner.steps)
+            self.events.histogram(f"weights/{name}", weight, learner.steps)
 
-    def _tabulate(self, learner: Learner, values: Mapping[str, float]) -> None:
-        """A row for each value. Its name starts with our section, so it is never a formula."""
-        rows, when = io.StringIO(), (learner.steps, learner.epochs + 1)
-        csv.writer(rows).writerows((*when, *pair) for pair in values.items())
+    def _write_csv(self, learner: Learner, values: Mapping[str, float]) -> None:
+        """Append a row for each value. Its name starts with a section, so it is no formula."""
+        rows = io.StringIO()
+        csv.writer(rows).writerows(
+            (learner.steps, learner.epochs + 1, name, value) for name, value in values.items()
+        )
         self._ownership.require()
-        self._table.append(rows.getvalue().encode(errors="backslashreplace"))
-        learner.state.memory["csv_bytes"] = self._table.size
+        self._csv.append(rows.getvalue().encode(errors="backslashreplace"))
+        learner.state.memory["csv_bytes"] = self._csv.size
 
 
 class ProgressLine(Callback):
+    """Shows the step, the speed, the first loss terms and the best score on the terminal."""
+
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._due, self._recent = progress, Throttle(0.25), Metrics()
-        self._steps_in_epoch = self._epoch_began = 0
+        self._progress = progress
+        self._due = Throttle(_REDRAW_SECONDS)
+        self._recent = Metrics()
+        self._steps_in_epoch = 0
+        self._epoch_began = 0
 
     def before_epoch(self, learner: Learner) -> None:
         self._epoch_began = learner.steps
@@ -110,16 +127,22 @@ class ProgressLine(Callback):
             return
         rate = (learner.steps - learner.resumed_from) / (60 * learner.minutes)
         parts = [f"epoch {learner.epochs + 1}", f"step {learner.steps}", f"{rate:.1f}/s"]
-        parts += [f"{name} {mean:.3f}" for name, mean in self._recent.values_now().items()][:2]
+        means = list(self._recent.values_now().items())[:_METRICS_IN_THE_LINE]
+        parts += [f"{name} {mean:.3f}" for name, mean in means]
         if best := learner.best:
             parts.append(f"best validation {best['name']} {best['score']:.3g}")
         self._progress.show(", ".join(parts), self._share_done(learner))
         self._recent.clear()
 
     def _share_done(self, learner: Learner) -> float | None:
-        limits, epochs = learner.limits, float(learner.epochs)
+        limits = learner.limits
+        epochs = float(learner.epochs)
         if self._steps_in_epoch:
             epochs += min(1, (learner.steps - self._epoch_began) / self._steps_in_epoch)
-        pairs = (learner.steps, limits.steps), (learner.minutes, limits.minutes)
-        shares = [done / limit for done, limit in (*pairs, (epochs, limits.epochs)) if limit]
+        done_and_limit = [
+            (learner.steps, limits.steps),
+            (learner.minutes, limits.minutes),
+            (epochs, limits.epochs),
+        ]
+        shares = [done / limit for done, limit in done_and_limit if limit]
         return min(1.0, max(shares)) if shares else None

@@ -13,9 +13,10 @@ from utils.train.task import Evaluation
 
 
 class Saver(Callback):
-    """It comes after the others, so that a checkpoint holds what they remember.
+    """Saves the latest and the best checkpoints, and at the end the bundle.
 
-    Every rank has one, because all take part in scoring the best weights again.
+    It runs after the other callbacks, so that a checkpoint holds what they remember. Every rank has
+    one, because all take part in scoring the best weights again.
     """
 
     def __init__(self, writer: CheckpointWriter) -> None:
@@ -41,7 +42,8 @@ class Saver(Callback):
                 self._writer.pin("edit", learner.steps, learner.checkpoint)
 
     def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
-        writer, conditions = self._writer, learner.run.scoring_conditions()
+        writer = self._writer
+        conditions = learner.run.scoring_conditions()
         if not writer.can_compare(conditions) and (stored := writer.load_best()):
             with learner.timers("validation"):
                 rescored = evaluate_weights(learner.task, stored.weights, "validation")
@@ -58,5 +60,6 @@ class Saver(Callback):
         with learner.timers("saving"):
             checkpoint = learner.checkpoint()
             self._writer.save_latest(checkpoint)
-        self._saved_at, learner.saved_at = time.monotonic(), learner.steps
+        self._saved_at = time.monotonic()
+        learner.saved_at = learner.steps
         return checkpoint

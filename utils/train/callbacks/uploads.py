@@ -14,10 +14,10 @@ REPLACING = ".replaces-mirror"
 
 
 class Uploads(Callback):
-    """After each checkpoint, beside training. One that fails is made good by the next."""
+    """Uploads the run after each checkpoint, in a thread. The next upload mends a failed one."""
 
     def __init__(self) -> None:
-        self._complaint = ""
+        self._last_error = ""
         self._upload: Future[None] | None = None
         self._sent: int | None = None
 
@@ -28,7 +28,7 @@ class Uploads(Callback):
             self._start(learner)
 
     def finish(self, learner: Learner) -> bool:
-        """Once all is written. Returns whether the mirror is up to date."""
+        """Make the last upload, once all is written. Returns whether the mirror is up to date."""
         if learner.saved_at is None:  # The run has no checkpoint, so there is nothing to lose.
             return True
         deadline = time.monotonic() + learner.task.settings.learner.mirror_timeout
@@ -42,33 +42,39 @@ class Uploads(Callback):
         return is_sent
 
     def _start(self, learner: Learner) -> None:
-        run, steps = learner.run, learner.saved_at
-        if (mirror := run.mirror) is None or steps is None:
+        run = learner.run
+        mirror = run.mirror
+        steps = learner.saved_at
+        if mirror is None or steps is None:
             return
-        self._sent, held, checkpoints = steps, contextlib.ExitStack(), {}
+        self._sent = steps
+        held = contextlib.ExitStack()
+        checkpoints = {}
         for path in run.checkpoints.paths("best") + run.checkpoints.paths("latest"):
             with contextlib.suppress(FileNotFoundError):
                 checkpoints[path] = held.enter_context(path.open("rb"))
 
         def upload() -> None:
             with held:
-                wish = run.folder / REPLACING
-                mirror.upload(run.identity.run_id, steps, checkpoints, wish.exists())
-                wish.unlink(missing_ok=True)
+                marker = run.folder / REPLACING
+                mirror.upload(run.identity.run_id, steps, checkpoints, marker.exists())
+                marker.unlink(missing_ok=True)
 
         self._upload = in_background(upload)
 
     def _wait(self, learner: Learner, deadline: float) -> bool:
-        """Returns whether an upload has worked."""
-        if not (upload := self._upload) or not learner.run.mirror:
+        """Wait for the upload in progress until `deadline`, and return whether it has worked."""
+        upload = self._upload
+        if not upload or not learner.run.mirror:
             return False
         try:
             upload.result(max(0, deadline - time.monotonic()))
         except Exception as error:  # Each file system has errors of its own.
-            if (complaint := remote_cause(error)) != self._complaint:
-                log.warning(f"cannot update the mirror {learner.run.mirror.url}: {complaint}")
-            self._complaint = complaint
+            cause = remote_cause(error)
+            if cause != self._last_error:
+                log.warning(f"cannot update the mirror {learner.run.mirror.url}: {cause}")
+            self._last_error = cause
         else:
-            self._complaint = ""
+            self._last_error = ""
         self._upload = None if upload.done() else upload
-        return not self._complaint
+        return not self._last_error

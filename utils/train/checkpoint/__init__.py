@@ -2,10 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from utils.config import Config
 from utils.credentials import without_credentials
@@ -33,6 +33,8 @@ _NAME = re.compile(r"(latest|best)-(\d+)-(\d+)\.safetensors")
 
 @dataclass
 class Checkpoint:
+    """A run's weights at one step, with the config and the state that go with them."""
+
     identity: Identity
     config: dict[str, Any]
     assets: dict[str, Any]
@@ -59,66 +61,72 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint":
         header, tensors = FORMAT.read(path)
         return cls(
-            Identity(**without_credentials(header["identity"])),
-            without_credentials(header["config"]),
-            header["assets"],
-            header["steps"],
-            plainly_named(under("weights/", tensors)),
-            under("optimizer/", tensors),
-            without_credentials(header["progress"]),
-            plainly_named(header["vocabularies"]),
+            identity=Identity(**without_credentials(header["identity"])),
+            config=without_credentials(header["config"]),
+            assets=header["assets"],
+            steps=header["steps"],
+            weights=plainly_named(under("weights/", tensors)),
+            optimizer=under("optimizer/", tensors),
+            progress=without_credentials(header["progress"]),
+            vocabularies=plainly_named(header["vocabularies"]),
         )
 
 
+class _File(NamedTuple):
+    generation: int
+    steps: int
+    name: str
+
+
 class Checkpoints:
-    """A folder of KIND-EPOCH-STEP files. An epoch is one life of the writer, and orders first."""
+    """A folder of KIND-GENERATION-STEP files, where KIND is `latest` or `best`.
+
+    A generation is one life of the run's writer. Files are ordered by it first, and then by step.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def path_of(self, kind: str, epoch: int, steps: int) -> Path:
-        return self.folder / f"{kind}-{epoch:04}-{steps:09}.safetensors"
+    def path_of(self, kind: str, generation: int, steps: int) -> Path:
+        return self.folder / f"{kind}-{generation:04}-{steps:09}.safetensors"
 
     def save(
-        self, kind: str, epoch: int, checkpoint: Checkpoint, pinned: Collection[str] = ()
+        self, kind: str, generation: int, checkpoint: Checkpoint, pinned: Collection[str] = ()
     ) -> None:
-        """Write one, and delete those that the history no longer needs, unless they are pinned."""
+        """Write a checkpoint, and delete those that the history does not need and no pin names."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        checkpoint.write(self.path_of(kind, epoch, checkpoint.steps))
-        listed = sorted(self._listed(kind), reverse=True)
-        # A later step of this epoch was written earlier, as when scores arrive out of order.
-        current = [
-            (e, step, name) for e, step, name in listed if e != epoch or step <= checkpoint.steps
-        ]
-        kept = {name for _, _, name in current[:_NEWEST_KEPT]}.union(pinned)
+        checkpoint.write(self.path_of(kind, generation, checkpoint.steps))
+        files = self._files(kind)
+        # A later step of this generation was written earlier, as when scores arrive out of order.
+        current = [f for f in files if f.generation != generation or f.steps <= checkpoint.steps]
+        kept = {file.name for file in current[:_NEWEST_KEPT]}.union(pinned)
         if kind == "latest":
-            steps = {name: step for _, step, name in current}
-            kept.update(thinned(steps, checkpoint.steps))
-        for _, _, name in listed:
-            if name not in kept:
-                (self.folder / name).unlink(missing_ok=True)
+            kept.update(thinned({file.name: file.steps for file in current}, checkpoint.steps))
+        for file in files:
+            if file.name not in kept:
+                (self.folder / file.name).unlink(missing_ok=True)
 
     def identity(self) -> Identity | None:
-        """Whose run the folder holds, by its newest checkpoint that can be read."""
+        """Return the identity of the folder's run, from its newest readable checkpoint."""
         for path in self.paths("latest") + self.paths("best"):
             with contextlib.suppress(FileNotFoundError, DamagedFileError):
                 return Checkpoint.read(path).identity
         return None
 
     def newest_of_step(self, steps: int) -> str | None:
-        """The name of the newest latest checkpoint, if it is of this step."""
-        newest = max(self._listed("latest"), default=None)
-        return newest[2] if newest and newest[1] == steps else None
+        """Return the name of the newest latest checkpoint, if it is of this step."""
+        files = self._files("latest")
+        return files[0].name if files and files[0].steps == steps else None
 
     def paths(self, kind: str) -> list[Path]:
-        """Newest first."""
-        return [self.folder / name for _, _, name in sorted(self._listed(kind), reverse=True)]
+        """List the checkpoints of one kind, newest first."""
+        return [self.folder / file.name for file in self._files(kind)]
 
     def last_epoch(self) -> int:
-        return max((epoch for epoch, _, _ in self._listed("latest", "best")), default=0)
+        return max((file.generation for file in self._files("latest", "best")), default=0)
 
     def load(self, *kinds: str) -> tuple[Path, Checkpoint] | None:
-        """The newest that can be read, of the first kind that has one. None if there are none."""
+        """Load the newest readable checkpoint of the first kind that has one, if any has."""
         errors: list[DamagedFileError] = []
         for path in (path for kind in kinds for path in self.paths(kind)):
             try:
@@ -136,7 +144,7 @@ class Checkpoints:
         return None
 
     def load_or_warn(self, kind: str) -> Checkpoint | None:
-        """For a checkpoint that a run can do without."""
+        """Load a checkpoint that the run can do without. Damage costs only a warning."""
         try:
             found = self.load(kind)
         except DamagedFileError as error:
@@ -148,17 +156,20 @@ class Checkpoints:
     def is_checkpoint(name: str) -> bool:
         return _NAME.fullmatch(name) is not None
 
-    def _listed(self, *kinds: str) -> Iterator[tuple[int, int, str]]:
-        for name in names_in(self.folder):
-            if (parts := _NAME.fullmatch(name)) and parts[1] in kinds:
-                yield int(parts[2]), int(parts[3]), name
+    def _files(self, *kinds: str) -> list[_File]:
+        """List the checkpoints of these kinds, newest first."""
+        matches = filter(None, map(_NAME.fullmatch, names_in(self.folder)))
+        files = [
+            _File(int(match[2]), int(match[3]), match[0]) for match in matches if match[1] in kinds
+        ]
+        return sorted(files, reverse=True)
 
 
 def thinned(steps: Mapping[str, int], now: int) -> list[str]:
-    """The names of the checkpoints to keep, given each one's step, newest first.
+    """Choose the checkpoints to keep, given each one's name and step, newest first.
 
-    Steps are cut into spans of a power of two: about the run's length, half of that, and so on.
-    For each width, the first checkpoint of the current span stays, and that of the span before.
+    Steps are cut into spans of a power of two: about the run's length, half of that, and so on. For
+    each width, the first checkpoint of the current span stays, and that of the span before.
     """
     first_in_span = {}
     widest = now.bit_length() - 1
@@ -169,16 +180,16 @@ def thinned(steps: Mapping[str, int], now: int) -> list[str]:
     return list(first_in_span.values())
 
 
-def find_checkpoint(place: Path) -> tuple[Path, Checkpoint]:
-    """A checkpoint or a bundle; or the best, else the latest, of a run or a checkpoint folder."""
-    if not place.is_dir():
-        if not place.exists():
-            raise InputError(f"{place}: no such checkpoint or folder")
-        return place, Checkpoint.read(place)
-    for folder in (place / "checkpoints", place):
+def find_checkpoint(path: Path) -> tuple[Path, Checkpoint]:
+    """Load a checkpoint or a bundle; or from a folder, its best checkpoint, else its latest."""
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(f"{path}: no such checkpoint or folder")
+        return path, Checkpoint.read(path)
+    for folder in (path / "checkpoints", path):
         if found := Checkpoints(folder).load("best", "latest"):
             return found
-    raise InputError(f"{place}: no checkpoint in this folder")
+    raise InputError(f"{path}: no checkpoint in this folder")
 
 
 def choose_weights(
@@ -188,7 +199,7 @@ def choose_weights(
     shipped: Path | None = None,
     advice: str = "train",
 ) -> tuple[Path, Checkpoint]:
-    """`given`; else the best, else the latest, of the first folder that has any; else `shipped`.
+    """Load `given`; else the weights of the first of `folders` that has any; else `shipped`.
 
     The shipped weights never stand in for a run that the user has pointed at, since that may be a
     typing mistake. The error then names the last folder, and says to `advice` first.

@@ -55,7 +55,7 @@ class CheckpointWriter:
             self.save_latest(current())
 
     def load_best(self) -> Checkpoint | None:
-        """The best checkpoint. If it has been lost, the next score is the best again."""
+        """Load the best checkpoint. If it has been lost, the next score is the best again."""
         stored = self._run.checkpoints.load_or_warn("best")
         self.best = dict(stored.progress["best"]) if stored else {}
         self.best_conditions = stored.progress.get("best_conditions", "") if stored else ""

@@ -1,4 +1,4 @@
-"""A Task whose examples come from files: it says how to read one, and gets the rest."""
+"""A Task whose examples come from files."""
 
 import contextlib
 from abc import abstractmethod
@@ -23,6 +23,8 @@ _TRAINING_SPLITS = ("train", "validation")
 
 
 class DatasetTask(Task[OwnSettings, Batch]):
+    """A Task that says how to `read` a source. Splits, shuffling and batches follow from that."""
+
     settings_class = DatasetSettings
 
     def __init__(self, settings: OwnSettings) -> None:
@@ -35,10 +37,10 @@ class DatasetTask(Task[OwnSettings, Batch]):
 
     @abstractmethod
     def read(self, source: Path) -> Sequence[Any]:
-        """The examples of a file, folder or archive: a list, or a Dataset that reads on demand."""
+        """Read the examples of a file, folder or archive, as a list or a lazy Dataset."""
 
     def collate(self, examples: list[Any]) -> Batch:
-        """It may run in a loader's worker. The batch's tensors are then moved to the device."""
+        """Join examples into a batch. It may run in a loader's worker, and so on the CPU."""
         batch: Batch = default_collate(examples)
         return batch
 
@@ -46,10 +48,11 @@ class DatasetTask(Task[OwnSettings, Batch]):
         """Optional: write a source for train or test, to serve when the config names no data."""
 
     def source_name(self, split: str) -> str:
-        """The name of the file or folder that `make_source` writes."""
+        """Return the name of the file or folder that `make_source` writes."""
         return split
 
     def sources(self, split: str) -> Sequence[Path]:
+        """Return a split's files: those that the config names, or else the one that is made."""
         named = self.settings.sources
         if named.files(split) or named.train_files or split == "validation":
             return named.files(split)
@@ -61,7 +64,7 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return self._splits[split]
 
     def fingerprint(self) -> str:
-        """A hash of the content of the train and validation files."""
+        """Hash the content of the train and validation files."""
         sources = self._training_sources()
         if any(source.is_dir() for paths in sources.values() for source in paths):
             for split in sources:
@@ -75,7 +78,7 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return is_ours and fingerprint == fingerprint_by_sizes(self._training_sources())
 
     def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch]:
-        """The shards divide each batch, so any number of ranks takes the same steps."""
+        """Yield this shard's part of each batch, so any number of ranks takes the same steps."""
         examples = self.examples(split)
         order = _shuffled(len(examples), seed) if split == "train" else list(range(len(examples)))
         # In training, batch norm cannot take the statistics of one example.
@@ -106,7 +109,7 @@ class DatasetTask(Task[OwnSettings, Batch]):
             yield moved(batch, self.device)
 
     def _read_split(self, split: str) -> dict[str, Sequence[Any]]:
-        """Which examples are held out, or kept under a cap, does not depend on the run's seed."""
+        """Read a split, and the one that is drawn with it. The draw does not depend on the seed."""
         settings = self.settings.sources
         if split == "test" or self.sources("validation"):
             examples = self._joined(self.sources(split))
@@ -120,16 +123,21 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return {name: _view(Subset, examples, part) for name, part in kept.items()}
 
     def _held_out_and_rest(self, order: list[int]) -> dict[str, list[int]]:
-        settings, count = self.settings.sources, len(order)
-        share, folds, fold = settings.validation_share, settings.folds, settings.fold
+        """Divide the shuffled indices of the training data into validation and train."""
+        settings = self.settings.sources
+        folds = settings.folds
+        fold = settings.fold
+        count = len(order)
         if not folds:
-            start, end = 0, min(max(round(share * count), share > 0), max(count - 1, 0))
+            start = 0
+            end = _held_out_count(count, settings.validation_share)
         elif not fold:
             raise InputError(f"only iota_train goes through all folds; set {self.prefix}_fold")
         elif folds > count:
             raise InputError(f"{count} training examples are too few for {folds} folds")
         else:
-            start, end = count * (fold - 1) // folds, count * fold // folds
+            start = count * (fold - 1) // folds
+            end = count * fold // folds
         return {"validation": order[start:end], "train": order[:start] + order[end:]}
 
     def _joined(self, sources: Sequence[Path]) -> Sequence[Any]:
@@ -139,8 +147,15 @@ class DatasetTask(Task[OwnSettings, Batch]):
         return parts[0] if len(parts) == 1 else _view(ConcatDataset, parts or [[]])
 
 
+def _held_out_count(count: int, share: float) -> int:
+    """A share above 0 holds out at least one example, and always leaves one to train on."""
+    if share == 0 or count < 2:
+        return 0
+    return min(max(round(share * count), 1), count - 1)
+
+
 def _view(kind: Any, *arguments: object) -> Sequence[Any]:
-    """torch's views of a dataset serve as sequences, though they are not declared so."""
+    """Make one of torch's views of a dataset, which is a sequence though not declared as one."""
     view: Sequence[Any] = kind(*arguments)
     return view
 

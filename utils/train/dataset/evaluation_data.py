@@ -18,7 +18,7 @@ _HOLDING_OUT = ("validation_share", "folds", "fold")
 def with_data_of_run(
     task_class: type[AnyTask], config: Config, path: Path, checkpoint: Checkpoint
 ) -> Config:
-    """For a run's own weights: where the user names no data, it is that of the run."""
+    """Return the config for a run's own weights: where the user names no data, it is the run's."""
     keys = list(task_class.data_keys)
     if not _names_data(config):
         keys += _path_keys(config)
@@ -83,7 +83,7 @@ def _require_same_share(config: Config, checkpoint: Checkpoint) -> None:
 
 
 def _path_keys(config: Config) -> list[str]:
-    """The local keys that say where a Task's data is."""
+    """List the local keys that say where a Task's data is."""
     own = own_keys(config.schema)
     return [
         name

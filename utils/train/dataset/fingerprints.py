@@ -21,7 +21,7 @@ _listeners: list[Callable[[str, Any], None]] = []
 
 
 class FilesRead:
-    """The files that `files_in` lists, or that are opened, while `watching`."""
+    """Records the files that `files_in` lists, or that are opened, while `watching`."""
 
     _is_hooked = False
 
@@ -41,7 +41,7 @@ class FilesRead:
             _listeners.pop()
 
     def among(self, files: list[PurePath]) -> list[PurePath]:
-        """Those that are read. A Task that lists a folder in its own way may read any of them.
+        """Return those of `files` that are read; all of them if `files_in` listed none.
 
         A file with the stem of a listed one counts, as it may be a label that is read on demand.
         """
@@ -61,12 +61,12 @@ class FilesRead:
 
 
 def fingerprint_of(sources: Mapping[str, Sequence[Path]], read: FilesRead) -> str:
-    """Given each split's sources. It depends on names inside a folder, but not on its path."""
+    """Hash each split's sources. The names inside a folder count, but its own path does not."""
     return _digest(sources, lambda folder: _folder_digest(folder, read))
 
 
 def fingerprint_by_sizes(sources: Mapping[str, Sequence[Path]]) -> str:
-    """What older checkpoints hold. Of a folder, it has only the names and sizes."""
+    """Compute the fingerprint that older checkpoints hold: of a folder, only names and sizes."""
 
     def names_and_sizes(folder: Path) -> bytes:
         files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
@@ -90,7 +90,7 @@ def _digest(sources: Mapping[str, Sequence[Path]], of_folder: Callable[[Path], b
 
 
 def _folder_digest(folder: Path, read: FilesRead) -> bytes:
-    """A folder may be huge, so its digest is cached until a file's size or time stamps change."""
+    """Hash a folder's files. It may be huge, so the hash is cached until their stamps change."""
     files = [Path(file) for file in read.among([member.path for member in members_in(folder)])]
     stats = [file.stat() for file in files]
     stamps = [

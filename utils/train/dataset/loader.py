@@ -17,6 +17,7 @@ Make = Callable[[list[int]], Any]
 
 
 def load(make: Make, orders: Iterable[list[int]], workers: int, seed: int) -> Iterator[Any]:
+    """Yield the batch of each list of indices, made here or by `workers` processes."""
     if not workers:
         yield from map(make, orders)
         return
@@ -44,7 +45,7 @@ def load(make: Make, orders: Iterable[list[int]], workers: int, seed: int) -> It
 
 
 def moved(batch: Any, device: torch.device) -> Any:
-    """Tensors, also inside tuples, lists and dictionaries."""
+    """Move a batch's tensors to a device, also those inside tuples, lists and dictionaries."""
     if device.type == "cpu":
         return batch
     if isinstance(batch, torch.Tensor):
@@ -58,7 +59,8 @@ def moved(batch: Any, device: torch.device) -> Any:
 
 class _InWorker(Dataset[Any]):
     def __init__(self, make: Make, seed: int) -> None:
-        self._make, self._seed = make, seed
+        self._make = make
+        self._seed = seed
 
     def __getitem__(self, indices: list[int]) -> Any:
         seed_everything(seed_of(self._seed, indices[0]))  # Whichever worker gets the batch.
@@ -69,6 +71,7 @@ class _InWorker(Dataset[Any]):
 
 
 def _obey_only_the_parent(_: int) -> None:
+    """Make a worker end on a SIGTERM from its parent, and on no other stop signal."""
     parent = os.getppid()
 
     def wait() -> None:

@@ -38,12 +38,14 @@ class MadeSources:
         self._scratch = contextlib.ExitStack()
 
     def path(self, split: str) -> Path:
+        """Return the source of a split, making it first if need be."""
         if split not in self._paths:
             self._paths[split] = self._find_or_make(split)
         return self._paths[split]
 
     def _find_or_make(self, split: str) -> Path:
-        folder, name = self._task.folder / "data", self._task.source_name(split)
+        folder = self._task.folder / "data"
+        name = self._task.source_name(split)
         values = dict(_keys_in(self._task.settings, self._task.prefix)) | {_CODE: self._code_hash()}
         with locked(folder / ".lock", "another process to make the data") as is_writable:
             has_index = (folder / _INDEX).exists()
@@ -68,8 +70,10 @@ class MadeSources:
         return path
 
     def _make(self, split: str, path: Path) -> set[str]:
-        """Returns the keys that `make_source` read."""
-        task, settings, keys = self._task, self._task.settings, set[str]()
+        """Call `make_source`, and return the keys that it read."""
+        task = self._task
+        settings = self._task.settings
+        keys = set[str]()
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
             made = Path(scratch, path.name)
@@ -85,7 +89,7 @@ class MadeSources:
         return keys
 
     def _unlisted(self, folder: Path) -> list[dict[str, Any]]:
-        """An index for a folder of an older version, whose sources are those of its run."""
+        """Make an index for a folder of an older version, whose sources are those of its run."""
         task = self._task
         if not (names := names_in(folder)):
             return []
@@ -126,7 +130,7 @@ class _WatchedSettings:
 
 
 def _keys_in(section: Settings, task_prefix: str) -> Iterator[tuple[str, Any]]:
-    """Each key of a section, with its value as JSON."""
+    """Yield each key of a section, with its value as JSON."""
     as_json = json.loads(section.model_dump_json())
     for field, value in section:
         if isinstance(value, Settings):

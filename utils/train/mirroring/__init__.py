@@ -1,4 +1,4 @@
-"""Sending a run to its mirror and fetching it back, so that no fault there holds the run up."""
+"""Restoring a run from its mirror. `utils.train.callbacks.uploads` keeps the mirror up to date."""
 
 import contextlib
 import tempfile
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 def fetch(settings: TaskSettings, task_name: str) -> None:
-    """Before a Run is made: restore it from its mirror, if it is not here, or is further there."""
+    """Restore a run from its mirror, if it is not here or is further there. Call it before Run."""
     if (mirror := mirror_of(settings, task_name)) is None:
         return
     own = _latest_in(mirror.folder)
@@ -41,11 +41,12 @@ def _is_further(found: Manifest, own: Checkpoint) -> bool:
 
 
 def _restore(mirror: Mirror, manifest: Manifest) -> None:
-    """All or nothing. What was here is moved aside."""
+    """Download the whole mirror before anything changes, and move what was here aside."""
     folder = mirror.folder
     require_writable(folder.parent)
     with tempfile.TemporaryDirectory(prefix=".restoring-", dir=folder.parent) as scratch:
-        mirror.download(manifest, copy := Path(scratch, folder.name))
+        copy = Path(scratch, folder.name)
+        mirror.download(manifest, copy)
         if (latest := _latest_in(copy)) is None:
             raise InputError("it has no readable checkpoint")
         if names_in(folder):
@@ -69,7 +70,7 @@ def _latest_in(folder: Path) -> Checkpoint | None:
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """Unlike an executor's thread, this one does not keep the process alive if a server hangs."""
+    """Run `work` in a thread that, unlike an executor's, cannot keep the process alive."""
     future = Future[Result]()
 
     def run() -> None:
@@ -83,6 +84,7 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
 
 
 def remote_cause(error: Exception) -> str:
+    """Describe any file system's error in one line."""
     if isinstance(error, TimeoutError):
         return "no answer in time"
     return describe(error).partition("\n")[0] or type(error).__name__

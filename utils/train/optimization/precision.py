@@ -11,6 +11,7 @@ _FLOAT16_SCALES = (2.0**12, 2.0**8, 2.0**4, 1.0)
 
 
 def autocast(task: AnyTask) -> contextlib.AbstractContextManager[Any]:
+    """Return the context in which forward passes run, for the configured precision."""
     precision = task.settings.run.precision
     if precision == "float32":
         return contextlib.nullcontext()
@@ -25,7 +26,7 @@ def gradient_of(
     retain: bool,
     out: torch.Tensor | None,
 ) -> tuple[torch.Tensor, bool]:
-    """The flat gradient of a sum over `count` things, and whether it reaches any of the weights.
+    """Return a group's flat gradient of a sum over `count` things, and whether it has any.
 
     Small gradients vanish in float16, so there the mean loss is scaled up as far as stays finite.
     Unlike GradScaler this keeps no state to share between workers, and skips no batch.

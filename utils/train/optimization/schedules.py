@@ -1,22 +1,25 @@
-"""How the learning rate moves."""
+"""Learning rate schedules."""
 
 import math
 
 from utils.train.settings import TrainSettings
 
-_CYCLE_START, _CYCLE_END, _CYCLE_RISE = 1 / 25, 1 / 250_000, 0.3
-"""As in torch's OneCycleLR."""
+# As in torch's OneCycleLR: the first and last rates as shares of the peak, and the rise's length.
+_CYCLE_START = 1 / 25
+_CYCLE_END = 1 / 250_000
+_CYCLE_RISE = 0.3
 
 
 def learning_rate(settings: TrainSettings, step: int) -> float:
-    """For the step after `step` others. A function of the settings, so an edit rescales it."""
+    """Return the rate for the step after `step` others. An edit of the settings rescales it."""
     shape = _one_cycle if settings.learning_rate_schedule == "one_cycle" else _cosine_periods
     passed = sum(step >= milestone for milestone in settings.learning_rate_milestones)
     return settings.learning_rate * shape(settings, step) * settings.learning_rate_decay**passed
 
 
 def _cosine_periods(settings: TrainSettings, step: int) -> float:
-    ramp_up, period = settings.learning_rate_ramp_up, settings.learning_rate_period
+    ramp_up = settings.learning_rate_ramp_up
+    period = settings.learning_rate_period
     if step < ramp_up:
         return (step + 1) / ramp_up
     if not period:
@@ -34,4 +37,5 @@ def _one_cycle(settings: TrainSettings, step: int) -> float:
 
 
 def _between(start: float, end: float, share: float) -> float:
+    """Interpolate from `start` to `end` along half a cosine."""
     return end + (start - end) * (1 + math.cos(math.pi * share)) / 2

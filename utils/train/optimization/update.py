@@ -1,4 +1,4 @@
-"""From a batch to an update."""
+"""Computing an update: the gradients, counts and metrics of one batch."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,11 @@ from utils.train.weights import shared_buffers
 
 @dataclass
 class Update:
-    """`gradients["GROUP/UNIT"]` is flat, and is the gradient of a sum over `counts[...]` things."""
+    """The gradients of one or more batches, as ACK sends them and the stepper applies them.
+
+    Keys are `GROUP/UNIT`. Each gradient is flat, and is that of a sum over `counts[key]` things, so
+    updates can be added before they are averaged.
+    """
 
     gradients: dict[str, torch.Tensor]
     counts: dict[str, int]
@@ -27,10 +31,10 @@ class Update:
 
     @classmethod
     def empty(cls) -> "Update":
-        return cls({}, {}, {}, Metrics())
+        return cls(gradients={}, counts={}, buffers={}, metrics=Metrics())
 
     def add(self, other: "Update") -> None:
-        """Become the update of both batches. `other` is used up."""
+        """Add another update to this one. `other` must not be used afterwards."""
         for key, gradient in other.gradients.items():
             own = self.gradients.get(key)
             self.gradients[key] = gradient if own is None else own.add_(gradient)
@@ -41,11 +45,12 @@ class Update:
 
 
 def group_of(key: str) -> str:
+    """Return the GROUP of a `GROUP/UNIT` key."""
     return key.rpartition("/")[0]
 
 
 def summed_over_ranks(task: AnyTask, own: Update) -> Update:
-    """A rank that had no batch adds nothing, so no data is ever padded."""
+    """All-reduce an update. A rank that had no batch adds nothing, so no data is padded."""
     if task.ranks.world_size == 1:
         return own
     joined = Update.empty()
@@ -77,29 +82,38 @@ def compute_update(
     with_buffers: bool = True,
     into: Mapping[str, torch.Tensor] | None = None,
 ) -> Update:
-    """Each group gets the gradient of its own terms alone, whatever else they pass through.
+    """Run the forward and backward passes on a batch.
 
-    A process that takes the step itself already has the buffers, and can do without their copies.
-    It may also lend each group a tensor to write its gradient `into`.
+    Each group gets the gradient of its own terms alone, whatever else they pass through. A process
+    that takes the step itself already has the buffers, and can do without their copies. It may also
+    give each group a tensor to write its gradient `into`.
     """
     if not task.modules.training:
         _start_training(task)
-    before = {name: b.clone() for name, b in shared_buffers(task).items()} if with_buffers else {}
+    buffers_before = {}
+    if with_buffers:
+        buffers_before = {name: buffer.clone() for name, buffer in shared_buffers(task).items()}
     with autocast(task):
         terms = task.loss(batch)
-    shares, update, lent = _shares(task, terms), Update.empty(), dict(into or {})
+    terms_by_key = _terms_by_key(task, terms)
+    outputs = dict(into or {})
+    update = Update.empty()
     has_gradient = False
-    for key, share in shares.items():
-        first, *others = (t.total if t.weight == 1 else t.weight * t.total for t in share)
-        update.counts[key] = count = int(share[0].count)
-        group, total = group_of(key), sum(others, first)
+    for key, own_terms in terms_by_key.items():
+        group = group_of(key)
+        update.counts[key] = int(own_terms[0].count)
         update.gradients[key], is_connected = gradient_of(
-            task, total, count, group, retain=len(shares) > 1, out=lent.pop(group, None)
+            task,
+            _weighted_sum(own_terms),
+            update.counts[key],
+            group,
+            retain=len(terms_by_key) > 1,
+            out=outputs.pop(group, None),
         )
         has_gradient |= is_connected
-    if before:
+    if buffers_before:
         for name, buffer in shared_buffers(task).items():
-            if name in before and not torch.equal(buffer, before[name]):
+            if name in buffers_before and not torch.equal(buffer, buffers_before[name]):
                 update.buffers[name] = buffer.detach().clone()
     for name, term in terms.items():
         update.metrics[name] = Metric(term.total.item(), int(term.count))
@@ -109,10 +123,17 @@ def compute_update(
     return update
 
 
+def _weighted_sum(terms: Sequence[Loss]) -> torch.Tensor:
+    first, *others = (
+        term.total if term.weight == 1 else term.weight * term.total for term in terms
+    )
+    return sum(others, first)
+
+
 def _check_gradients(
     task: AnyTask, terms: Mapping[str, Loss], metrics: Metrics, has_gradient: bool
 ) -> None:
-    """A term of exactly 0, or with a weight or a count of 0, has nothing to teach."""
+    """Refuse a loss that trains nothing. A term of 0, or with no weight or count, is exempt."""
     meant = [
         name
         for name, term in terms.items()
@@ -129,7 +150,7 @@ def _check_gradients(
 
 
 def _start_training(task: AnyTask) -> None:
-    """A frozen module has no dropout, and its statistics stay as they are."""
+    """Enter train mode, except for frozen modules, whose statistics must stay as they are."""
     task.modules.train()
     for module in task.modules.values():
         weights = list(module.parameters())
@@ -140,22 +161,23 @@ def _start_training(task: AnyTask) -> None:
                     part.train()
 
 
-def _shares(task: AnyTask, terms: Mapping[str, Loss]) -> dict[str, list[Loss]]:
-    """The terms of each GROUP/UNIT."""
-    shares: dict[str, list[str]] = defaultdict(list)
+def _terms_by_key(task: AnyTask, terms: Mapping[str, Loss]) -> dict[str, list[Loss]]:
+    """Check the loss terms, and sort those that have a gradient under their `GROUP/UNIT`."""
+    names_by_key: dict[str, list[str]] = defaultdict(list)
     for name, term in terms.items():
         if not isinstance(term.total, torch.Tensor):
             raise InputError(f"the loss term {name} should be a tensor, or it has no gradient")
         if term.total.numel() != 1:
             raise InputError(f"the loss term {name} should be one number: the sum over its batch")
-        for group in task.trained if term.groups is None else term.groups:
+        groups = task.trained if term.groups is None else term.groups
+        for group in groups:
             if group not in task.trained:
                 raise InputError(f"the loss term {name} trains {group}, which is no group")
             if term.count and term.weight and term.total.requires_grad:
-                shares[f"{group}/{term.unit}"].append(name)
-    for names in shares.values():
+                names_by_key[f"{group}/{term.unit}"].append(name)
+    for names in names_by_key.values():
         if len({int(terms[name].count) for name in names}) > 1:
             raise InputError(
                 f"the loss terms {', '.join(names)} count different things: give each its `unit`"
             )
-    return {key: [terms[name] for name in names] for key, names in shares.items()}
+    return {key: [terms[name] for name in names] for key, names in names_by_key.items()}

@@ -1,4 +1,4 @@
-"""A Task with its config: where its run lives, and whether what lies there is that run."""
+"""A Task with its config: where its run is stored, and whether what lies there is that run."""
 
 import contextlib
 import json
@@ -39,11 +39,12 @@ class Limits:
 
 
 def schema_of(task_class: type[AnyTask]) -> Schema:
+    """Return the config keys of a Task."""
     return Schema(task_class.prefix, task_class.settings_class)
 
 
 def edit_heading(step: int) -> str:
-    """The words that begin each log line about an edit of the config."""
+    """Return the words that begin each log line about an edit of the config."""
     return f"config at step {step}:"
 
 
@@ -109,7 +110,7 @@ class Run:
             self.task.ranks = ranks
 
     def divert_to(self, folder: Path) -> None:
-        """For a trial, which must leave the real run as it is."""
+        """Write to a scratch folder from now on, so that a trial leaves the real run as it is."""
         self.folder = folder
         self.tensorboard = folder / "tensorboard"
         self.mirror = None
@@ -133,6 +134,7 @@ class Run:
         return ownership
 
     def require_no_writer(self) -> None:
+        """Raise InputError if a SYN or a Learner is training this run."""
         places = [*claims_in([self.folder, self.checkpoints.folder]), self.directory]
         wait_until_unowned(places, self.iota.heartbeat_timeout)
 
@@ -143,7 +145,7 @@ class Run:
         return isinstance(path, str | Path) and any(map(Path(path).is_relative_to, places))
 
     def scoring_conditions(self) -> str:
-        """A hash of all that a validation score may depend on, apart from weights and data."""
+        """Hash all that a validation score may depend on, apart from the weights and the data."""
         schema = self.config.schema
         names = own_keys(schema)
         names += [
@@ -154,7 +156,7 @@ class Run:
         return xxhash.xxh3_64_hexdigest(json.dumps(facts, sort_keys=True).encode())
 
     def checkpoint(self, steps: int, weights: Weights, progress: dict[str, Any]) -> Checkpoint:
-        """A checkpoint of these weights, with no optimizer state."""
+        """Make a checkpoint of these weights, with no optimizer state."""
         vocabularies = plainly_named(self.task.vocabularies())
         return Checkpoint(
             identity=self.identity,
@@ -203,7 +205,9 @@ class Run:
 
         Returns the checkpoint to go on from, and what to say of `load_dir`.
         """
-        checkpoint, place, said = self.check_stored(), self.task.settings.places.load_dir, ""
+        checkpoint = self.check_stored()
+        place = self.task.settings.places.load_dir
+        said = ""
         if place is not None and (checkpoint or self.directory.stamps()):
             said = f"{place} is not loaded: it would only give a new run its first weights"
         elif place is not None:
@@ -216,7 +220,7 @@ class Run:
         return checkpoint, said
 
     def brought_up_to_date(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
-        """The checkpoint with the newest weights: a SYN that crashed has published later ones."""
+        """Update a checkpoint with any later weights that a SYN published before it crashed."""
         newest = BroadcastReader(self.directory).news() if self.directory.stamps() else None
         if newest is None or (checkpoint and checkpoint.steps >= newest.stamp.version):
             return checkpoint
@@ -230,7 +234,7 @@ class Run:
         )
 
     def take_folder(self, is_new: bool) -> None:
-        """For the writer, before it writes: move aside what another run left in the folder."""
+        """Move aside what another run left in the folder, before the writer writes there."""
         for change in differences(self._given.of_kind("fixed"), self.config.values):
             log.info(f"the config does not state this key, so the run keeps its own: {change}")
         self._files().take_for(self.identity.run_id, is_new)

@@ -15,7 +15,7 @@ def announce(run: Run, with_commands: bool = True) -> None:
 
 
 def viewer_command(config: Config, *more: str) -> str:
-    """The viewer shows any Task's run. It needs the places that the config's file does not name."""
+    """Return the command that shows this run, with the folders that its config does not name."""
     words = ["prooftrace_viewer", str(config.path or "configs/dev.json")]
     for flag in ("run_dir", "sync_dir", "tensorboard_log_dir"):
         key = next(name for name, key in config.schema.keys.items() if key.field == flag)

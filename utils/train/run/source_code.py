@@ -18,10 +18,10 @@ _OUR_PACKAGES = ("prooftrace", "sat", "th2vec", "utils")
 
 @functools.cache
 def code_of(task_class: type[AnyTask]) -> TaskCode:
-    """The class's name, with a hash that does not depend on where its files lie.
+    """Return the class's name, with a hash that does not depend on where its files lie.
 
-    It covers the file of each base class below Task, and what those import at their top level from
-    their own package or folder. It is cached, so it stays that of the code which is running.
+    The hash covers the file of each base class below Task, and what those import at their top level
+    from their own package or folder. It is cached, so it stays that of the code which is running.
     """
     own_classes = [base for base in task_class.__mro__ if base not in Task.__mro__]
     waiting = [sys.modules.get(base.__module__) for base in own_classes]
@@ -60,7 +60,8 @@ def _is_beside(module: ModuleType, other: ModuleType) -> bool:
         return True
     if _package_of(other) in _OUR_PACKAGES or module.__package__:
         return False
-    own, theirs = _file_of(module), _file_of(other)
+    own = _file_of(module)
+    theirs = _file_of(other)
     return bool(own and theirs and theirs.is_relative_to(own.parent / _top_entry(other)))
 
 
@@ -69,7 +70,7 @@ def _package_of(module: ModuleType) -> str:
 
 
 def _top_entry(module: ModuleType) -> str:
-    """The name of the file or the folder by which the module is found on the path."""
+    """Return the name of the file or the folder by which the module is found on the path."""
     return _package_of(module) if module.__package__ else f"{module.__name__}.py"
 
 

@@ -1,4 +1,4 @@
-"""A file that is added to while a run goes on."""
+"""A file that records are appended to while a run goes on."""
 
 from pathlib import Path
 
@@ -7,14 +7,16 @@ from utils.log import log
 
 
 class AppendOnlyFile:
-    """It begins with `opening`. A write that fails costs only its own records.
+    """A file that begins with `opening`, where a write that fails costs only its own records.
 
     Whatever lies beyond `size` is dropped, since half a record would hide all that follow.
     """
 
     def __init__(self, path: Path, opening: bytes, size: int = 0) -> None:
         self.size = size
-        self._path, self._opening, self._is_failing = path, opening, False
+        self._path = path
+        self._opening = opening
+        self._is_failing = False
         self.append(b"")
 
     def append(self, records: bytes) -> None:
@@ -30,4 +32,5 @@ class AppendOnlyFile:
                 log.warning(f"{describe(error)}; {self._path} will have a gap")
             self._is_failing = True
         else:
-            self.size, self._is_failing = size, False
+            self.size = size
+            self._is_failing = False

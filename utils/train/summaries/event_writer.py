@@ -1,7 +1,7 @@
-"""Figures on their way to TensorBoard.
+"""Writing TensorBoard's event files.
 
-torch's SummaryWriter writes from a thread, which a full disk ends for good. Here a write that
-fails costs only its own points.
+torch's SummaryWriter writes from a thread, which a full disk ends for good. Here a write that fails
+costs only its own points.
 """
 
 import contextlib
@@ -26,7 +26,11 @@ _HISTOGRAM_BINS = 30
 
 
 class EventWriter:
-    """Means are over what came since the last `flush`. Totals run on, in `totals`."""
+    """Writes one event file, for a run that goes on from `step`.
+
+    Metrics are collected by `add` and written by `flush`. A mean is over what came since the last
+    flush, and a total runs on, in `totals`.
+    """
 
     def __init__(self, folder: Path, task_name: str, step: int, totals: dict[str, float]) -> None:
         self.latest: dict[str, float] = dict(totals)
@@ -39,13 +43,14 @@ class EventWriter:
 
     @staticmethod
     def is_of(task_name: str, file_name: str) -> bool:
+        """Whether a file is an event file of this Task."""
         return file_name.startswith(_PREFIX) and file_name.endswith(f".{task_name}")
 
     def add(self, section: str, metrics: Mapping[str, Metric]) -> None:
         self._waiting.add({f"{section}/{name}": metric for name, metric in metrics.items()})
 
     def flush(self, step: int) -> dict[str, float]:
-        """Returns what it plotted."""
+        """Write the collected metrics as scalars, and return them."""
         values = self._waiting.values_now()
         for name, metric in self._waiting.items():
             if metric.weight is None:
@@ -64,7 +69,7 @@ class EventWriter:
         self.write(summary.text(_utf8(name), _utf8(indented)), step)
 
     def note_edit(self, change: str, step: int) -> None:
-        """`change` is one of a config's `differences`."""
+        """Write one of a config's `differences` to the text tab."""
         self.note(f"config/{change.partition(':')[0]}", change, step)
 
     def histogram(self, name: str, values: torch.Tensor, step: int) -> None:
@@ -74,7 +79,7 @@ class EventWriter:
                 self.write(summary.histogram(name, numbers.numpy(), _HISTOGRAM_BINS), step)
 
     def write(self, content: Any, step: int) -> None:
-        """Whatever `torch.utils.tensorboard.summary` makes."""
+        """Write whatever `torch.utils.tensorboard.summary` makes."""
         self._file.append(_record(step=step, summary=content))
 
     def close(self) -> None:
@@ -82,7 +87,7 @@ class EventWriter:
 
 
 def _utf8(text: str) -> str:
-    """Protobuf takes nothing else, and a label may come from a file's name."""
+    """Escape what is not UTF-8, which protobuf refuses. A label may come from a file's name."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -93,7 +98,7 @@ def _record(**fields: Any) -> bytes:
 
 
 def _next_time(folder: Path) -> int:
-    """TensorBoard reads files in the order of their names, so ours must come last, by any clock."""
+    """Return a time later than that of any event file: TensorBoard reads them in name order."""
     times = [int(time.time())]
     with contextlib.suppress(OSError):
         earlier = (name.removeprefix(_PREFIX).partition(".")[0] for name in names_in(folder))
