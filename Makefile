@@ -41,7 +41,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 docs: $(INSTALLED)
-	$(BIN)/python docs/config_reference.py > docs/config.md
+	$(BIN)/python scripts/config_reference.py > docs/config.md
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/quick.py

@@ -12,7 +12,7 @@ import pytest
 from tests.support.declared_formats import PACKAGES, ROOT, declared_formats
 from tests.support.processes import SCRIPTS
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def read(page):
@@ -43,7 +43,7 @@ def public_names():
 
 
 def test_the_config_reference_is_up_to_date():
-    reference = runpy.run_path(ROOT / "docs/config_reference.py")["reference"]
+    reference = runpy.run_path(ROOT / "scripts/config_reference.py")["reference"]
     assert read("config.md") == reference(), "run `make docs`"
 
 

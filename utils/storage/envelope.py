@@ -6,7 +6,7 @@ whole file with that field's digits set to zero, so it covers names and shapes a
 
 import importlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -82,9 +82,9 @@ class Format:
             stored = upgrade(stored)
         return stored
 
-    def require_replaceable(self, path: Path, inputs: Iterable[Path] = ()) -> None:
-        """Refuse if writing there would fail, or destroy an input or another kind of file."""
-        require_replaceable(path, self.name, self.read, inputs)
+    def require_replaceable(self, path: Path) -> None:
+        """Refuse if writing there would fail, or destroy another kind of file."""
+        require_replaceable(path, self.name, self.read)
 
     def _content(self, path: Path, table: bytes) -> tuple[int, dict[str, Any]]:
         match json.loads(json.loads(table)["__metadata__"]["header"]):
