@@ -61,7 +61,8 @@ def test_the_transformer_is_scored_and_solves_nothing(processes, call):
     with pytest.raises(InputError, match="no checkpoint; run sat_train first"):
         call(sat_eval, **keys)
     processes.run("sat_train", "config.json", "--steps=2", "--set=precision=bfloat16")
-    results = call(sat_eval, "--load_dir=runs/sat_transformer", **FEW_PAIRS)
+    same_data = FEW_PAIRS | {"sat_max_variables": 12}
+    results = call(sat_eval, "--load_dir=runs/sat_transformer", **same_data)
     assert (results["model"], results["solved"]) == ("transformer", 0)
     assert results["accuracy"] == results["classifier_accuracy"]
     assert call(sat_eval, **FEW_PAIRS) == results  # With no model stated, the one that has a run.

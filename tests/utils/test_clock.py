@@ -11,7 +11,7 @@ from utils.sync.heartbeat import Census, Heartbeat
 from utils.iota.settings import IotaSettings
 
 (directory := SyncDirectory(pathlib.Path())).create()
-Heartbeat(directory, "ack", "worker", IotaSettings())
+Heartbeat([directory], "ack", "worker", IotaSettings())
 (census := Census(directory, timeout=2)).refresh()
 os.kill(os.getpid(), signal.SIGSTOP)
 print(census.alive("ack"))

@@ -53,7 +53,7 @@ def test_a_missing_or_broken_checkpoint_gets_one_line(processes, config):
     assert "no checkpoint" in processes.refuses("prooftrace_eval", config, "--algo=v")
     processes.run("prooftrace_lm_syn", config, "--steps=0")
     assert "absent: no such" in processes.refuses("prooftrace_eval", config, "--load_dir=absent")
-    for path in (processes.folder / "runs/lm/checkpoints").iterdir():
+    for path in (processes.folder / "runs/lm/checkpoints").glob("*.safetensors"):
         path.write_bytes(path.read_bytes()[:-1])
     for command in (
         ("prooftrace_eval", config),

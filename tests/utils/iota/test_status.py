@@ -6,7 +6,7 @@ import time
 
 from rig.stage import Stage, wait_for
 
-from tests.support import toy
+from tests.support import faults, toy
 from tests.support.cast import rounds
 from utils.files import read_json, write_json
 from utils.iota.status import Onlooker
@@ -60,9 +60,9 @@ def test_it_says_why_a_run_is_not_advancing(stage):
     syn = stage.start("syn")
     stage.newest()
     comes_to_say(stage, "no ACK is running")
-    assert stage.start("ack", "--task=tests.support.faults:Broken").wait() == 1
+    assert stage.start("ack", prelude=faults.broken).wait() == 1
     comes_to_say(stage, "failed: RuntimeError: a bug in the loss")
-    stage.start("ack", "--task=tests.support.faults:BrieflyDiverged")
+    stage.start("ack", prelude=faults.briefly_diverging)
     comes_to_say(stage, "not finite); see the folder rejected/")
     stage.start("ack")
     comes_to_say(stage, "None")

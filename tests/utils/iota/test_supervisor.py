@@ -128,7 +128,7 @@ def test_a_stopped_worker_stays_away_and_a_stopped_syn_ends_the_run(rig):
 
 def test_a_worker_that_left_while_syn_was_queued_comes_back_with_it(rig):
     assert rig.pause_after("TST", Ending.of(0, 30)) is None
-    left, heartbeat = rig.jobs["TST"], Heartbeat(rig.directory, "syn", "late", IotaSettings())
+    left, heartbeat = rig.jobs["TST"], Heartbeat([rig.directory], "syn", "late", IotaSettings())
     rig.directory.claim(1, "late")
     rig.supervisor.step()
     heartbeat.stop("stopped")
