@@ -91,12 +91,14 @@ def test_the_manual_and_the_examples_import_only_public_names():
     assert imported - public_names() == set()
 
 
+@pytest.mark.slow
 def test_the_smallest_task_learns_under_its_commands(processes):
     (processes.folder / "line.py").write_text(block_under("tasks.md", "Your own Task", "python"))
     for line in block_under("tasks.md", "Your own Task", "sh").splitlines():
         assert processes.run(*shlex.split(line), "--json").json["best"]["score"] < 0.01
 
 
+@pytest.mark.slow
 def test_the_task_that_reads_files_does_what_its_page_says(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     script = block_under("tasks.md", "Data from files", "sh")
@@ -115,6 +117,7 @@ def test_the_task_that_reads_files_does_what_its_page_says(tmp_path):
         ("th2vec.md", "Suggesting lemmas"),
     ],
 )
+@pytest.mark.slow
 def test_a_snippet_prints_what_it_says(page, heading, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     snippet = block_under(page, heading, "python")

@@ -1,7 +1,6 @@
 """iota_train, as real processes."""
 
 import json
-import os
 import signal
 from pathlib import Path
 
@@ -20,10 +19,11 @@ TASKS = ROOT / "tests/support/learning.py"
 
 
 @pytest.fixture
-def train(processes):
+def train(processes, monkeypatch):
     """Starts the command with these keys in its config."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
-    def start(*arguments, task="Squares", ranks=1, env=None, **keys):
+    def start(*arguments, task="Squares", ranks=1, **keys):
         config = {f"task_{name}": value for name, value in keys.items()}
         (processes.folder / "config.json").write_text(json.dumps(config))
         words = ["iota_train", "config.json", f"--task={TASKS}:{task}", "--json", *arguments]
@@ -35,8 +35,7 @@ def train(processes):
             ]
             options += [f"--nproc-per-node={ranks}", "--no-python"]
             words = ["torchrun", *options, SCRIPTS / words[0], *words[1:]]
-        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"} | (env or {})
-        return processes.start(*words, env=environment)
+        return processes.start(*words)
 
     return start
 
@@ -69,8 +68,10 @@ def test_sigterm_to_every_process_saves_mid_epoch(train, tmp_path):
     assert resumes_exactly(tmp_path, results["steps"], **keys) == results["steps"] >= 10
 
 
-def test_sigterm_cuts_a_validation_short_and_the_next_start_does_it(train, tmp_path):
-    command = train(task="SlowToValidate", env={"HANG": "1"})
+def test_sigterm_cuts_a_validation_short_and_the_next_start_does_it(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("HANG", "1")
+    command = train(task="SlowToValidate")
+    monkeypatch.delenv("HANG")
     eventually((tmp_path / "validating").exists, "the validation")
     command.process.terminate()
     assert (command.wait().json["steps"], command.json["best"]) == (7, {})
@@ -104,6 +105,7 @@ def test_a_loss_that_is_not_finite_exits_1(train):
     assert "error: the loss of step 11 is not finite" in train(task="Diverging").wait(1).stderr
 
 
+@pytest.mark.slow
 def test_two_gloo_processes_equal_one(train, tmp_path):
     """The last batch has one example, so one rank has none; validation has five."""
     keys = {"optimizer": "sgd", "log_interval": 5}
@@ -120,6 +122,7 @@ def test_two_gloo_processes_equal_one(train, tmp_path):
     assert len(list(together.tensorboard.iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_sigterm_to_torchrun_saves_and_one_process_goes_on(train, tmp_path):
     command = crawling(train, tmp_path, ranks=2)
     command.process.terminate()

@@ -101,6 +101,7 @@ def test_actions_are_drawn_as_often_as_their_probabilities_say():
     assert np.exp(logs) == pytest.approx(shares[list(actions)])
 
 
+@pytest.mark.slow
 def test_the_roles_learn_to_balance_the_cartpole(processes):
     task = Path(__file__).parents[3] / "examples/cartpole.py:CartPole"
     (processes.folder / "config.json").write_text("{}")

@@ -9,6 +9,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest import mock
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -19,6 +20,8 @@ from utils.train.fitting import fit
 from utils.train.run import Limits
 
 TASKS = Path(__file__).parents[2] / "support/learning.py"
+
+pytestmark = pytest.mark.slow
 
 
 class Server:
@@ -61,7 +64,8 @@ class Server:
             "AWS_MAX_ATTEMPTS": "1",
         }
         places = f"--task={TASKS}:Squares", f"--run_dir={machine}", "--mirror=s3://bucket/runs"
-        return self._processes.start("iota_train", *places, "--json", *arguments, env=environment)
+        with mock.patch.dict(os.environ, environment, clear=True):
+            return self._processes.start("iota_train", *places, "--json", *arguments)
 
 
 @pytest.fixture

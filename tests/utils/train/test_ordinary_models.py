@@ -185,6 +185,7 @@ class Printing(Line):
 
 
 @pytest.mark.parametrize("command", ["iota_train", "iota_run"])
+@pytest.mark.slow
 def test_a_task_that_prints_trains_on_when_the_reader_has_gone(tmp_path, command, request):
     (tmp_path / "printing.py").write_text(PRINTING)
     (tmp_path / "config.json").write_text("{}")

@@ -40,6 +40,7 @@ def load(make: Make, orders: Iterable[list[int]], workers: int, seed: int) -> It
         signal.pthread_sigmask(signal.SIG_SETMASK, was_blocked)
     for batch in batches:
         if isinstance(batch, InputError | OSError):
+            del batches  # This ends the workers. The traceback would keep them alive.
             raise batch
         yield batch
 
