@@ -18,30 +18,33 @@ import psutil
 import torch
 from rig.printing import Row, parser_of, print_table
 from rig.sized import sized_run
-from rig.stage import Actor, Stage
+from rig.stage import Child, Stage
 
 from utils.iota.workers import Ack
-from utils.sync.heartbeat import Beat, LivenessMonitor
+from utils.sync.heartbeat import Beat
+from utils.sync.liveness import LivenessMonitor
+from utils.sync.states import Activity
 
 _TASK = "rig.sized:Sized"
 _UPDATES_A_STEP = 8
 
 
-def beat_of(stage: Stage, actor: Actor) -> Beat:
-    census = LivenessMonitor(stage.directory, 10)
-    census.refresh()
-    return next(beat for beat in census.beats.values() if beat["pid"] == actor.pid)
+def beat_of(stage: Stage, child: Child) -> Beat:
+    liveness = LivenessMonitor(stage.directory, timeout=10)
+    liveness.refresh()
+    return next(beat for beat in liveness.beats.values() if beat.pid == child.pid)
 
 
 def one_ack(folder: Path, seconds: float) -> None:
+    """Print where one ACK's time goes, and how soon a config edit reaches it and SYN."""
     with Stage(folder, _TASK, task_parameters=10**6, task_batch_seconds=0.1) as stage:
         syn, ack = stage.start("syn"), stage.start("ack")
         stage.advances(3)
         before = beat_of(stage, ack)
         time.sleep(2 * seconds)
         after = beat_of(stage, ack)
-        spent = {name: total - before["seconds"][name] for name, total in after["seconds"].items()}
-        batch = 1000 * spent["working"] / (after["made"] - before["made"])
+        spent = {name: total - before.seconds[name] for name, total in after.seconds.items()}
+        batch = 1000 * spent[Activity.WORKING] / (after.made - before.made)
         shares = ", ".join(f"{name} {s / sum(spent.values()):.1%}" for name, s in spent.items())
         print(f"an ACK, with 1,000,000 parameters and {batch:.0f} ms a batch: {shares}")
         delays = [_edit(stage, 1e-4 * number, syn, ack) for number in range(1, 11)]
@@ -52,16 +55,18 @@ def one_ack(folder: Path, seconds: float) -> None:
             )
 
 
-def _edit(stage: Stage, rate: float, *actors: Actor) -> list[float]:
-    started, delays = time.monotonic(), []
+def _edit(stage: Stage, rate: float, *children: Child) -> list[float]:
+    """Edit a live key, and return the seconds until each child has logged the new value."""
+    started = time.monotonic()
+    delays = []
     stage.edit(task_weight_decay=rate)
-    for actor in actors:
-        actor.says(f"-> {rate}\n")
+    for child in children:
+        child.says(f"-> {rate}\n")
         delays.append(time.monotonic() - started)
     return delays
 
 
-def _crowd(config_file: Path, count: int) -> None:
+def _run_acks_in_turn(config_file: Path, count: int) -> None:
     torch.set_num_threads(1)
     acks = [Ack(sized_run(config_file)) for _ in range(count)]
     while True:
@@ -70,6 +75,8 @@ def _crowd(config_file: Path, count: int) -> None:
 
 
 class Reading(NamedTuple):
+    """SYN's running totals at one moment. Times are in seconds."""
+
     cpu: float
     busy: float  # which also counts the wait for the disk
     updates: float
@@ -78,26 +85,34 @@ class Reading(NamedTuple):
     clock: float
 
 
-def _read(stage: Stage, syn: Actor) -> Reading:
-    """Just after a step, so that whole steps are measured."""
+def _read(stage: Stage, syn: Child) -> Reading:
+    """Take a reading just after a step, so that whole steps are measured."""
     stage.advances(1)
-    times, newest = psutil.Process(syn.pid).cpu_times(), stage.newest()
-    seconds, tally = beat_of(stage, syn)["seconds"], newest.tally
-    cpu, busy = times.user + times.system, seconds["working"] + seconds["syncing"]
-    rejected = sum(tally.rejected.values())
-    return Reading(cpu, busy, tally.applied, newest.stamp.version, rejected, time.monotonic())
+    times = psutil.Process(syn.pid).cpu_times()
+    newest = stage.newest()
+    seconds = beat_of(stage, syn).seconds
+    return Reading(
+        cpu=times.user + times.system,
+        busy=seconds[Activity.WORKING] + seconds[Activity.SYNCING],
+        updates=newest.tally.applied,
+        steps=newest.stamp.version,
+        rejected=sum(newest.tally.rejected.values()),
+        clock=time.monotonic(),
+    )
 
 
 def many_acks(folder: Path, parameters: int, count: int, seconds: float) -> Iterator[Row]:
+    """Yield SYN's cost for each update from `count` ACKs, for a small step and a full one."""
     with Stage(folder, _TASK, task_parameters=parameters) as stage:
         syn = stage.start("syn")
-        stage.run("ack", functools.partial(_crowd, stage.config_file, count))
+        stage.run("ack", functools.partial(_run_acks_in_turn, stage.config_file, count))
         for least in sorted({_UPDATES_A_STEP, count}):
             stage.edit(task_iota_min_update_count=least)
             stage.advances(max(2, 3 * count // least))
             before = _read(stage, syn)
             time.sleep(seconds)
-            change = Reading(*(b - a for a, b in zip(before, _read(stage, syn), strict=True)))
+            after = _read(stage, syn)
+            change = Reading(*(new - old for old, new in zip(before, after, strict=True)))
             yield (
                 f"{parameters:,}",
                 count,

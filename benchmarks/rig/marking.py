@@ -27,11 +27,15 @@ _TICKETS = "tickets"
 
 
 class MarkingSettings(TaskSettings):
+    """Plain SGD, so that a slot moves only in a step that has its gradient."""
+
     train: TrainSettings = TrainSettings(optimizer="sgd", momentum=0, checkpoint_seconds=0.5)
     slots: int = fixed(2**14, "The most batches in a run.")
 
 
 class Marking(Task[MarkingSettings, int]):
+    """Counts, in a buffer among its weights, the steps that have moved each slot."""
+
     name = "marking"
     settings_class = MarkingSettings
 
@@ -65,6 +69,7 @@ class Marking(Task[MarkingSettings, int]):
 
 
 def marking_stage(folder: Path, **config: Any) -> Stage:
+    """Return a stage for Marking, with quick heartbeats and the logs that the audit reads."""
     quick = {"task_iota_heartbeat_timeout": 1, "task_iota_heartbeat_interval": 0.05}
     return Stage(folder, "rig.marking:Marking", **quick | config, task_iota_log_updates=True)
 
@@ -76,6 +81,8 @@ def batches_taken(stage: Stage) -> int:
 
 @dataclass
 class Audit:
+    """What became of the updates that the ACKs pushed."""
+
     pushed: int
     applied: int
     rejected: int
@@ -90,7 +97,7 @@ class Audit:
 
 
 def audit(logs: Iterable[str], newest: Broadcast) -> Audit:
-    """The workers' own logs of what they pushed, against the marks in the weights."""
+    """Compare the workers' own logs of what they pushed with the marks in the weights."""
     taken: set[int] = set()
     pushed: dict[int, str] = {}
     rejected: set[str] = set()
@@ -98,22 +105,24 @@ def audit(logs: Iterable[str], newest: Broadcast) -> Audit:
         slot = -1
         for what, value in re.findall(r"^\w+: (slot|pushed|setting aside) (\S+)$", text, re.M):
             if what == "slot":
-                taken.add(slot := int(value))
+                slot = int(value)
+                taken.add(slot)
             elif what == "pushed":
                 pushed[slot] = value
             else:
                 rejected.add(value)
-    marks, tally = newest.weights["slots.marks"].tolist(), newest.tally
+    marks = newest.weights["slots.marks"].tolist()
+    counters = newest.tally
     allowed = {slot: int(pushed.get(slot) not in rejected) for slot in taken}
     counts = {
-        "applied": (tally.applied, sum(marks)),
-        "rejected": (sum(tally.rejected.values()), len(rejected)),
+        "applied": (counters.applied, sum(marks)),
+        "rejected": (sum(counters.rejected.values()), len(rejected)),
     }
     return Audit(
-        len(pushed),
-        sum(marks),
-        len(rejected),
-        len(taken) - len(pushed),
+        pushed=len(pushed),
+        applied=sum(marks),
+        rejected=len(rejected),
+        in_doubt=len(taken) - len(pushed),
         lost=[name for slot, name in pushed.items() if marks[slot] < allowed[slot]],
         twice=[slot for slot, count in enumerate(marks) if count > allowed.get(slot, 0)],
         miscounted=[f"SYN counts {a} {what}, not {b}" for what, (a, b) in counts.items() if a != b],
@@ -121,11 +130,11 @@ def audit(logs: Iterable[str], newest: Broadcast) -> Audit:
 
 
 def finish_and_audit(stage: Stage) -> Audit:
-    """Stops the workers, lets the running SYN use up their updates, and stops it too."""
-    for actor in stage.actors:
-        if actor.role != "syn":
-            actor.stop()
+    """Stop the workers, let the running SYN use up their updates, stop it too, and audit."""
+    for child in stage.children:
+        if child.role != "syn":
+            child.stop()
     wait_for(lambda: not stage.pending(), "the last updates")
-    for actor in stage.actors:
-        actor.stop()
-    return audit((actor.output for actor in stage.actors), stage.newest())
+    for child in stage.children:
+        child.stop()
+    return audit((child.output for child in stage.children), stage.newest())

@@ -17,11 +17,15 @@ _LAYERS = 10
 
 
 class SizedSettings(TaskSettings):
+    """The size of the model, and the duration of a batch."""
+
     parameters: int = fixed(10**6, "About how many, in twenty tensors.")
     batch_seconds: float = fixed(0.0, "How long the forward pass keeps a core busy.")
 
 
 class Sized(Task[SizedSettings, torch.Tensor]):
+    """Ten square linear layers on random input, with busy work to fill `batch_seconds`."""
+
     name = "sized"
     settings_class = SizedSettings
 

@@ -8,47 +8,52 @@ from prooftrace.viewer.jobs import Jobs, Lanes
 from prooftrace.viewer.places import Places, RunPlaces, pick
 from prooftrace.viewer.walk import Json
 from utils.files import names_in
-from utils.iota.status import StatusReader
+from utils.iota.status import RunStatus, StatusReader
+
+_RESULTS_KEPT = 16
 
 
 class Runs:
+    """Answers the Runs page: which runs there are, and the status and metrics of one."""
+
     def __init__(self, places: Places, lanes: Lanes) -> None:
-        self._places, self._lanes = places, lanes
-        self._watchers: dict[str, _Watcher] = {}
-        self._looks = Jobs[Json](16)
+        self._places = places
+        self._lanes = lanes
+        self._watchers: dict[str, _RunWatcher] = {}
+        self._looks = Jobs[Json](_RESULTS_KEPT)
 
     def listing(self) -> Json:
-        """The one that wrote last comes first."""
+        """Return the names of the runs, starting with the one that wrote last."""
         runs = sorted(self._places.runs().values(), key=_last_write, reverse=True)
         return {"folder": str(self._places.run_dir), "runs": [run.name for run in runs]}
 
     def look(self, name: str) -> Json:
+        """Return a run's status and metrics, which a background job reads afresh."""
         run = pick("run", name, self._places.runs())
-        watcher = self._watchers.setdefault(name, _Watcher())
-        doing = "Reading the curves, and listening for heartbeats"
+        watcher = self._watchers.setdefault(name, _RunWatcher())
+        doing = "Reading the metrics, and listening for heartbeats"
         seen = self._looks.result(name, self._lanes.files, doing, lambda: watcher.look(run))
         self._looks.forget(name)
         return seen
 
 
-class _Watcher:
+class _RunWatcher:
     """Remembers what it has read of one run, and which of its processes it has seen alive."""
 
     def __init__(self) -> None:
-        self._history, self._lock = History(), threading.Lock()
-        self._onlooker: StatusReader | None = None
+        self._history = History()
+        self._lock = threading.Lock()
+        self._status_reader: StatusReader | None = None
 
     def look(self, run: RunPlaces) -> Json:
         with self._lock:
-            history, status = self._history, None
-            if names_in(run.sync.alive) or run.sync.run_file.exists():
-                self._onlooker = self._onlooker or StatusReader(run.sync)
-                status = self._onlooker.look()
+            status = self._read_status(run)
+            history = self._history
             history.catch_up(run.event_files())
-            if status and history.step > status["version"] and not _anyone_alive(status):
+            if status and history.step > status.syn.version and not _is_any_role_alive(status):
                 status = None  # The Learner has taken the run over.
             return {
-                "status": status,
+                "status": status.to_json() if status else None,
                 "step": history.step,
                 "steps_per_second": history.steps_per_second,
                 "silent_seconds": max(0.0, time.time() - history.written_at),
@@ -56,9 +61,16 @@ class _Watcher:
                 "edits": list(history.edits),
             }
 
+    def _read_status(self, run: RunPlaces) -> RunStatus | None:
+        """Return the status of the run's roles, or None if only the Learner has trained it."""
+        if not names_in(run.sync.alive) and not run.sync.run_file.exists():
+            return None
+        self._status_reader = self._status_reader or StatusReader(run.sync)
+        return self._status_reader.look()
 
-def _anyone_alive(status: Json) -> bool:
-    return any(role["alive"] for role in status["roles"])
+
+def _is_any_role_alive(status: RunStatus) -> bool:
+    return any(role.is_alive for role in status.roles)
 
 
 def _last_write(run: RunPlaces) -> float:

@@ -3,12 +3,16 @@
 from tests.support.toy import Line, make_run
 from utils.iota.syn import Syn
 from utils.sync.broadcast import BroadcastReader
+from utils.sync.states import State
 from utils.train.run import Limits, Run
 
 
 class Cast:
+    """Makes roles in this process, as in `cast(Ack, SomeTask, key=value)`, and stops them all."""
+
     def __init__(self, folder):
-        self.folder, self.roles = folder, []
+        self.folder = folder
+        self.roles = []
 
     def __call__(self, role, task=Line, folder=None, config=None, **overrides):
         overrides = {"task_iota_heartbeat_timeout": 1} | overrides
@@ -25,18 +29,20 @@ class Cast:
 
 
 def rounds(count, *roles):
+    """Step each role in turn, `count` times over."""
     for _ in range(count):
         for role in roles:
             role.step()
 
 
 def newest(role):
+    """Return the newest broadcast of a role's run."""
     return BroadcastReader(role.run.directory).news()
 
 
 def crash(role):
-    """Nothing is saved. Silence would do as well, and take a second."""
-    role.heartbeat.stop("stopped")
+    """End a role without saving. A silent heartbeat would do as well, but take a second."""
+    role.heartbeat.stop(State.STOPPED)
 
 
 def flipped(content):

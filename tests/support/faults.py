@@ -18,6 +18,7 @@ from utils.train.task import Loss
 
 _CHANGES = {"os.rename", "os.remove", "os.link", "os.mkdir"}
 _READS = {"open", "os.listdir", "os.scandir"}
+_CAPABILITY_VERSION_3 = 0x20080522
 
 
 def _before_file_operations(places, act):
@@ -31,15 +32,22 @@ def _before_file_operations(places, act):
     sys.addaudithook(hook)
 
 
+def _changes_nothing(event, path):
+    if event == "os.mkdir":
+        return os.path.lexists(path)
+    return event == "os.remove" and not os.path.lexists(path)
+
+
 def signal_before_change(count, number, *places):
-    """Between two operations of which the first only reads, the disk is as it was before both."""
+    """Send this process the signal `number` just before its `count`th change to `places`.
+
+    Reads are not counted, since a signal before one finds the disk as before the next change.
+    """
 
     def act(event, path, is_change):
         nonlocal count
-        is_void = event in ("os.mkdir", "os.remove") and os.path.lexists(path) == (
-            event == "os.mkdir"
-        )
-        if is_change and not is_void and threading.current_thread() is threading.main_thread():
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if is_change and is_main_thread and not _changes_nothing(event, path):
             count -= 1
             if count == 0:
                 print(f"signalled before {event} {path}", flush=True)
@@ -50,10 +58,10 @@ def signal_before_change(count, number, *places):
 
 def stale_handles(seed):
     """No local file system gives ESTALE, so here one operation in a hundred is made to."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
 
     def act(event, path, is_change):
-        if chance.random() < 0.01:
+        if rng.random() < 0.01:
             os.write(1, b"ESTALE\n")
             raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), path)
 
@@ -61,9 +69,11 @@ def stale_handles(seed):
 
 
 def on_another_machine(hours_ahead=0):
-    """With pids that mean nothing here, and clocks and file times of its own."""
-    offset, clock, monotonic = 3600 * hours_ahead, time.time, time.monotonic
-    time.time, time.monotonic = lambda: clock() + offset, lambda: monotonic() + offset
+    """Give this process a pid that means nothing here, and clocks and file times of its own."""
+    offset = 3600 * hours_ahead
+    clock, monotonic = time.time, time.monotonic
+    time.time = lambda: clock() + offset
+    time.monotonic = lambda: monotonic() + offset
     socket.gethostname = lambda: "far"
     heartbeat._machine = lambda: f"far {os.getpid()}"
 
@@ -75,8 +85,9 @@ def on_another_machine(hours_ahead=0):
 
 
 def bound_by_permissions():
-    """Root is not, until it gives up its capabilities."""
-    header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    """Give up all capabilities, so that file permissions bind even root."""
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
+    nothing = (ctypes.c_uint32 * 6)()
     assert ctypes.CDLL(None).capset(header, nothing) == 0
 
 
@@ -87,12 +98,14 @@ def diverging():
 
 
 class Diverged(Marking):
+    """A Task whose loss is always NaN."""
+
     def loss(self, batch):
         return {"slot": Loss(super().loss(batch)["slot"].total * torch.nan, 1)}
 
 
 class BrieflyDiverged(Diverged):
-    """Too few batches for SYN to give up on, and then none."""
+    """A NaN loss for too few batches to make SYN give up, and then no more batches."""
 
     def batches(self, *arguments):
         yield from itertools.islice(super().batches(*arguments), 3)
@@ -100,5 +113,7 @@ class BrieflyDiverged(Diverged):
 
 
 class Broken(Marking):
+    """A Task whose loss raises."""
+
     def loss(self, batch):
         raise RuntimeError("a bug in the loss")

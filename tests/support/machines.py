@@ -23,19 +23,29 @@ exec >&- && read -r _
 
 
 class Machine:
-    """The first makes the network, and the others join it. `address` is of the loopback range."""
+    """A set of namespaces that passes for a computer. `address` is in the loopback range.
+
+    The first machine makes the network, and each other one joins that of the machine `beside` it.
+    """
 
     def __init__(self, processes, name, address, beside=None):
         if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
             pytest.skip("needs unshare, nsenter and ip")
-        self.name, self.address, self._processes = name, address, processes
+        self.name = name
+        self.address = address
+        self._processes = processes
         hosts = processes.folder / "hosts"
         with hosts.open("a") as file:
-            file.write("127.0.0.1 localhost\n" * (beside is None) + f"{address} {name}\n")
+            if beside is None:
+                file.write("127.0.0.1 localhost\n")
+            file.write(f"{address} {name}\n")
         unshare = ["unshare", "--pid", "--uts", "--mount-proc", "--kill-child"]
-        join = ["nsenter", f"--target={beside._init.pid}", "--net"] if beside else []
+        if beside:
+            enter = ["nsenter", f"--target={beside._init.pid}", "--net", *unshare]
+        else:
+            enter = [*unshare, "--net"]
         self._holder = subprocess.Popen(
-            [*join, *unshare, *["--net"] * (not beside), "bash", "-c", _BOOT, "", name, hosts],
+            [*enter, "bash", "-c", _BOOT, "", name, hosts],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -48,7 +58,7 @@ class Machine:
         assert _namespace_of(self._init, "net") != _namespace_of(psutil.Process(), "net")
 
     def start(self, program, *arguments, env=None):
-        """`program` is one of our commands, or else on the path."""
+        """Start one of our commands, or else a program on the path, on this machine."""
         path = SCRIPTS / program if (SCRIPTS / program).exists() else program
         inside = f"--target={self._init.pid}", "--net", "--pid", "--uts", "--mount"
         folder = f"--wdns={self._processes.folder}"
@@ -60,24 +70,25 @@ class Machine:
         return self.start(sys.executable, "-P", *arguments, env=env)
 
     def roles(self):
-        """The launched roles that run here."""
+        """Return the process of each launched role that runs here."""
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                is_role = "utils.iota.launch.child" in (words := process.cmdline())
+                words = process.cmdline()
+                is_role = "utils.iota.launch.child" in words
                 if is_role and _namespace_of(process, "pid") == self._namespace:
                     found.append((words[-1], process))
         return {role: process for role, process in found if is_running(process)}
 
     def power_off(self):
-        """Kills all its processes at once."""
+        """Kill all its processes at once."""
         with contextlib.suppress(psutil.NoSuchProcess):
             self._init.kill()
         self._holder.communicate()
 
 
 def inside(command):
-    """The command's own process, which nsenter has forked."""
+    """Return the command's own process, which nsenter has forked."""
     return psutil.Process(command.process.pid).children()[0]
 
 

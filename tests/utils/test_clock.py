@@ -1,23 +1,31 @@
+"""The clock that stands still while its process is suspended."""
+
 import os
 import signal
 import subprocess
 import sys
 import time
 
+import pytest
+
 OBSERVER = """
 import os, pathlib, signal
 from utils.sync.directory import SyncDirectory
-from utils.sync.heartbeat import LivenessMonitor, Heartbeat
+from utils.sync.heartbeat import Heartbeat
+from utils.sync.liveness import LivenessMonitor
 from utils.iota.settings import IotaSettings
 
-(directory := SyncDirectory(pathlib.Path())).create()
+directory = SyncDirectory(pathlib.Path())
+directory.create()
 Heartbeat([directory], "ack", "worker", IotaSettings())
-(census := LivenessMonitor(directory, timeout=2)).refresh()
+liveness = LivenessMonitor(directory, timeout=2)
+liveness.refresh()
 os.kill(os.getpid(), signal.SIGSTOP)
-print(census.alive("ack"))
+print(liveness.alive("ack"))
 """
 
 
+@pytest.mark.slow
 def test_time_that_an_observer_was_suspended_is_no_silence_of_others(tmp_path):
     command = sys.executable, "-c", OBSERVER
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as observer:

@@ -29,6 +29,8 @@ _DESCRIPTIONS = {
 
 _ENGINES = {"local": None, "ray": "ray", "slurm": "submitit"}  # and the package that each needs
 
+_RESULT_FIELDS = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
+
 
 def role_command(role: str, task: str | None = None) -> Callable[[], int]:
     """Make the command that runs one role, or all. Without a `task`, it takes `--task`."""
@@ -54,8 +56,7 @@ def role_command(role: str, task: str | None = None) -> Callable[[], int]:
 
 def _parser(role: str, task: str | None) -> Parser:
     parser = Parser(description=_DESCRIPTIONS[role])
-    parser.set_defaults(minutes=None, steps=None, fresh=None, json=False)
-    parser.set_defaults(acks=0, wrks=0)
+    parser.set_defaults(minutes=None, steps=None, fresh=None, json=False, acks=0, wrks=0)
     parser.add_config()
     add_task(parser, task)
     if role in ("syn", "run"):
@@ -94,7 +95,8 @@ def _check_engine(arguments: argparse.Namespace) -> None:
     engine = arguments.engine
     if arguments.slurm and engine != "slurm":
         raise InputError("--slurm is for --engine slurm")
-    if (package := _ENGINES[engine]) and importlib.util.find_spec(package) is None:
+    package = _ENGINES[engine]
+    if package and importlib.util.find_spec(package) is None:
         raise InputError(f"--engine {engine} needs {package}: pip install 'prooftrace[{engine}]'")
 
 
@@ -107,11 +109,12 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
 
     task_class = load_task_class(arguments.task)
     config = load_config(arguments, schema_of(task_class))
-    limits, code = Limits(arguments.minutes, arguments.steps), DONE
-    workers = ["wrk"] * arguments.wrks * task_class.has_actors()
-    workers += ["ack"] * arguments.acks + ["tst"]
+    limits = Limits(arguments.minutes, arguments.steps)
+    wrks = arguments.wrks if task_class.has_actors() else 0
+    workers = ["wrk"] * wrks + ["ack"] * arguments.acks + ["tst"]
+    code = DONE
     if role == "run" and not arguments.serial:
-        plan = launcher.Plan(
+        plan = launcher.LaunchPlan(
             task=arguments.task,
             config=config,
             workers=workers,
@@ -134,7 +137,8 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
             loop.run_serially(run, workers, limits, signals)
         else:
             loop.run_role(role, run, limits, signals, launched=False)
-    if arguments.json and code == DONE and (status := run.directory.status()):
-        fields = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
-        print_json({name: status.get(name) for name in fields})
+    if arguments.json and code == DONE:
+        status = run.directory.status()
+        if status.is_written:
+            print_json({name: getattr(status, name) for name in _RESULT_FIELDS})
     return code

@@ -16,15 +16,13 @@ from utils.config import Config, Schema
 from utils.config.json_input import read_object
 from utils.errors import InputError, describe
 from utils.files import expand_home
-from utils.iota.diagnosis import Status
-from utils.iota.status import StatusReader
+from utils.iota.status import RunStatus, StatusReader
 from utils.log import log
 from utils.sync.directory import SyncDirectory
 from utils.train.settings import RunSettings, without_fold
 
 
-@command
-def main(argv: Sequence[str]) -> int:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(description="Show who is alive in a run, its progress and its config.")
     parser.add_argument("config", nargs="?", type=expand_home, help="the run's config file")
     parser.add_argument("--run_dir", help="in place of the config's")
@@ -42,12 +40,20 @@ def main(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     if not (arguments.config or arguments.run_dir or arguments.sync_dir):
         parser.error("give a config, --run_dir or --sync_dir")
-    onlooker_of = functools.cache(lambda root: StatusReader(SyncDirectory(root), arguments.timeout))
+    return arguments
 
-    def look() -> list[Status]:
-        named = arguments.sync_dir
-        roots = [named] if named else _find(arguments.config, arguments.run_dir)
-        return [onlooker_of(root).look() for root in roots]
+
+@command
+def main(argv: Sequence[str]) -> int:
+    arguments = _parse(argv)
+    reader_of = functools.cache(lambda root: StatusReader(SyncDirectory(root), arguments.timeout))
+
+    def look() -> list[RunStatus]:
+        if arguments.sync_dir:
+            roots = [arguments.sync_dir]
+        else:
+            roots = _find_sync_directories(arguments.config, arguments.run_dir)
+        return [reader_of(root).look() for root in roots]
 
     _print(look(), arguments)
     with contextlib.suppress(KeyboardInterrupt):
@@ -62,32 +68,40 @@ def main(argv: Sequence[str]) -> int:
     return DONE
 
 
-def _print(statuses: list[Status], arguments: argparse.Namespace) -> None:
+def _print(statuses: list[RunStatus], arguments: argparse.Namespace) -> None:
     if arguments.watch:
         Console().clear()
     for status in statuses:
         show(status, brief=arguments.watch)
     if arguments.json:
-        print_json(statuses[0] | {"tasks": statuses} if len(statuses) > 1 else statuses[0])
+        tasks = [status.to_json() for status in statuses]
+        print_json(tasks[0] | {"tasks": tasks} if len(tasks) > 1 else tasks[0])
     sys.stdout.flush()
 
 
-def _find(config: Path | None, run_dir: str | None) -> list[Path]:
-    """The Tasks are not loaded here, so of their keys only those that name a place are read."""
-    schema, given = Schema("", RunSettings), read_object(config) if config else {}
-    shared = {name: value for name, value in given.items() if name in schema.keys}
-    in_file = schema.clean(shared, config) | ({"run_dir": run_dir} if run_dir else {})
-    folder = Config.load(schema, None, in_file).section(RunSettings).run_dir
+def _find_sync_directories(config: Path | None, run_dir: str | None) -> list[Path]:
+    """Return the sync directory of each Task in the run folder, and those that the config names.
+
+    The Tasks are not loaded here, so of their keys only those that name a folder are read.
+    """
+    schema = Schema("", RunSettings)
+    given = read_object(config) if config else {}
+    run_keys = schema.clean({k: v for k, v in given.items() if k in schema.keys}, config)
+    if run_dir:
+        run_keys["run_dir"] = run_dir
+    folder = Config.load(schema, None, run_keys).section(RunSettings).run_dir
+    roots = [root for root in sorted(folder.glob("*/sync")) if _is_current(SyncDirectory(root))]
     named = [v for k, v in given.items() if k.endswith("_iota_sync_dir") and isinstance(v, str)]
-    # A run that --fresh moved aside is no longer in the folder named after its Task.
-    roots = [
-        directory.root
-        for directory in map(SyncDirectory, sorted(folder.glob("*/sync")))
-        if (identity := directory.identity()) is None
-        or identity.task == without_fold(directory.root.parent.name)
-        if identity or any(directory.alive.glob("*.json"))
-    ]
     roots += [root for root in map(expand_home, named) if root.is_dir() and root not in roots]
     if not roots:
         raise InputError(f"{folder}: no run has been started here")
     return roots
+
+
+def _is_current(directory: SyncDirectory) -> bool:
+    """Return whether a role has started here, in a run that `--fresh` has not moved aside."""
+    identity = directory.identity()
+    if identity is None:
+        return any(directory.alive.glob("*.json"))
+    # A run that was moved aside is no longer in the folder named after its Task.
+    return identity.task == without_fold(directory.root.parent.name)

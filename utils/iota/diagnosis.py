@@ -1,81 +1,96 @@
-"""Why a run is not advancing, from what an onlooker has seen of it."""
+"""Explains why a run is not advancing, from SYN's status and the roles' heartbeats."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-Status = dict[str, Any]
-Role = dict[str, Any]
+from utils.sync.liveness import RoleStatus
+from utils.sync.states import Awaited, Phase, State
+from utils.sync.status import SynStatus
 
-_SHORTEST_STALL = 3.0
 _LEAST_FREE_BYTES = 2**16
+# A run has stalled once it has gone this many seconds, and this many of its usual steps, with none.
+_STALL_SECONDS = 3.0
+_STALL_STEPS = 3
+_MINUTE = 60
+_HOUR = 3600
 
 
-def why_not_advancing(status: Status) -> str | None:
-    """The first cause that holds, or None while the run advances at its usual pace."""
-    alive = [role for role in status["roles"] if role["alive"]]
-    syns, acks = ([role for role in alive if role["role"] == name] for name in ("syn", "ack"))
-    syn = next((role for role in status["roles"] if role["is_owner"]), None)
-    if syn and syn["state"] == "finished":
+def why_not_advancing(
+    status: SynStatus, roles: Sequence[RoleStatus], free_bytes: int
+) -> str | None:
+    """Return the first cause that holds, or None while the run advances at its usual rate."""
+    syn = next((role for role in roles if role.is_owner), None)
+    if syn and syn.state == State.FINISHED:
         return "it has taken its --steps"
-    if syn and syn["state"] == "out of time":
+    if syn and syn.state == State.OUT_OF_TIME:
         return "its --minutes are spent"
-    if status["free_bytes"] < _LEAST_FREE_BYTES:
+    if free_bytes < _LEAST_FREE_BYTES:
         return "the disk of the sync directory is full"
-    if not (syn and syn["alive"]):
-        if syns:
+    if not (syn and syn.is_alive):
+        if _alive("syn", roles):
             return "a new SYN is waiting to take over"
-        return "no SYN is running" + _fate([syn] if syn else [])
-    if syn["trouble"]:
-        return f"SYN keeps meeting an error: {syn['trouble']}"
-    if syn["doing"] == "starting" or syn["doing"].startswith(("waiting for TST", "scoring")):
-        return f"SYN is {syn['doing']}"
-    if not acks:
-        return "no ACK is running" + _fate(_named("ack", status))
-    usual = (sum(syn["seconds"].values()) - syn["idle"]) / max(syn["made"], 1)
-    if syn["idle"] < max(_SHORTEST_STALL, 3 * usual):
+        return "no SYN is running" + _fate_of_last([syn] if syn else [])
+    beat = syn.beat
+    if beat.error:
+        return f"SYN keeps meeting an error: {beat.error}"
+    if beat.doing in (Phase.STARTING, Phase.WAITING_FOR_TST, Phase.SCORING):
+        return f"SYN is {beat.doing}"
+    if not _alive("ack", roles):
+        return "no ACK is running" + _fate_of_last(_named("ack", roles))
+    seconds_per_step = (sum(beat.seconds.values()) - beat.idle_seconds) / max(beat.made, 1)
+    if beat.idle_seconds < max(_STALL_SECONDS, _STALL_STEPS * seconds_per_step):
         return None
-    return f"no step for {duration(syn['idle'])}: {_cause_of_stall(status, acks)}"
+    return f"no step for {format_duration(beat.idle_seconds)}: {_cause_of_stall(status, roles)}"
 
 
-def _cause_of_stall(status: Status, acks: list[Role]) -> str:
-    if troubled := [ack for ack in acks if ack["trouble"]]:
-        return f"an ACK keeps meeting an error: {troubled[0]['trouble']}"
-    if rejections := status["rejections_since_step"]:
-        return f"updates are being rejected ({counted(rejections)}); see the folder rejected/"
-    if pending := status["updates_pending"]:
+def _cause_of_stall(status: SynStatus, roles: Sequence[RoleStatus]) -> str:
+    acks = [ack.beat for ack in _alive("ack", roles)]
+    if errors := [ack.error for ack in acks if ack.error]:
+        return f"an ACK keeps meeting an error: {errors[0]}"
+    if rejections := status.rejections_since_step:
+        return f"updates are being rejected ({format_counts(rejections)}); see the folder rejected/"
+    if pending := status.updates_pending:
         return f"SYN has {pending} of the updates that *_iota_min_update_count asks for"
-    awaited = {ack["waiting_for"] for ack in acks}
+    awaited = {ack.waiting_for for ack in acks}
     if None in awaited:
         return "an ACK is still working on its batch"
-    if "data" not in awaited:
+    if Awaited.DATA not in awaited:
         return "the ACKs wait for SYN, which is busy or cannot see their updates"
-    wrks = _named("wrk", status)
-    if any(wrk["alive"] for wrk in wrks):
+    if _alive("wrk", roles):
         return "the ACKs wait for data, and no WRK has finished a rollout for them"
-    return "the ACKs wait for data, and no WRK is running" + _fate(wrks)
+    return "the ACKs wait for data, and no WRK is running" + _fate_of_last(_named("wrk", roles))
 
 
-def _named(name: str, status: Status) -> list[Role]:
-    return [role for role in status["roles"] if role["role"] == name]
+def _named(name: str, roles: Sequence[RoleStatus]) -> list[RoleStatus]:
+    return [role for role in roles if role.beat.role == name]
 
 
-def _fate(roles: list[Role]) -> str:
-    """Of the one that was heard from last."""
-    if not roles:
+def _alive(name: str, roles: Sequence[RoleStatus]) -> list[RoleStatus]:
+    return [role for role in _named(name, roles) if role.is_alive]
+
+
+def _fate_of_last(dead: Sequence[RoleStatus]) -> str:
+    """Return a clause that says how the process that was heard from last has ended, if any."""
+    if not dead:
         return ""
-    last = min(roles, key=lambda role: role["silent_seconds"])
-    how = {
-        "killed": "was killed",
-        "silent": "is silent: dead, frozen or cut off",
-        "failed": f"failed: {last['trouble']}",
-    }.get(last["state"], "has stopped")
-    return f"; the last one (pid {last['pid']} on {last['host']}) {how}"
+    last = min(dead, key=lambda role: role.silent_seconds)
+    fates = {
+        State.KILLED: "was killed",
+        State.SILENT: "is silent: dead, frozen or cut off",
+        State.FAILED: f"failed: {last.beat.error}",
+    }
+    fate = fates.get(last.state, "has stopped")
+    return f"; the last one (pid {last.beat.pid} on {last.beat.host}) {fate}"
 
 
-def counted(counts: dict[str, int]) -> str:
+def format_counts(counts: Mapping[str, int]) -> str:
+    """Return a text such as `3 stale, 1 unreadable`."""
     return ", ".join(f"{count} {what}" for what, count in counts.items())
 
 
-def duration(seconds: float) -> str:
-    if seconds < 120:
+def format_duration(seconds: float) -> str:
+    """Return a text such as `90 s`, `5 min` or `3 h`."""
+    if seconds < 2 * _MINUTE:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+    if seconds < 2 * _HOUR:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds / _HOUR:.0f} h"

@@ -1,51 +1,56 @@
-"""The loop of a process: around one role, or around all of them for `--serial`."""
+"""The main loop of a process, which steps one role, or all of them for `--serial`."""
 
 import contextlib
 import logging
 import time
 from collections.abc import Sequence
 
-from utils.config import Config
 from utils.files import random_id
 from utils.iota.launch.watchdog import Watchdog
 from utils.iota.retry import Retry, retrying
-from utils.iota.status import progress_line
+from utils.iota.status import progress_text
 from utils.iota.syn import Syn
 from utils.iota.workers import WORKERS, Worker
 from utils.log import Progress, Throttle, also_log_to, log
 from utils.signals import StopSignals
-from utils.sync.heartbeat import State
 from utils.sync.ownership import ReplacedError
+from utils.sync.states import Activity, State
 from utils.train.assembly import tune_process
 from utils.train.run import Limits, Run
 from utils.train.run.announcing import announce
-from utils.train.task import AnyTask
 
 _Role = Syn | Worker
 
 _SHORTEST_PAUSE = 0.001
+_PAUSE_GROWTH = 1.5
+_SECONDS_BETWEEN_PROGRESS = 0.5
+_LONGEST_ERROR = 200  # characters, in a heartbeat
 
 
-def run_role(role: str, run: Run, limits: Limits, signals: StopSignals, launched: bool) -> None:
-    """A launcher shows the progress itself, and starts a role again that has hung."""
-    _set_up(run, role)
-    only = retrying(lambda: Syn(run, limits) if role == "syn" else WORKERS[role](run), run)
+def run_role(name: str, run: Run, limits: Limits, signals: StopSignals, launched: bool) -> None:
+    """Run one role until the run ends or a signal stops it.
+
+    A `launched` role shows no progress, and reports to its launcher's watchdog.
+    """
+    _set_up(run, name)
+    role = retrying(lambda: Syn(run, limits) if name == "syn" else WORKERS[name](run), run)
     if not launched:
-        announce(run, with_commands=role == "syn")
-        if role != "syn":
+        announce(run, with_commands=name == "syn")
+        if name != "syn":
             log.info(f"waiting for SYN's weights in {run.directory.root}")
-    _loop([only], signals, launched)
+    _loop([role], signals, launched)
 
 
 def run_serially(run: Run, workers: Sequence[str], limits: Limits, signals: StopSignals) -> None:
-    """The roles take turns, so a seed and a number of steps decide the weights."""
+    """Run SYN and `workers` in turns, so that a seed and a number of steps decide the weights."""
     _set_up(run, "serial")
     run.task.repeatable = True
     roles: list[_Role] = []
-    for number, role in enumerate(workers):
-        # The number leads the id, so that files sort the same way in every run.
-        own = _repeatable_run(type(run.task), run.config, f"{number:03}{random_id()}", role)
-        roles.append(WORKERS[role](own, seed_from=f"{role} {number}"))
+    for index, name in enumerate(workers):
+        # The index leads the id, so that files sort the same way in every run.
+        own_run = Run(type(run.task), run.config, f"{index:03}{random_id()}", name)
+        own_run.task.repeatable = True
+        roles.append(WORKERS[name](own_run, seed_from=f"{name} {index}"))
     roles.insert(0, Syn(run, limits))
     announce(run)
     _loop(roles, signals, launched=False)
@@ -58,70 +63,74 @@ def _set_up(run: Run, name: str) -> None:
         log.setLevel(logging.DEBUG)
 
 
-def _repeatable_run(task_class: type[AnyTask], config: Config, process_id: str, role: str) -> Run:
-    run = Run(task_class, config, process_id, role)
-    run.task.repeatable = True
-    return run
-
-
 def _loop(roles: Sequence[_Role], signals: StopSignals, launched: bool) -> None:
-    """The first role decides when to end. Only SYN has anything to finish before it stops."""
-    leader, outcome = roles[0], None
+    """Step the roles until the first of them ends the run or a signal comes, and close them."""
+    leader = roles[0]
+    outcome = None
     watchdog = Watchdog(leader.run.iota.hang_seconds if launched else 0)
     try:
         with contextlib.suppress(KeyboardInterrupt), Progress(hidden=launched) as progress:
             outcome = _until_the_end(roles, signals, watchdog, None if launched else progress)
     except Exception as error:
-        leader.heartbeat.trouble = f"{type(error).__name__}: {error}"[:200]
+        leader.heartbeat.error = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
+        state = State.STOPPED if isinstance(error, ReplacedError) else State.FAILED
         for role in roles:
-            role.heartbeat.stop("stopped" if isinstance(error, ReplacedError) else "failed")
+            role.heartbeat.stop(state)
         raise
     signals.ignore()
     if outcome and not launched and isinstance(leader, Worker):
         log.info("SYN has ended the run; leaving")
     for role in reversed(roles):
-        role.close(outcome or "stopped")
+        role.close(outcome or State.STOPPED)
 
 
 def _until_the_end(
     roles: Sequence[_Role], signals: StopSignals, watchdog: Watchdog, progress: Progress | None
 ) -> State:
-    leader, pause, due = roles[0], _SHORTEST_PAUSE, Throttle(0.5)
-    trouble = Retry(leader.run)
+    leader = roles[0]
+    pause = _SHORTEST_PAUSE
+    is_progress_due = Throttle(_SECONDS_BETWEEN_PROGRESS)
+    retry = Retry(leader.run)
     while True:
         signals.check()
         watchdog.feed()
         try:
             worked = [_step(role, signals) for role in roles]
-            with _uninterrupted(leader, signals):
-                if (
-                    outcome := leader.outcome(signals)
-                    if isinstance(leader, Syn)
-                    else leader.outcome()
-                ):
-                    return outcome
+            if outcome := _outcome(leader, signals):
+                return outcome
         except OSError as error:
-            trouble.sit_out(error)
+            retry.back_off(error)
             continue
         else:
-            trouble.clear()
+            retry.reset()
         finally:
-            leader.heartbeat.trouble = trouble.description
-        if progress and due():
-            is_syn = isinstance(leader, Syn)
-            line = progress_line(leader.run.directory.status()) if is_syn else None
-            progress.show(*(line or (leader.heartbeat.doing,)))
+            leader.heartbeat.error = retry.description
+        if progress and is_progress_due():
+            _show_progress(leader, progress)
         if any(worked):
             pause = _SHORTEST_PAUSE
         else:
             time.sleep(pause)
-            pause = min(1.5 * pause, leader.run.iota.poll_seconds)
+            pause = min(_PAUSE_GROWTH * pause, leader.run.iota.poll_seconds)
 
 
 def _step(role: _Role, signals: StopSignals) -> bool:
-    with _uninterrupted(role, signals), role.heartbeat.effort.spent("syncing"):
+    # Only SYN has anything to finish before a signal may stop it.
+    uninterrupted = signals.deferred() if isinstance(role, Syn) else contextlib.nullcontext()
+    with uninterrupted, role.heartbeat.meter.timing(Activity.SYNCING):
         return role.step()
 
 
-def _uninterrupted(role: _Role, signals: StopSignals) -> contextlib.AbstractContextManager[None]:
-    return signals.deferred() if isinstance(role, Syn) else contextlib.nullcontext()
+def _outcome(role: _Role, signals: StopSignals) -> State | None:
+    if isinstance(role, Worker):
+        return role.outcome()
+    with signals.deferred():
+        return role.outcome(signals)
+
+
+def _show_progress(role: _Role, progress: Progress) -> None:
+    if isinstance(role, Worker):
+        progress.show(role.heartbeat.doing)
+    else:
+        status = role.run.directory.status()
+        progress.show(progress_text(status), status.share_done)

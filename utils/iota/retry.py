@@ -12,26 +12,32 @@ from utils.log import log
 from utils.train.run import Run
 
 _ROUTINE = (errno.ENOENT, errno.ESTALE)
-"""A file that another process has just replaced. Worth a word only if it keeps happening."""
+"""Errors on a file that another process has just replaced. They are logged only if they persist."""
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE, _SECONDS_BETWEEN_WARNINGS = 0.001, 0.5, 60
+_SHORTEST_PAUSE = 0.001
+_LONGEST_PAUSE = 0.5
+_SECONDS_BETWEEN_WARNINGS = 60
 
 Result = TypeVar("Result")
 
 
 class Retry:
+    """Backs off exponentially between attempts that fail on a run's own files."""
+
     def __init__(self, run: Run) -> None:
         self.description: str | None = None
+        """The error that keeps happening, if one does."""
         self._run = run
         self._pause = _SHORTEST_PAUSE
         self._warned_at: dict[int | None, float] = {}
 
-    def sit_out(self, error: OSError) -> None:
-        """Raises the error again, unless it is about the run's own files."""
+    def back_off(self, error: OSError) -> None:
+        """Warn and sleep, or raise the error again if it is not about the run's own files."""
         if not self._run.holds(error.filename):
             raise error
         if error.errno not in _ROUTINE or self._pause == _LONGEST_PAUSE:
-            self.description, now = describe(error), time.monotonic()
+            self.description = describe(error)
+            now = time.monotonic()
             last = self._warned_at.get(error.errno)
             if last is None or now - last > _SECONDS_BETWEEN_WARNINGS:
                 log.warning(f"{self.description}; trying again")
@@ -39,13 +45,18 @@ class Retry:
         time.sleep(self._pause)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
-    def clear(self) -> None:
-        self.description, self._pause = None, _SHORTEST_PAUSE
+    def reset(self) -> None:
+        self.description = None
+        self._pause = _SHORTEST_PAUSE
 
 
 def retrying(action: Callable[[], Result], run: Run, seconds: float = math.inf) -> Result:
-    """For a role's start and end, where most errors are better told at once."""
-    trouble, deadline = Retry(run), math.inf
+    """Call `action` until it succeeds, for up to `seconds` after its first failure.
+
+    This is for a role's start and end, so only errors that may pass are tried again.
+    """
+    retry = Retry(run)
+    deadline = math.inf
     while True:
         try:
             return action()
@@ -53,4 +64,4 @@ def retrying(action: Callable[[], Result], run: Run, seconds: float = math.inf) 
             if not is_passing(error) or time.monotonic() > deadline:
                 raise
             deadline = min(deadline, time.monotonic() + seconds)
-            trouble.sit_out(error)
+            retry.back_off(error)

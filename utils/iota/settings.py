@@ -4,6 +4,8 @@ from utils.config import Settings, UserPath, live, local
 
 
 class IotaSettings(Settings):
+    """The `*_iota_` keys: when SYN steps, how often TST scores, and how the roles keep in touch."""
+
     prefix = "{task}_iota_"
 
     sync_dir: UserPath | None = local(None, "What the roles share; by default RUN/sync.")

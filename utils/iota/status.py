@@ -1,102 +1,134 @@
-"""A run as an onlooker sees it. Reads the sync directory, and never writes to it."""
+"""The status of a run as seen from outside. This reads the sync directory, and never writes it."""
 
 import shutil
 import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from utils.errors import InputError
-from utils.iota.diagnosis import Role, Status, duration, why_not_advancing
-from utils.iota.settings import IotaSettings
-from utils.sync.directory import DELAY_ADVICE, Stamp, SyncDirectory
-from utils.sync.heartbeat import LivenessMonitor
+from utils.iota.diagnosis import format_duration, why_not_advancing
+from utils.sync.directory import Stamp, SyncDirectory
+from utils.sync.liveness import DELAY_ADVICE, LivenessMonitor, RoleStatus
+from utils.sync.states import Phase
+from utils.sync.status import SynStatus
 
 _ROLE_ORDER = {"syn": 0, "ack": 1, "wrk": 2, "tst": 3}
-_OF_A_BEAT = "role", "pid", "host", "doing", "waiting_for", "trouble", "made", "idle", "seconds"
-
-_BEFORE_SYN: Status = {
-    **dict.fromkeys(("epoch", "version", "delay", "steps_per_second", "updates_per_second"), 0),
-    **dict.fromkeys(("updates_applied", "updates_rejected", "updates_pending"), 0),
-    **{name: {} for name in ("config", "figures", "rejections", "rejections_since_step")},
-    **{name: [] for name in ("live_keys", "config_history", "config_warnings")},
-    "task": None,
-    "heartbeat_timeout": IotaSettings().heartbeat_timeout,
-}
+_POLL_SECONDS = 0.05
 
 
-def progress_line(status: Status) -> tuple[str, float | None]:
-    """The text and the share done."""
-    if not status:
-        return "starting", None
-    figures = status["figures"]
-    parts = [f"step {status['version']}"]
-    if status["doing"] == "training":
-        parts.append(f"{status['steps_per_second']:.1f}/s")
-        losses = [name for name in figures if name.startswith("train/")]
-        parts += [f"{name.removeprefix('train/')} {figures[name]:.3f}" for name in losses[:1]]
+@dataclass(frozen=True)
+class RunStatus:
+    """All that `iota_status` and the viewer show of a run: SYN's status, and what a reader adds."""
+
+    syn: SynStatus
+    sync_dir: Path
+    free_bytes: int
+    roles: list[RoleStatus]  # the live ones first
+    warnings: list[str]
+    not_advancing: str | None  # the reason, if the run is not
+
+    @property
+    def staleness(self) -> float | None:
+        """The mean number of versions by which recent updates have lagged."""
+        return self.syn.metrics.get("iota/staleness")
+
+    @property
+    def rollouts_written(self) -> int:
+        return int(self.syn.metrics.get("rollouts/written", 0))
+
+    @property
+    def rollouts_used(self) -> int:
+        return int(self.syn.metrics.get("rollouts/used", 0))
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `iota_status --json` prints."""
+        return self.syn.to_json() | {
+            "sync_dir": str(self.sync_dir),
+            "free_bytes": self.free_bytes,
+            "roles": [role.to_json() for role in self.roles],
+            "staleness": self.staleness,
+            "rollouts_written": self.rollouts_written,
+            "rollouts_used": self.rollouts_used,
+            "warnings": self.warnings,
+            "not_advancing": self.not_advancing,
+        }
+
+
+def progress_text(status: SynStatus, is_advancing: bool = True) -> str:
+    """Return one line with the step, the speed, the loss and the best score."""
+    if not status.is_written:
+        return "starting"
+    parts = [f"step {status.version}"]
+    if not is_advancing:
+        parts.append("not advancing")
+    elif status.doing == Phase.TRAINING:
+        parts.append(f"{status.steps_per_second:.1f}/s")
+        if loss := next((name for name in status.metrics if name.startswith("train/")), None):
+            parts.append(f"{loss.removeprefix('train/')} {status.metrics[loss]:.3f}")
     else:
-        parts.append(status["doing"])
-    if written := figures.get("rollouts/written"):
+        parts.append(status.doing)
+    if written := status.metrics.get("rollouts/written"):
         parts.append(f"{written:.0f} rollouts")
-    if best := status["best"]:
-        parts.append(f"best validation {best['name']} {best['score']:.3g}")
-    return ", ".join(parts), status["share_done"]
+    if status.best:
+        parts.append(f"best validation {status.best['name']} {status.best['score']:.3g}")
+    return ", ".join(parts)
 
 
 class StatusReader:
-    """Without a `timeout` of its own, it takes SYN's."""
+    """Reads the status of one run, and remembers which of its processes it has seen alive.
+
+    `timeout` is the silence that means a process is dead; by default it is SYN's.
+    """
 
     def __init__(self, directory: SyncDirectory, timeout: float | None = None) -> None:
         self._directory = directory
-        timeout = timeout or (_BEFORE_SYN | directory.status())["heartbeat_timeout"]
-        self._census = LivenessMonitor(directory, timeout)
+        self._liveness = LivenessMonitor(directory, timeout or directory.status().heartbeat_timeout)
 
-    def look(self) -> Status:
-        """Waits until each process has shown a heartbeat, or has been silent for the time-out."""
-        directory, census = self._directory, self._census
-        census.refresh()
-        if directory.identity() is None and not census.beats:
+    def look(self) -> RunStatus:
+        """Return the status, once each process has shown a heartbeat or has timed out."""
+        directory = self._directory
+        self._liveness.refresh()
+        if directory.identity() is None and not self._liveness.process_ids:
             raise InputError(f"{directory.root}: no run has been started in this directory")
-        at_first = set(census.beats)
-        while any(map(census.is_alive, at_first - census.seen_beating)):
-            time.sleep(0.05)
-            census.refresh()
-        owner = directory.owner(directory.last_epoch())
-        roles: list[Role] = [
-            self._role(process_id) | {"is_owner": process_id == owner}
-            for process_id, beat in census.beats.items()
-            if beat and process_id in at_first
+        roles = self._await_roles()
+        syn = directory.status()
+        if not any(role.is_owner and role.is_alive for role in roles):
+            syn = replace(syn, steps_per_second=0.0, updates_per_second=0.0)
+        free_bytes = shutil.disk_usage(directory.root).free
+        return RunStatus(
+            syn=syn,
+            sync_dir=directory.root,
+            free_bytes=free_bytes,
+            roles=roles,
+            warnings=syn.config_warnings + self._delay_warnings(syn),
+            not_advancing=why_not_advancing(syn, roles, free_bytes),
+        )
+
+    def _await_roles(self) -> list[RoleStatus]:
+        """Return the processes that are listed now, once each is known to be alive or dead."""
+        liveness = self._liveness
+        listed = set(liveness.process_ids)
+        while any(map(liveness.is_alive, listed - liveness.seen_beating)):
+            time.sleep(_POLL_SECONDS)
+            liveness.refresh()
+        owner = self._directory.owner()
+        roles = [
+            liveness.status_of(process_id, is_owner=process_id == owner)
+            for process_id in liveness.beats
+            if process_id in listed
         ]
-        roles.sort(key=lambda r: (not r["alive"], _ROLE_ORDER.get(r["role"], 4), r["pid"]))
-        status = _BEFORE_SYN | directory.status()
-        if not any(role["is_owner"] and role["alive"] for role in roles):
-            status |= {"steps_per_second": 0.0, "updates_per_second": 0.0}
-        status |= {
-            "sync_dir": str(directory.root),
-            "free_bytes": shutil.disk_usage(directory.root).free,
-            "roles": roles,
-            "staleness": status["figures"].get("iota/staleness"),
-            "rollouts_written": int(status["figures"].get("rollouts/written", 0)),
-            "rollouts_used": int(status["figures"].get("rollouts/used", 0)),
-            "warnings": status["config_warnings"] + self._delays(status),
-        }
-        return status | {"not_advancing": why_not_advancing(status)}
+        return sorted(roles, key=_display_order)
 
-    def _role(self, process_id: str) -> Role:
-        census, beat = self._census, self._census.beats[process_id]
-        state, silence = beat["state"], census.silence(process_id)
-        is_alive = census.is_alive(process_id)
-        if state == "running" and not is_alive:
-            state = "killed" if census.is_gone(process_id) else "silent"
-        if process_id not in census.seen_beating and beat["time"]:
-            # It fell silent before we came. Only its own clock can tell when.
-            silence = max(silence, time.time() - beat["time"])
-        shown = {key: beat[key] for key in _OF_A_BEAT}
-        return shown | {"alive": is_alive, "state": state, "silent_seconds": silence}
-
-    def _delays(self, status: Status) -> list[str]:
-        if delay := max(self._census.delay, status["delay"]):
-            return [f"heartbeats have arrived up to {duration(delay)} late. {DELAY_ADVICE}"]
+    def _delay_warnings(self, syn: SynStatus) -> list[str]:
+        if delay := max(self._liveness.delay, syn.delay):
+            return [f"heartbeats have arrived up to {format_duration(delay)} late. {DELAY_ADVICE}"]
         # SYN published these weights before it wrote the status.
         stamps = self._directory.stamps()
-        if stamps and stamps[0] < Stamp(status["epoch"], status["version"]):
-            return [f"the weights of step {status['version']} are not listed yet. {DELAY_ADVICE}"]
+        if stamps and stamps[0] < Stamp(syn.generation, syn.version):
+            return [f"the weights of step {syn.version} are not listed yet. {DELAY_ADVICE}"]
         return []
+
+
+def _display_order(role: RoleStatus) -> tuple[bool, int, int]:
+    return not role.is_alive, _ROLE_ORDER.get(role.beat.role, len(_ROLE_ORDER)), role.beat.pid

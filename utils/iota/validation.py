@@ -13,7 +13,7 @@ from utils.train.weights import state_of
 
 
 def validation_reports(run: Run, origin: Origin) -> Iterator[Report]:
-    """The report on the Task's own weights, which are those of `origin`. May raise NoDataError.
+    """Yield the report on the Task's weights, which are those of `origin`, or raise NoDataError.
 
     If the best weights so far were scored under other conditions, a report on those comes first,
     since their old score may be on another scale.

@@ -3,8 +3,9 @@
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 from utils.errors import InputError
 from utils.iota.messages import (
@@ -12,16 +13,16 @@ from utils.iota.messages import (
     ROLLOUTS_USED,
     Origin,
     Report,
+    new_cpu_seconds,
     write_update,
 )
-from utils.iota.outbox import Outbox
 from utils.iota.validation import validation_reports
 from utils.log import Throttle, log
 from utils.metrics import Metric, Metrics
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.directory import MAX_PENDING
-from utils.sync.effort import new_cpu_seconds
-from utils.sync.heartbeat import NO_VALIDATION_DATA, Beat, Heartbeat, State, read_beat
+from utils.sync.heartbeat import Beat, Heartbeat, read_beat
+from utils.sync.states import Activity, Awaited, AwaitedStep, State, WaitingFor
 from utils.train.assembly import inference
 from utils.train.optimization.update import augmented, compute_update
 from utils.train.run import Run, edit_heading
@@ -29,158 +30,224 @@ from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import NoDataError, Shard
 from utils.train.weights import load_state
 
-_END = object()
+_SECONDS_BETWEEN_END_CHECKS = 0.2
+_TIMEOUTS_TO_AWAIT_NEW_SYN = 3
+_EXHAUSTED = object()
+
+
+class _Outbox:
+    """The files that one worker has left for SYN in a folder.
+
+    It looks only at its own files, so the cost does not grow with the number of workers.
+    """
+
+    def __init__(self, folder: Path, process_id: str) -> None:
+        self._folder = folder
+        self._process_id = process_id
+        self._sequence = 0
+        self._sent: list[Path] = []
+
+    def next_path(self) -> Path:
+        """Return a new path each time, since a write that failed may still have left its file."""
+        self._sequence += 1
+        self._sent.append(self._folder / f"{self._process_id}-{self._sequence:09}.safetensors")
+        return self._sent[-1]
+
+    def pending(self, ledger: Container[str] = ()) -> int:
+        """Return how many of the files still exist and are not in SYN's `ledger`."""
+        self._sent = [path for path in self._sent if path.exists()]
+        return sum(path.name not in ledger for path in self._sent)
+
+
+class _RunEnd(NamedTuple):
+    syn_id: str
+    state: State
 
 
 class Worker(ABC):
-    """`seed_from` sets this worker's data apart from every other's; by default, its random id."""
+    """What ACK, WRK and TST share: following SYN's weights, and leaving when the run ends.
+
+    `seed_from` sets this worker's data apart from every other's; by default it is its random id.
+    """
 
     name: ClassVar[str]
-    product: ClassVar[str]
+    product: ClassVar[str]  # what `made` counts
 
     def __init__(self, run: Run, seed_from: str = "") -> None:
         self.run = run
         self._seed_from = seed_from or run.process_id
-        self._seeds = 0
+        self._seeds_drawn = 0
         self._reader = BroadcastReader(run.directory)
         self._newest: Broadcast | None = None
-        self._syn_beat: Beat = {}
-        self._updates = Outbox(run.directory.updates, run.process_id)
-        self._reports = Outbox(run.directory.reports, run.process_id)
+        self._syn_beat: Beat | None = None
+        self._updates = _Outbox(run.directory.updates, run.process_id)
+        self._reports = _Outbox(run.directory.reports, run.process_id)
         run.check_directory()
         run.directory.create()
-        self._started, self._often = time.monotonic(), Throttle(0.2)
-        self._ended_before = self._ending()
+        self._started_at = time.monotonic()
+        self._is_end_check_due = Throttle(_SECONDS_BETWEEN_END_CHECKS)
+        self._end_before_start = self._run_end()
         self.heartbeat = Heartbeat([run.directory], self.name.lower(), run.process_id, run.iota)
-        self._effort = self.heartbeat.effort
+        self._meter = self.heartbeat.meter
 
     @property
     def made(self) -> int:
-        return self._effort.made
+        return self._meter.made
 
     def step(self) -> bool:
-        """Returns whether there was anything to do."""
-        if (self._newest or self._is_syn_up()) and (news := self._reader.news()):
-            self._adopt(news)
-        waiting_for = self._work(self._newest) if self._newest else "SYN"
-        self._tell(f"waiting for {waiting_for}" if waiting_for else "working", waiting_for)
+        """Do one piece of work with the newest weights, and return whether there was any to do."""
+        if self._newest or self._is_syn_up():
+            broadcast = self._reader.news()
+            if broadcast:
+                self._adopt(broadcast)
+        waiting_for = self._work(self._newest) if self._newest else Awaited.SYN
+        self._show(f"waiting for {waiting_for}" if waiting_for else "working", waiting_for)
         return waiting_for is None
 
     def outcome(self) -> State | None:
-        """A worker leaves when the run ends. If it had already, a new SYN may be on its way."""
-        if not self._often() or (ending := self._ending()) is None:
+        """Return how the run ended, once this worker should leave; until then None.
+
+        If the run had ended before the worker started, a new SYN may be on its way.
+        """
+        end = self._run_end() if self._is_end_check_due() else None
+        if end is None:
             return None
-        overdue = time.monotonic() - self._started > 3 * self.run.iota.heartbeat_timeout
-        if ending != self._ended_before or (ending[1] == "finished" and overdue):
-            return ending[1]
+        patience = _TIMEOUTS_TO_AWAIT_NEW_SYN * self.run.iota.heartbeat_timeout
+        is_overdue = time.monotonic() - self._started_at > patience
+        if end != self._end_before_start or (end.state == State.FINISHED and is_overdue):
+            return end.state
         return None
 
     def close(self, state: State) -> None:
         self.heartbeat.stop(state)
 
     @abstractmethod
-    def _work(self, weights: Broadcast) -> str | None:
+    def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         """Do one piece of work, or return what it waits for."""
 
-    def _tell(self, doing: str, waiting_for: str | None = None) -> None:
+    def _show(self, doing: str, waiting_for: WaitingFor | None = None) -> None:
+        """Put what this worker is doing in its heartbeat."""
         version = f", weights of step {self._newest.stamp.version}" if self._newest else ""
         self.heartbeat.doing = f"{doing} ({self.product}: {self.made}{version})"
         self.heartbeat.waiting_for = waiting_for
 
     def _is_syn_up(self) -> bool:
-        """A worker starts only on the word of a live SYN.
+        """Return whether a SYN is seen to be alive, and has published weights.
 
-        The next SYN may have another config, and workers that come and go while there is none
-        must not fill the directory.
+        A worker starts only then: the next SYN may have another config, and workers that come and
+        go while there is none must not fill the directory.
         """
         directory = self.run.directory
-        epoch, stamps = directory.last_epoch(), directory.stamps()
-        before, self._syn_beat = self._syn_beat, read_beat(directory, directory.owner(epoch))
-        beats = self.run.task.repeatable or before not in ({}, self._syn_beat)
-        has_published = any(stamp.epoch == epoch for stamp in stamps)
-        return beats and has_published and self._syn_beat.get("state") == "running"
+        generation = directory.last_generation()
+        has_published = any(stamp.generation == generation for stamp in directory.stamps())
+        previous = self._syn_beat
+        self._syn_beat = read_beat(directory, directory.claimant(generation))
+        is_running = self._syn_beat is not None and self._syn_beat.state == State.RUNNING
+        has_changed = previous is not None and previous != self._syn_beat
+        return has_published and is_running and (has_changed or self.run.task.repeatable)
 
-    def _ending(self) -> tuple[str, State] | None:
-        directory = self.run.directory
-        owner = directory.owner(directory.last_epoch())
-        state = read_beat(directory, owner).get("state")
-        return (owner, state) if state in ("finished", "out of time") else None
+    def _run_end(self) -> _RunEnd | None:
+        """Return which SYN has reached the run's limit, if the latest one has."""
+        owner = self.run.directory.owner()
+        beat = read_beat(self.run.directory, owner)
+        if beat and beat.state in (State.FINISHED, State.OUT_OF_TIME):
+            return _RunEnd(owner, beat.state)
+        return None
 
-    def _adopt(self, news: Broadcast) -> None:
-        run, is_first = self.run, self._newest is None
-        self._require_own_run(news)
-        heading = "SYN overrules this worker's" if is_first else edit_heading(news.stamp.version)
-        run.apply_live(news.live, heading)
-        load_state(run.task, news.weights)
-        self._newest = news
+    def _adopt(self, broadcast: Broadcast) -> None:
+        """Load a broadcast's weights and live config."""
+        run = self.run
+        version = broadcast.stamp.version
+        is_first = self._newest is None
+        self._require_own_run(broadcast)
+        heading = "SYN overrules this worker's" if is_first else edit_heading(version)
+        run.apply_live(broadcast.live, heading)
+        load_state(run.task, broadcast.weights)
+        self._newest = broadcast
         if is_first:
-            self._seed_from += f" {run.task.settings.run.seed} {news.stamp.version}"
+            self._seed_from += f" {run.task.settings.run.seed} {version}"
             seed_everything(self._next_seed(), run.task.device)
-            self._effort.begin()
+            self._meter.restart_clocks()
 
-    def _require_own_run(self, news: Broadcast) -> None:
-        """A worker serves one run, and only with SYN's code: other code may have another loss."""
-        run, root = self.run, self.run.directory.root
-        if self._newest and news.identity.run_id != self._newest.identity.run_id:
+    def _require_own_run(self, broadcast: Broadcast) -> None:
+        """Refuse the weights of another run, or of other code, which may have another loss."""
+        run = self.run
+        root = run.directory.root
+        if self._newest and broadcast.identity.run_id != self._newest.identity.run_id:
             raise InputError(
                 f"{root}: a new run has replaced the one that this {self.name} served; "
                 "start it again to join the new one"
             )
-        if self._newest is None or news.identity != self._newest.identity:
-            run.require_same_run(news.identity, root)
-        if news.code != run.code:
-            theirs = news.code if news.code.source_hash else "of an older version"
+        if self._newest is None or broadcast.identity != self._newest.identity:
+            run.require_same_run(broadcast.identity, root)
+        if broadcast.code != run.code:
+            theirs = broadcast.code if broadcast.code.source_hash else "of an older version"
             raise InputError(
                 f"{root}: SYN runs the Task {theirs}, and this {self.name} has {run.code}; "
                 "start all roles with the same --task and the same code"
             )
 
     def _next_seed(self) -> int:
-        self._seeds += 1
-        return seed_of(self._seed_from, self._seeds)
+        self._seeds_drawn += 1
+        return seed_of(self._seed_from, self._seeds_drawn)
 
 
 class Ack(Worker):
-    name, product = "ACK", "updates"
+    """Computes the gradient of one batch at a time, and pushes it to SYN as an update."""
 
-    _batches: Iterator[Any] = iter(())
-    _batch_size = _rollouts_told = 0
+    name = "ACK"
+    product = "updates"
 
-    def _work(self, weights: Broadcast) -> str | None:
+    def __init__(self, run: Run, seed_from: str = "") -> None:
+        super().__init__(run, seed_from)
+        self._batches: Iterator[Any] = iter(())
+        self._batch_size = 0
+        self._rollouts_reported = 0
+
+    def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         task = self.run.task
-        if weights.is_last or self._updates.pending(weights.tally.ledger) >= MAX_PENDING:
-            return "SYN"
-        if self.heartbeat.waiting_for != "data":
-            self._tell("working")
-        with self._effort.spent("working"):
-            if (batch := self._next_batch()) is None:
-                return "data"
-            self._tell("working")
-            update = compute_update(task, augmented(task, batch, weights.stamp.version))
-        if used := task.store.used - self._rollouts_told:
+        if broadcast.is_last or self._updates.pending(broadcast.tally.ledger) >= MAX_PENDING:
+            return Awaited.SYN
+        if self.heartbeat.waiting_for != Awaited.DATA:
+            self._show("working")
+        with self._meter.timing(Activity.WORKING):
+            batch = self._next_batch()
+            if batch is None:
+                return Awaited.DATA
+            self._show("working")
+            update = compute_update(task, augmented(task, batch, broadcast.stamp.version))
+        if used := task.store.used - self._rollouts_reported:
             update.metrics[ROLLOUTS_USED] = Metric(used)
-        update.metrics[CPU_SECONDS] = Metric(new_cpu_seconds())
+        update.metrics[CPU_SECONDS] = new_cpu_seconds()
         path = self._updates.next_path()
-        write_update(path, Origin.of(weights), update, self.run.iota.bfloat16_gradients)
+        write_update(path, Origin.of(broadcast), update, self.run.iota.bfloat16_gradients)
         log.debug(f"pushed {path.name}")
-        self._rollouts_told = task.store.used
-        self._effort.count_one()
+        self._rollouts_reported = task.store.used
+        self._meter.count_one()
         return None
 
     def _next_batch(self) -> Any:
-        """An edited batch size starts the batches anew: they may have been cut to the old one."""
+        """Return the Task's next batch, which is None while it waits for rollouts.
+
+        An edited batch size starts the batches anew, since they may have been cut to the old one.
+        """
         task = self.run.task
         size = task.settings.train.batch_size
-        if size != self._batch_size or (batch := next(self._batches, _END)) is _END:
+        batch = next(self._batches, _EXHAUSTED) if size == self._batch_size else _EXHAUSTED
+        if batch is _EXHAUSTED:
             self._batches = iter(task.batches("train", self._next_seed(), Shard(), 0))
             self._batch_size = size
-            if (batch := next(self._batches, _END)) is _END:
-                raise InputError(f"the Task {task.name} has no training data")
+            batch = next(self._batches, _EXHAUSTED)
+        if batch is _EXHAUSTED:
+            raise InputError(f"the Task {task.name} has no training data")
         return batch
 
 
 class Wrk(Worker):
-    name, product = "WRK", "rollouts"
+    """Acts with the newest weights, stores the rollouts for the ACKs, and reports their metrics."""
+
+    name = "WRK"
+    product = "rollouts"
 
     def __init__(self, run: Run, seed_from: str = "") -> None:
         if not run.task.has_actors():
@@ -193,21 +260,21 @@ class Wrk(Worker):
             self._report()
         super().close(state)
 
-    def _work(self, weights: Broadcast) -> str | None:
+    def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         task = self.run.task
         if self._reports.pending() < MAX_PENDING:
             self._report()
-        if weights.is_last:
-            return "SYN"
+        if broadcast.is_last:
+            return Awaited.SYN
         if task.store.is_full():
-            return "an ACK to use the rollouts"
-        self._tell("working")
-        with self._effort.spent("working"), inference(task):
+            return Awaited.ROOM_FOR_ROLLOUTS
+        self._show("working")
+        with self._meter.timing(Activity.WORKING), inference(task):
             rollout = task.rollout(self._next_seed())
-        task.store.put(rollout.records, weights.stamp.version)
+        task.store.put(rollout.records, broadcast.stamp.version)
         self._unreported.add({**rollout.metrics, "written": Metric(1)})
-        self._unreported.add({CPU_SECONDS: Metric(new_cpu_seconds())})
-        self._effort.count_one()
+        self._unreported.add({CPU_SECONDS: new_cpu_seconds()})
+        self._meter.count_one()
         return None
 
     def _report(self) -> None:
@@ -217,31 +284,37 @@ class Wrk(Worker):
 
 
 class Tst(Worker):
-    name, product = "TST", "scorings"
+    """Scores the weights on validation data every `test_interval` steps, and at the run's end."""
 
-    _scored, _has_data = 0, True
+    name = "TST"
+    product = "scorings"
 
-    def _work(self, weights: Broadcast) -> str | None:
+    def __init__(self, run: Run, seed_from: str = "") -> None:
+        super().__init__(run, seed_from)
+        self._scored_version = 0
+        self._has_data = True
+
+    def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         if not self._has_data:
-            return NO_VALIDATION_DATA
+            return Awaited.VALIDATION_DATA
         if self._reports.pending():
-            return "SYN"
-        interval = 1 if weights.is_last else self.run.iota.test_interval
-        if weights.stamp.version // interval == self._scored // interval:
-            return f"step {(self._scored // interval + 1) * interval}"
-        self._tell("scoring")
+            return Awaited.SYN
+        interval = 1 if broadcast.is_last else self.run.iota.test_interval
+        if broadcast.stamp.version // interval == self._scored_version // interval:
+            return AwaitedStep((self._scored_version // interval + 1) * interval)
+        self._show("scoring")
         try:
-            with self._effort.spent("working"):
-                reports = list(validation_reports(self.run, Origin.of(weights)))
+            with self._meter.timing(Activity.WORKING):
+                reports = list(validation_reports(self.run, Origin.of(broadcast)))
         except NoDataError as error:
             log.warning(f"{error}; no checkpoint will be kept as the best")
             self._has_data = False
-            return NO_VALIDATION_DATA
-        reports[-1].metrics[CPU_SECONDS] = Metric(new_cpu_seconds())
+            return Awaited.VALIDATION_DATA
+        reports[-1].metrics[CPU_SECONDS] = new_cpu_seconds()
         for report in reports:
             report.write(self._reports.next_path())
-        self._scored = weights.stamp.version
-        self._effort.count_one()
+        self._scored_version = broadcast.stamp.version
+        self._meter.count_one()
         return None
 
 

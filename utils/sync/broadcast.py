@@ -3,7 +3,7 @@
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -23,13 +23,13 @@ class Counters:
     """What a run has done so far. It is committed with the weights, and kept in checkpoints.
 
     `ledger` maps each applied update whose file still exists to the version that it went into,
-    and `refused` each such rejected one to the reason.
+    and `refused` maps each rejected update whose file still exists to the reason.
     """
 
     ledger: dict[str, int] = field(default_factory=dict)
     applied: int = 0
-    rejected: dict[str, int] = field(default_factory=dict)
-    totals: dict[str, float] = field(default_factory=dict)
+    rejected: dict[str, int] = field(default_factory=dict)  # by reason
+    totals: dict[str, float] = field(default_factory=dict)  # of the metrics that are sums
     history: list[tuple[int, str]] = field(default_factory=list)  # version, config edit
     refused: dict[str, str] = field(default_factory=dict)
     command_id: str = ""  # of the config in force
@@ -38,12 +38,14 @@ class Counters:
 
 @dataclass
 class Broadcast:
+    """One version of the weights, with all that SYN commits together with it."""
+
     identity: Identity
     stamp: Stamp
-    parent: Stamp | None
+    parent: Stamp | None  # the version before, to fall back to
     tally: Counters
-    live: dict[str, Any]
-    is_last: bool
+    live: dict[str, Any]  # the live keys in force
+    is_last: bool  # whether the run has reached its limit
     weights: dict[str, torch.Tensor]
     code: TaskCode
 
@@ -70,35 +72,45 @@ class Broadcast:
         if Stamp(*header["stamp"]) != stamp:
             raise DamagedFileError(f"{path}: holds the weights of another step")
         return cls(
-            Identity(**header["identity"]),
-            stamp,
-            header["parent"] and Stamp(*header["parent"]),
-            Counters(**header["tally"]),
-            header["live"],
-            header["is_last"],
-            weights,
-            TaskCode.stored_in(header),
+            identity=Identity(**header["identity"]),
+            stamp=stamp,
+            parent=Stamp(*header["parent"]) if header["parent"] else None,
+            tally=Counters(**header["tally"]),
+            live=header["live"],
+            is_last=header["is_last"],
+            weights=weights,
+            code=TaskCode.stored_in(header),
         )
 
 
+class _FileVersion(NamedTuple):
+    """Tells weights files apart, although a config edit rewrites one under the same name."""
+
+    stamp: Stamp
+    checksum: str
+
+
 class BroadcastReader:
+    """Follows the weights that SYN publishes, and passes over damaged files."""
+
     def __init__(self, directory: SyncDirectory) -> None:
         self._directory = directory
-        self._buffer, self._run_id = Buffer(), ""
-        self._current: tuple[Stamp, str] | None = None
-        self._damaged: set[tuple[Stamp, str]] = set()
+        self._buffer = Buffer()
+        self._run_id = ""
+        self._current: _FileVersion | None = None
+        self._damaged: set[_FileVersion] = set()
 
     def news(self) -> Broadcast | None:
-        """The newest weights that are whole, unless the last call gave those.
+        """Return the newest undamaged weights, or None if an earlier call has returned them.
 
-        The tensors last until the next call.
+        The tensors share one buffer, which the next call overwrites.
         """
         stamps = self._directory.stamps(must_exist=True)
-        self._damaged = {file for file in self._damaged if file[0] in stamps}
+        self._damaged = {file for file in self._damaged if file.stamp in stamps}
         for stamp in stamps:
             path = self._directory.weights / stamp.file_name
             try:
-                file = stamp, peek_checksum(path)  # A config edit rewrites the same name.
+                file = _FileVersion(stamp, peek_checksum(path))
                 if file == self._current:
                     return None
                 if file in self._damaged:
@@ -126,7 +138,11 @@ class BroadcastReader:
 
 
 def read_message(kind: Format, path: Path, into: Buffer | None = None) -> Stored:
-    """Tells a file that can never be read from a directory that cannot be read just now."""
+    """Read a file that another role wrote.
+
+    A file that can never be read raises DamagedFileError. A directory that cannot be read just now
+    raises OSError, which is worth a retry.
+    """
     try:
         return kind.read(path, into)
     except IsADirectoryError as error:

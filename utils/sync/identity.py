@@ -1,4 +1,4 @@
-"""What makes a run this run: whatever joins it or resumes it must agree."""
+"""The identity of a run and of its code, which a process must match to join or resume the run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from utils.errors import InputError
 
 @dataclass(frozen=True)
 class Identity:
+    """What cannot change during a run: its id, Task, fixed keys, model shape and data."""
+
     run_id: str
     task: str
     fixed: dict[str, Any]
@@ -18,7 +20,7 @@ class Identity:
     data_hash: str
 
     def require(self, ours: "Identity", place: object) -> None:
-        """Raise, by name of the difference, unless `ours` may join this run."""
+        """Raise an InputError that names the difference, unless `ours` may join this run."""
         if ours.task != self.task:
             difference = f"of the Task {self.task}, not {ours.task}"
         elif changed := differences(self.fixed, ours.fixed):
@@ -47,17 +49,18 @@ class TaskCode:
 
     @classmethod
     def stored_in(cls, record: Mapping[str, Any]) -> "TaskCode":
-        """From a broadcast's header or a checkpoint's progress. Older files have an empty one."""
+        """Read it from a broadcast's header or a checkpoint's progress; empty in older files."""
         return cls(**record.get("task_code", {}))
 
     def edits_since(self, earlier: "TaskCode") -> list[str]:
-        """The change, if there is one, in the form of a config's `differences`."""
+        """Return the change, if there is one, in the form of a config's `differences`."""
         if not earlier.source_hash or earlier == self:
             return []
         return [f"Task: {earlier} -> {self}"]
 
 
 def code_version() -> str:
+    """Return the version of the installed package."""
     try:
         return metadata.version("prooftrace")
     except metadata.PackageNotFoundError:

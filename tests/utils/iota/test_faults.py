@@ -29,7 +29,7 @@ ROLES = "syn", "ack", "wrk", "tst"
 
 
 def start_all(stage, prelude=None):
-    actors = [stage.start(role, prelude=prelude) for role in ROLES]
+    children = [stage.start(role, prelude=prelude) for role in ROLES]
     stage.advances()
     alive = stage.directory.alive
 
@@ -37,14 +37,14 @@ def start_all(stage, prelude=None):
         return sum("weights of step" in path.read_text() for path in alive.glob("*.json"))
 
     wait_for(lambda: have_weights() == 3, "the workers to start")
-    return actors
+    return children
 
 
 def passes_audit(stage):
     result = finish_and_audit(stage)
     assert result.is_clean, result
     assert result.applied > 0
-    assert not any("Traceback" in actor.output for actor in stage.actors)
+    assert not any("Traceback" in child.output for child in stage.children)
     return result
 
 
@@ -65,7 +65,7 @@ def test_syn_killed_before_each_of_its_changes_to_the_disk(stage):
         worker.stop()
     stage.edit(task_iota_max_staleness=1000)
     (stage.directory.updates / "junk").write_text("junk")
-    logs, saved = [actor.output for actor in stage.actors], stage.folder / "saved"
+    logs, saved = [child.output for child in stage.children], stage.folder / "saved"
     shutil.copytree(stage.run_folder, saved)
     one_more_step, places = f"--steps={stage.version() + 1}", set()
     for count in itertools.count(1):
@@ -111,7 +111,7 @@ def test_a_short_soak(tmp_path):
 def test_the_audit_notices_an_update_that_is_lost_or_applied_twice(stage):
     start_all(stage)
     passes_audit(stage)
-    logs, newest = [actor.output for actor in stage.actors], stage.newest()
+    logs, newest = [child.output for child in stage.children], stage.newest()
     marks = newest.weights["slots.marks"]
     first, second = marks.nonzero()[:2, 0].tolist()
     marks[first], marks[second] = 0, 2
@@ -126,7 +126,7 @@ def test_of_syns_that_start_together_one_owns_the_run(stage):
     wait_for(lambda: [syn.code for syn in syns].count(2) == 2, "two to leave")
     stage.advances()
     assert sum("another SYN is running" in syn.output for syn in syns) == 2
-    assert stage.directory.last_epoch() == 1
+    assert stage.directory.last_generation() == 1
     passes_audit(stage)
 
 
@@ -152,7 +152,7 @@ def test_a_syn_frozen_replaced_and_woken_leaves_and_spoils_nothing(stage, place,
     assert "another writer has taken this run over" in frozen.output
     stage.advances()
     passes_audit(stage)
-    assert {stamp.epoch for stamp in stage.directory.stamps()} == {2}
+    assert {stamp.generation for stamp in stage.directory.stamps()} == {2}
     assert (
         Checkpoints(stage.run_folder / "checkpoints").paths("latest")[0].name[:11] == "latest-0002"
     )
@@ -163,7 +163,7 @@ def test_workers_wait_for_a_late_syn_and_leave_when_it_has_finished(stage):
     for worker in workers:
         worker.says(f"waiting for SYN's weights in {stage.directory.root}")
     syn = stage.start("syn", "--steps=20", "--set=task_iota_min_update_count=5")
-    assert [actor.wait() for actor in (syn, *workers)] == [0] * 4
+    assert [child.wait() for child in (syn, *workers)] == [0] * 4
     assert "too few ACKs for 5 updates a step" in syn.output
     assert (stage.version(), stage.newest().tally.applied >= 20) == (20, True)
 
@@ -185,7 +185,7 @@ def test_workers_that_come_and_go_without_a_syn_write_nothing(stage):
     syn.stop(signal.SIGKILL)
     ack = stage.start("ack")
     ack.says("waiting for SYN's weights")
-    assert "no SYN is running" in StatusReader(stage.directory).look()["not_advancing"]
+    assert "no SYN is running" in StatusReader(stage.directory).look().not_advancing
     assert batches_taken(stage) == 0
 
 
@@ -296,48 +296,46 @@ def filled(disk):
 
 def test_a_full_disk_is_waited_out(tmp_path, small_disk):
     with marking_stage(tmp_path, run_dir=str(small_disk)) as stage:
-        actors = start_all(stage)
+        children = start_all(stage)
         with filled(small_disk) as is_full:
-            wait_for(lambda: is_full() and "no space left" in actors[0].output, "SYN's warning")
+            wait_for(lambda: is_full() and "no space left" in children[0].output, "SYN's warning")
             late = stage.start("ack")
             wait_for(lambda: is_full() and "no space left" in late.output, "a late ACK's warning")
-            onlooker = StatusReader(stage.directory)
-            wait_for(
-                lambda: is_full() and "is full" in str(onlooker.look()["not_advancing"]), "why"
-            )
+            reader = StatusReader(stage.directory)
+            wait_for(lambda: is_full() and "is full" in str(reader.look().not_advancing), "why")
         stage.advances()
         late.says("pushed")
-        assert [actor.code for actor in actors] == [None] * 4
+        assert [child.code for child in children] == [None] * 4
         passes_audit(stage)
         for stamp in stage.directory.stamps():
             Broadcast.read(stage.directory, stamp)
 
 
 def test_a_directory_that_is_briefly_unreadable_or_away_is_waited_for(stage):
-    actors, root = start_all(stage, faults.bound_by_permissions), stage.directory.root
+    children, root = start_all(stage, faults.bound_by_permissions), stage.directory.root
     root.chmod(0)
-    for actor in actors:
-        actor.says("permission denied; trying again")
+    for child in children:
+        child.says("permission denied; trying again")
     root.chmod(0o755)
     stage.advances()
     away = root.rename(root.with_name("away"))
-    for actor in actors:
-        actor.says("no such file or directory; trying again")
+    for child in children:
+        child.says("no such file or directory; trying again")
     assert not root.exists()
     away.rename(root)
     stage.advances()
     passes_audit(stage)
     assert "unreadable" not in stage.newest().tally.rejected
-    assert [actor.code for actor in actors] == [0] * 4
+    assert [child.code for child in children] == [0] * 4
 
 
 def test_stale_file_handles_are_tried_again(stage):
-    actors = [stage.start(role, prelude=partial(faults.stale_handles, role)) for role in ROLES]
+    children = [stage.start(role, prelude=partial(faults.stale_handles, role)) for role in ROLES]
     stage.advances(150)
-    for actor in actors:
-        actor.says("ESTALE")
+    for child in children:
+        child.says("ESTALE")
     passes_audit(stage)
-    assert [actor.code for actor in actors] == [0] * 4
+    assert [child.code for child in children] == [0] * 4
 
 
 def test_clocks_hours_apart_and_an_awkward_path_have_no_effect(tmp_path):
@@ -352,8 +350,8 @@ def test_clocks_hours_apart_and_an_awkward_path_have_no_effect(tmp_path):
         second = stage.start("syn", prelude=partial(faults.on_another_machine, -9))
         second.says(f"resuming the run at step {reached}")
         stage.advances()
-        onlooker = StatusReader(stage.directory)
-        wait_for(lambda: sum(role["alive"] for role in onlooker.look()["roles"]) == 4, "4 alive")
+        reader = StatusReader(stage.directory)
+        wait_for(lambda: sum(role.is_alive for role in reader.look().roles) == 4, "4 alive")
         passes_audit(stage)
 
 

@@ -15,6 +15,7 @@ from tests.support.toy import Acting, Line
 from utils.config import Config
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack, Tst, Wrk
+from utils.sync.states import State
 from utils.train.run import schema_of
 from utils.train.weights import weights_of
 
@@ -116,9 +117,9 @@ def test_edits_change_what_the_roles_do(cast, path):
     assert syn.version == 3
     edited(task_iota_min_update_count=1, task_checkpoint_seconds=1e-9)
     assert syn.run.checkpoints.load("latest")[1].steps == syn.version == 4
-    syn.close("stopped")
-    curves = EventAccumulator(str(syn.run.tensorboard)).Reload()
-    assert [note.step for note in curves.Tensors("config/task_learning_rate/text_summary")] == [2]
+    syn.close(State.STOPPED)
+    events = EventAccumulator(str(syn.run.tensorboard)).Reload()
+    assert [note.step for note in events.Tensors("config/task_learning_rate/text_summary")] == [2]
 
 
 def test_an_edited_rate_rescales_a_running_schedule(cast, path):
@@ -168,15 +169,15 @@ def test_a_running_job_keeps_its_last_good_config_through_every_bad_edit(stage):
     for warning, mishap in mishaps.items():
         mishap()
         syn.says(warning)
-        wait_for(lambda w=warning: w in str(stage.directory.status()["config_warnings"]), "status")
+        wait_for(lambda w=warning: w in str(stage.directory.status().config_warnings), "status")
         stage.advances()
         assert stage.newest().live["task_batch_size"] == 5
     saved = Path(f"{file}.new")
     text = json.dumps(json.loads(good) | {"task_batch_size": 64.0, "task_slots": 9}, indent=1)
     saved.write_text(text, encoding="utf-16", newline="\r\n")
     saved.replace(file)
-    for actor in (syn, *workers):
-        actor.says("task_batch_size: 5 -> 64")
+    for child in (syn, *workers):
+        child.says("task_batch_size: 5 -> 64")
     assert "task_slots: 65536 -> 9 needs a new run" in syn.output
     assert [syn.output.count(warning) for warning in mishaps] == [1] * 4
     assert finish_and_audit(stage).is_clean

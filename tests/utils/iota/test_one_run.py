@@ -14,6 +14,7 @@ from utils.errors import InputError
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack, Tst
 from utils.sync.ownership import ReplacedError
+from utils.sync.states import State
 from utils.train.assembly import load_task_class
 from utils.train.callbacks import EveryBatches
 from utils.train.checkpoint import Checkpoint, find_checkpoint
@@ -39,7 +40,7 @@ def test_no_other_writer_may_share_a_place_with_a_live_syn(cast, shared):
     with pytest.raises(InputError, match="another SYN is running"):
         fit(make_run(cast.folder, **keys), Limits(steps=1))
     rounds(2, cast(Ack), syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     assert syn.run.check_stored().steps == 2
 
 
@@ -60,7 +61,7 @@ def test_a_silent_syn_that_a_learner_has_replaced_writes_nothing(cast):
     crash(syn)
     fit(make_run(cast.folder), Limits(steps=3))
     with pytest.raises(ReplacedError):
-        syn.close("stopped")
+        syn.close(State.STOPPED)
     assert syn.run.check_stored().steps == 3
 
 
@@ -112,7 +113,7 @@ def test_syn_resumes_with_edited_source_and_records_it(cast, written):
     first, edited = written("first", power=1), written("edited", power=2)
     syn, ack = cast(Syn, first), cast(Ack, first)
     rounds(2, ack, syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     ack.step()
     syn = cast(Syn, edited)
     rounds(2, syn)
@@ -120,7 +121,7 @@ def test_syn_resumes_with_edited_source_and_records_it(cast, written):
         ack.step()
     assert newest(syn).tally.history == [[2, f"Task: {code_of(first)} -> {code_of(edited)}"]]
     assert (syn.version, newest(syn).tally.rejected) == (2, {"other code": 1})
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     recorded = syn.run.check_stored().progress["task_code"]
     assert recorded == {"class_name": "Powered", "source_hash": code_of(edited).source_hash}
 
@@ -128,7 +129,7 @@ def test_syn_resumes_with_edited_source_and_records_it(cast, written):
 def test_a_worker_leaves_a_run_that_has_been_replaced(cast):
     syn, ack = cast(Syn), cast(Ack)
     rounds(2, ack, syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     waiting = cast(Ack)
     make_run(cast.folder).move_aside()
     syn = cast(Syn)
@@ -144,7 +145,7 @@ def test_without_a_tst_syn_scores_the_last_weights_itself(cast):
     cast.roles.append(syn := Syn(run, Limits(steps=30)))
     syn.step()
     rounds(30, cast(Ack), syn)
-    assert syn.outcome() == "finished"
+    assert syn.outcome() == State.FINISHED
     best = find_checkpoint(run.folder)[1]
     assert (best.steps, best.progress["best"]["score"]) == (
         30,

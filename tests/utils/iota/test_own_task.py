@@ -29,6 +29,6 @@ def test_the_example_learns_under_single_roles_that_come_and_go(tmp_path):
         wait_for(lambda: any(known not in name for name in stage.newest().tally.ledger), "its work")
         assert first.stop() == 0
         stage.advances(300)
-        wait_for(lambda: stage.directory.status()["best"].get("score", 0) > 0.9, "a good score")
-        assert [actor.stop() for actor in (second, tst, syn)] == [0, 0, 0]
+        wait_for(lambda: stage.directory.status().best.get("score", 0) > 0.9, "a good score")
+        assert [child.stop() for child in (second, tst, syn)] == [0, 0, 0]
     assert json.loads(syn.output.splitlines()[-1])["updates_applied"] >= 350

@@ -79,13 +79,13 @@ def test_killed_roles_come_back_with_the_config_in_force(processes):
     for role in ("syn", "ack"):
         child(run, role).kill()
         run.says(f"{role.upper()} ended with signal 9 (Killed); starting it again in 0.5 s")
-    past(run, directory.stamps()[0].version + 10, epoch=2)
+    past(run, directory.stamps()[0].version + 10, generation=2)
 
     children = run.children()
     run.process.send_signal(signal.SIGINT)
     assert run.wait().json["version"] == saved(directory)
     assert not any(map(is_running, children))
-    in_force = directory.status()["config"]
+    in_force = directory.status().config
     assert (in_force["task_scale"], in_force["task_batch_size"]) == (3, 5)
 
 
@@ -212,7 +212,7 @@ def test_what_no_retry_can_mend_is_refused(processes):
 def test_the_roles_share_the_cores(monkeypatch, cores, sets_threads, engine, expected):
     monkeypatch.setattr(launcher, "usable_cores", lambda: cores)
     config, workers = Config.load(schema_of(toy.Line), None), ["wrk", "ack", "ack", "tst"]
-    plan = launcher.Plan("", config, workers, Limits(), False, 0, engine, [], sets_threads)
+    plan = launcher.LaunchPlan("", config, workers, Limits(), False, 0, engine, [], sets_threads)
     assert [launcher.threads_of(role, plan) for role in ("syn", "ack", "wrk")] == expected
 
 

@@ -20,6 +20,7 @@ from utils.iota.syn import Syn
 from utils.iota.workers import Ack, Tst, Wrk
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.ownership import ReplacedError
+from utils.sync.states import Awaited, State
 from utils.train.checkpoint import find_checkpoint
 from utils.train.fitting import fit
 from utils.train.loops import evaluate
@@ -34,9 +35,11 @@ def test_workers_wait_for_syn_and_pause_at_their_caps(cast):
     ack, wrk = cast(Ack, Acting), cast(Wrk, Acting)
     assert not ack.step()
     assert "waiting for SYN" in ack.heartbeat.doing
+    assert ack.heartbeat.waiting_for == Awaited.SYN
     directory = cast(Syn, Acting).run.directory
     assert not ack.step()
     assert "waiting for data" in ack.heartbeat.doing
+    assert ack.heartbeat.waiting_for == Awaited.DATA
     rounds(100, wrk, ack)
     counts = [
         len(names_in(at)) for at in (directory.updates, directory.reports, directory.rollouts)
@@ -88,7 +91,7 @@ def test_after_a_clean_stop_the_run_goes_on_exactly(cast, tmp_path):
         syn, ack = cast(Syn, folder=folder), cast(Ack, folder=folder)
         rounds(4, ack, syn)
         if is_interrupted:
-            syn.close("stopped")
+            syn.close(State.STOPPED)
             syn = cast(Syn, folder=folder)
         rounds(4, ack, syn)
         results.append((syn.version, weights_sha256(weights_of(syn.run.task))))
@@ -98,7 +101,7 @@ def test_after_a_clean_stop_the_run_goes_on_exactly(cast, tmp_path):
 def test_a_checkpoint_alone_reseeds_a_directory_and_a_damaged_one_falls_back(cast, caplog):
     syn, ack = cast(Syn, task_checkpoint_seconds=1e-9), cast(Ack)
     rounds(3, ack, syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     shutil.rmtree(syn.run.directory.root)
     flip_a_bit(syn.run.checkpoints.paths("latest")[0])
     assert cast(Syn).version == 2
@@ -168,7 +171,7 @@ def test_best_holds_the_weights_that_were_scored_and_outlives_worse_ones(cast):
     scored = weights_of(syn.run.task)
     tst.step()
     rounds(1, ack, syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     syn = cast(Syn, task_learning_rate=50, task_iota_test_interval=3)
     rounds(10, ack, syn, tst)
     _, best = find_checkpoint(syn.run.task.folder)
@@ -179,7 +182,7 @@ def test_best_holds_the_weights_that_were_scored_and_outlives_worse_ones(cast):
 @pytest.mark.parametrize("role", [Syn, Ack])
 def test_a_directory_of_another_run_is_refused_by_name_and_left_alone(cast, role):
     syn = cast(Syn)
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     before = sorted(syn.run.directory.root.rglob("*"))
     with pytest.raises(InputError, match="task_width: 3 -> 4"):
         cast(role, task_width=4)
@@ -191,13 +194,13 @@ def test_a_directory_of_another_run_is_refused_by_name_and_left_alone(cast, role
 def test_load_dir_gives_only_a_new_run_its_first_weights(cast, tmp_path):
     teacher, ack = cast(Syn), cast(Ack)
     rounds(3, ack, teacher)
-    teacher.close("stopped")
+    teacher.close(State.STOPPED)
     options = {"folder": tmp_path / "pupil", "task_load_dir": str(teacher.run.task.folder)}
     pupil = cast(Syn, **options)
     assert pupil.version == 0
     torch.testing.assert_close(newest(pupil).weights, weights_of(teacher.run.task))
     rounds(2, cast(Ack, folder=options["folder"]), pupil)
-    pupil.close("stopped")
+    pupil.close(State.STOPPED)
     torch.testing.assert_close(newest(cast(Syn, **options)).weights, weights_of(pupil.run.task))
     with pytest.raises(InputError, match=r"line.weight is \[1, 3\] there and \[1, 4\]"):
         cast(Syn, **options | {"folder": tmp_path / "wider"}, task_width=4)
@@ -210,7 +213,7 @@ def test_fresh_moves_the_run_aside_and_nothing_that_is_not_ours(cast, tmp_path):
     (saves / "notes.txt").touch()
     with pytest.raises(InputError, match="another SYN is running"):
         make_run(cast.folder, task_save_dir=str(saves)).move_aside()
-    syn.close("stopped")
+    syn.close(State.STOPPED)
     syn.run.move_aside()
     assert cast(Syn, task_save_dir=str(saves), task_width=5).version == 0
     assert (saves / "notes.txt").exists()
@@ -355,7 +358,7 @@ def test_checkpoints_count_the_cpu_time_of_the_run(cast):
     for _ in range(2):
         syn = cast(Syn)
         rounds(3, cast(Ack), syn)
-        syn.close("stopped")
+        syn.close(State.STOPPED)
         seconds.append(syn.run.checkpoints.load("latest")[1].progress["cpu_seconds"])
     assert 0 < seconds[0] < seconds[1] <= time.process_time()
 

@@ -7,10 +7,11 @@ import pytest
 
 from utils.errors import InputError
 from utils.iota.launch import supervisor as module
-from utils.iota.launch.contract import STOPPED, Ending
+from utils.iota.launch.contract import STOPPED, Cause, Ending
 from utils.iota.settings import IotaSettings
 from utils.sync.directory import Stamp, SyncDirectory
 from utils.sync.heartbeat import Heartbeat
+from utils.sync.states import State
 
 KILLED, CRASHED, REFUSED = (Ending.of(code, 1) for code in (-signal.SIGKILL, 1, 2))
 
@@ -38,7 +39,7 @@ class Rig:
         roles = ["syn", "ack", "ack", "tst"]
         self.supervisor = module.Supervisor(self, str, roles, self.directory, restarts)
 
-    def start(self, name, order):
+    def start(self, name, spec):
         if self.refusal:
             raise self.refusal
         self.jobs[name] = Job()
@@ -77,7 +78,7 @@ def test_pauses_double_up_to_a_limit_and_a_crash_loop_ends_the_run(rig, capsys):
     pauses = [rig.pause_after("ACK 2", CRASHED, "Traceback:", "KeyError: 7", "") for _ in range(9)]
     assert pauses == [0.5, 1, 2, 4, 8, 16, 30, 30, None]
     assert rig.supervisor.stop() == 1
-    assert rig.jobs["SYN"].ending.cause == "stopped"
+    assert rig.jobs["SYN"].ending.cause == Cause.STOPPED
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("error: ACK 2 ended with exit code 1 (9 deaths in a row): KeyError: 7;")
 
@@ -92,7 +93,7 @@ def test_pauses_double_up_to_a_limit_and_a_crash_loop_ends_the_run(rig, capsys):
         (Ending.of(1, 3600), True, False),
         (Ending.of(1, 3600), False, True),
         (Ending.of(2, 3600), True, False),
-        (Ending("evicted", "was pre-empted"), False, False),
+        (Ending(Cause.EVICTED, "was pre-empted"), False, False),
     ],
 )
 def test_which_deaths_make_a_loop(rig, ending, advances, is_a_loop):
@@ -128,10 +129,10 @@ def test_a_stopped_worker_stays_away_and_a_stopped_syn_ends_the_run(rig):
 
 def test_a_worker_that_left_while_syn_was_queued_comes_back_with_it(rig):
     assert rig.pause_after("TST", Ending.of(0, 30)) is None
-    left, heartbeat = rig.jobs["TST"], Heartbeat(rig.directory, "syn", "late", IotaSettings())
+    left, heartbeat = rig.jobs["TST"], Heartbeat([rig.directory], "syn", "late", IotaSettings())
     rig.directory.claim(1, "late")
     rig.supervisor.step()
-    heartbeat.stop("stopped")
+    heartbeat.stop(State.STOPPED)
     assert rig.jobs["TST"] is not left
 
 

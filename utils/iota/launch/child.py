@@ -1,4 +1,4 @@
-"""The process of one launched role. It takes the role as its argument, and its order on stdin."""
+"""The process of one launched role. Its argument is the role, and its RoleSpec comes on stdin."""
 
 import contextlib
 import json
@@ -8,7 +8,12 @@ from collections.abc import Sequence
 from utils.cli import DONE, command
 from utils.config import Config
 from utils.errors import NotFiniteError
-from utils.iota.launch.contract import DIVERGED, STOPPED, Order, seconds_to_stop
+from utils.iota.launch.contract import (
+    DIVERGED,
+    STOPPED,
+    RoleSpec,
+    seconds_to_stop,
+)
 from utils.log import say, start_logging
 from utils.outputs import outliving_readers
 from utils.signals import StopSignals, stop_with_parent
@@ -17,9 +22,10 @@ from utils.signals import StopSignals, stop_with_parent
 @command
 def main(argv: Sequence[str]) -> int:
     (role,) = argv
-    if not (line := sys.stdin.readline()).endswith("\n"):
+    line = sys.stdin.readline()
+    if not line.endswith("\n"):
         return STOPPED  # The launcher has died already.
-    order = Order(**json.loads(line))
+    spec = RoleSpec(**json.loads(line))
     stop_with_parent(seconds_to_stop(role))
     start_logging(role.upper())
 
@@ -27,13 +33,13 @@ def main(argv: Sequence[str]) -> int:
     from utils.train.assembly import load_task_class
     from utils.train.run import Limits, Run, schema_of
 
-    task_class = load_task_class(order.task)
-    config = Config.from_json(schema_of(task_class), order.config)
+    task_class = load_task_class(spec.task)
+    config = Config.from_json(schema_of(task_class), spec.config)
     signals = StopSignals()
     try:
         with contextlib.suppress(KeyboardInterrupt), outliving_readers():
             run = Run(task_class, config, role=role)
-            run_role(role, run, Limits(order.minutes, order.steps), signals, launched=True)
+            run_role(role, run, Limits(spec.minutes, spec.steps), signals, launched=True)
     except NotFiniteError as error:
         say(f"error: {error.advice()}")
         return DIVERGED

@@ -1,4 +1,4 @@
-"""Roles as Slurm jobs, one each, submitted through submitit."""
+"""Runs each role as a Slurm job of its own, submitted through submitit."""
 
 import contextlib
 import io
@@ -12,18 +12,28 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from submitit import SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
+from utils.cli import DONE
 from utils.errors import DamagedFileError, InputError, describe
 from utils.files import random_id, read_json, write_json
-from utils.iota.launch.contract import STOPPED, Ending, Job, News, Order
+from utils.iota.launch.contract import (
+    COULD_NOT_START,
+    STOPPED,
+    Cause,
+    Ending,
+    Job,
+    JobOutput,
+    RoleSpec,
+)
 from utils.iota.launch.slurm_job import RoleJob, ending_file
-from utils.iota.launch.slurm_queue import Queue
+from utils.iota.launch.slurm_queue import FORGOTTEN, NO_REASON, SlurmQueue
 from utils.log import log
 
-_MINUTES = 240
+_DEFAULT_MINUTES = 240
 _SECONDS_BETWEEN_RENEWALS = 0.5
 _OPTION = re.compile(r"(?:(?P<role>syn|ack|wrk|tst):)?(?P<key>[a-z][a-z_-]*)(?:=(?P<value>.+))?")
 # What Slurm adds to the log of every job that is stopped or fails. The launcher tells that itself.
@@ -35,66 +45,80 @@ _NO_ANSWER = re.compile(
     "|temporarily unavailable|in standby mode|Unexpected message received"
 )
 _OWN_OPTIONS = "array", "error", "nodes", "ntasks", "ntasks_per_node", "output", "signal"
-_WARNING = "USR2"  # before a job's time limit; the role takes it as a request to stop
+_WARNING_SIGNAL = "USR2"  # before a job's time limit; the role takes it as a request to stop
+_WARNING_SECONDS = 90
 # Inside a job, the other variables of Slurm describe that job.
-_OF_THE_CLUSTER = "SLURM_CLUSTERS", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"
+_CLUSTER_VARIABLES = "SLURM_CLUSTERS", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"
 
 # The states that a job does not leave.
 _ENDINGS = {
-    "COMPLETED": Ending.of(0, 0),
-    "CANCELLED": Ending.of(STOPPED, 0),
-    "PREEMPTED": Ending("evicted", "was pre-empted"),
-    "TIMEOUT": Ending("evicted", "reached its job's time limit"),
-    "NODE_FAIL": Ending("killed", "was lost with its node"),
-    "BOOT_FAIL": Ending("killed", "was lost with its node"),
-    "OUT_OF_MEMORY": Ending("crashed", "ran out of memory"),
-    "DEADLINE": Ending("crashed", "missed its job's deadline"),
-    "FAILED": Ending("crashed", "ended with its job"),
-    "FORGOTTEN": Ending("killed", "is no longer known to Slurm"),
+    "COMPLETED": Ending.of(DONE),
+    "CANCELLED": Ending.of(STOPPED),
+    "PREEMPTED": Ending(Cause.EVICTED, "was pre-empted"),
+    "TIMEOUT": Ending(Cause.EVICTED, "reached its job's time limit"),
+    "NODE_FAIL": Ending(Cause.KILLED, "was lost with its node"),
+    "BOOT_FAIL": Ending(Cause.KILLED, "was lost with its node"),
+    "OUT_OF_MEMORY": Ending(Cause.CRASHED, "ran out of memory"),
+    "DEADLINE": Ending(Cause.CRASHED, "missed its job's deadline"),
+    "FAILED": Ending(Cause.CRASHED, "ended with its job"),
+    FORGOTTEN: Ending(Cause.KILLED, "is no longer known to Slurm"),
 }
 
 
 class SlurmEngine:
-    """`options` are sbatch's, as `[ROLE:]KEY[=VALUE]`. Jobs outlive the launcher by `patience`."""
+    """Submits the roles' jobs, and keeps renewing the lease file that tells them to go on.
+
+    `options` are sbatch's, as `[ROLE:]KEY[=VALUE]`. A job ends `patience` seconds after the last
+    renewal, so none outlives a dead launcher for long.
+    """
 
     def __init__(self, folder: Path, options: Sequence[str], patience: float) -> None:
         self._options = [_parse(option) for option in options]
-        self._folder, self._patience = folder.absolute(), patience
+        self._folder = folder.absolute()
+        self._patience = patience
         if not str(self._folder).isprintable() or set("%\\") & set(str(self._folder)):
             raise InputError(f"{self._folder}: Slurm takes no %, \\ or control character in a path")
         if shutil.which("srun") is None:
             raise InputError("--engine slurm: there is no srun here; start it where Slurm is")
         self._lease = self._folder / f"lease-{random_id()}.json"
-        self._orders: dict[str, Callable[[], Order]] = {}
-        self._queues: dict[str, Queue] = {}
+        self._specs: dict[str, Callable[[], RoleSpec]] = {}
+        self._queues: dict[str, SlurmQueue] = {}
         self._closing = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self._renewer.start()
 
-    def start(self, name: str, order: Callable[[], Order]) -> Job:
-        now = order()
-        self._orders[now.role] = order
-        variables = f"SUBMITIT_LOG_LEVEL=ERROR SUBMITIT_PREEMPT_SIGNAL={_WARNING}"
+    def start(self, name: str, spec: Callable[[], RoleSpec]) -> Job:
+        current = spec()
+        self._specs[current.role] = spec
+        variables = f"SUBMITIT_LOG_LEVEL=ERROR SUBMITIT_PREEMPT_SIGNAL={_WARNING_SIGNAL}"
         python = f"env {variables} {shlex.quote(sys.executable)} -P"
         executor = _Executor(self._folder, max_num_timeout=sys.maxsize, python=python)
-        own = {key: value for role, key, value in self._options if role in (None, now.role)}
-        cpus = own.get("cpus_per_task", now.threads)
+        options = {
+            option.key: option.value
+            for option in self._options
+            if option.role in (None, current.role)
+        }
+        cpus = options.get("cpus_per_task", current.threads)
         executor.update_parameters(
-            job_name=f"iota-{now.role}",
-            time=_MINUTES,
+            job_name=f"iota-{current.role}",
+            time=_DEFAULT_MINUTES,
             cpus_per_task=cpus,
-            gres="gpu:1" if now.needs_gpu else None,
+            gres="gpu:1" if current.needs_gpu else None,
             wckey=None,
             stderr_to_stdout=True,
             srun_args=["--ntasks=1", f"--cpus-per-task={cpus}"],
-            additional_parameters={"requeue": True, "signal": f"{_WARNING}@90"} | own,
+            additional_parameters={
+                "requeue": True,
+                "signal": f"{_WARNING_SIGNAL}@{_WARNING_SECONDS}",
+                **options,
+            },
         )
-        clusters = own.get("clusters") or os.environ.get("SBATCH_CLUSTERS", "")
-        job = RoleJob(name, now.role, self._lease, self._patience)
+        clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS", "")
+        job = RoleJob(name, current.role, self._lease, self._patience)
         return _Submission(job, executor, str(clusters), self._queue_of)
 
-    def _queue_of(self, clusters: str) -> Queue:
-        return self._queues.setdefault(clusters, Queue(clusters))
+    def _queue_of(self, clusters: str) -> SlurmQueue:
+        return self._queues.setdefault(clusters, SlurmQueue(clusters))
 
     def close(self) -> None:
         self._closing.set()
@@ -108,12 +132,15 @@ class SlurmEngine:
         for count in itertools.count():
             if self._closing.wait(_SECONDS_BETWEEN_RENEWALS):
                 return
-            if orders := {role: asdict(order()) for role, order in self._orders.copy().items()}:
-                with contextlib.suppress(OSError):  # The roles report a disk in trouble.
-                    write_json(self._lease, {"count": count, "orders": orders})
+            specs = {role: asdict(spec()) for role, spec in self._specs.copy().items()}
+            if specs:
+                with contextlib.suppress(OSError):  # The roles report errors of the disk.
+                    write_json(self._lease, {"count": count, "orders": specs})
 
 
 class _Executor(SlurmExecutor):
+    """submitit's executor, with control over the command line of sbatch."""
+
     script: Path
     """The script of the last submission. Each has a name of its own."""
     cluster = ""
@@ -124,14 +151,16 @@ class _Executor(SlurmExecutor):
         return super()._get_job_id_from_submission_command(string)
 
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
-        """Options go on the command line too: in a script, they yield to SBATCH_ variables.
+        """Put the options on the command line too: in a script, they yield to SBATCH_ variables.
 
         A launcher that runs in a job must not hand on its CPUs, its memory or its place in an
         array. submitit's `clean_env` would also hide the cluster, and the user's defaults.
         """
         self.script = submission_file_path
         inherited = [name for name in os.environ if name.startswith(("SLURM_", "SRUN_"))]
-        hidden = set(inherited).difference(_OF_THE_CLUSTER) if "SLURM_JOB_ID" in inherited else ()
+        hidden = (
+            set(inherited).difference(_CLUSTER_VARIABLES) if "SLURM_JOB_ID" in inherited else ()
+        )
         flags = [
             f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}")
             for key, value in self.parameters["additional_parameters"].items()
@@ -140,38 +169,51 @@ class _Executor(SlurmExecutor):
         return ["env", *(f"--unset={name}" for name in hidden), *sbatch]
 
 
-def _parse(option: str) -> tuple[str | None, str, str | bool]:
+class _SbatchOption(NamedTuple):
+    role: str | None  # None for all roles
+    key: str
+    value: str | bool  # True for a flag
+
+
+def _parse(option: str) -> _SbatchOption:
     parts = _OPTION.fullmatch(option)
     if parts is None or not option.isprintable():
         raise InputError(f"--slurm {option}: should be [ROLE:]KEY=VALUE, such as ack:partition=gpu")
-    if (key := parts["key"].replace("-", "_")) in _OWN_OPTIONS:
+    key = parts["key"].replace("-", "_")
+    if key in _OWN_OPTIONS:
         raise InputError(f"--slurm {option}: the launcher needs this option for itself")
-    return parts["role"], key, parts["value"] or True
+    return _SbatchOption(parts["role"], key, parts["value"] or True)
 
 
 class _Submission:
     """A role's job, which is submitted again for as long as the controller does not answer."""
 
     def __init__(
-        self, job: RoleJob, executor: _Executor, clusters: str, queue_of: Callable[[str], Queue]
+        self,
+        job: RoleJob,
+        executor: _Executor,
+        clusters: str,
+        queue_of: Callable[[str], SlurmQueue],
     ) -> None:
-        self._job, self._executor = job, executor
-        self._clusters, self._queue_of = clusters, queue_of
+        self._job = job
+        self._executor = executor
+        self._clusters = clusters
+        self._queue_of = queue_of
         self._stopping = False
         self._submitted = self._submit()
 
-    def poll(self) -> News:
+    def poll(self) -> JobOutput:
         is_answering = self._queue_of(self._clusters).is_answering()
         if self._submitted:
             return self._submitted.poll()
         if self._stopping:
-            return [], Ending.of(STOPPED, 0)
+            return JobOutput([], Ending.of(STOPPED))
         if is_answering:
             try:
                 self._submitted = self._submit()
             except (InputError, OSError) as error:
-                return [f"error: {describe(error)}"], Ending("refused", "could not start")
-        return [], None
+                return JobOutput([f"error: {describe(error)}"], COULD_NOT_START)
+        return JobOutput([])
 
     def stop(self) -> None:
         self._stopping = True
@@ -179,9 +221,10 @@ class _Submission:
             self._submitted.stop()
 
     def kill(self) -> None:
-        """Slurm does, a while after scancel."""
+        """Do nothing: Slurm itself kills a job a while after scancel."""
 
     def _submit(self) -> "_SlurmJob | None":
+        """Return the queued job, or None if the controller did not answer."""
         name = self._job.name
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # submitit prints what it raises.
@@ -200,43 +243,53 @@ class _Submission:
 
 
 class _SlurmJob:
-    def __init__(self, name: str, job_id: str, log_file: Path, queue: Queue) -> None:
-        self._name, self._id, self._log_file, self._queue = name, job_id, log_file, queue
-        self._read, self._reason, self._stopping = 0, "None", False
+    """A job that Slurm has accepted, followed through squeue and through its log file."""
+
+    def __init__(self, name: str, job_id: str, log_file: Path, queue: SlurmQueue) -> None:
+        self._name = name
+        self._id = job_id
+        self._log_file = log_file
+        self._queue = queue
+        self._bytes_read = 0
+        self._reason = NO_REASON
+        self._stopping = False
         queue.add(job_id)
 
-    def poll(self) -> News:
+    def poll(self) -> JobOutput:
         ending = self._ending()
-        return self._new_lines(), ending
+        return JobOutput(self._new_lines(), ending)
 
     def stop(self) -> None:
         self._stopping = True
         self._queue.cancel(self._id)
 
     def _ending(self) -> Ending | None:
-        told = None
+        reported = None
         with contextlib.suppress(OSError, DamagedFileError):
-            told = Ending(**read_json(ending_file(self._log_file.parent, self._id)))
-        if told and (self._stopping or told.cause == "done"):
-            return told
+            reported = Ending.from_json(read_json(ending_file(self._log_file.parent, self._id)))
+        if reported and (self._stopping or reported.cause == Cause.DONE):
+            return reported
         # Only Slurm knows why a role was stopped, and whether its job will be requeued.
         state, reason = self._queue.state_and_reason(self._id)
-        if state == "PENDING" and reason not in ("None", self._reason):
+        if state == "PENDING" and reason not in (NO_REASON, self._reason):
             log.info(f"{self._name} waits in the queue ({reason})")
         self._reason = reason
-        if told and state in ("FAILED", "FORGOTTEN"):  # The launcher may have been suspended.
-            return replace(told, cause="evicted") if told.cause == "stopped" else told
+        if reported and state in ("FAILED", FORGOTTEN):  # The launcher may have been suspended.
+            was_stopped = reported.cause == Cause.STOPPED
+            return replace(reported, cause=Cause.EVICTED) if was_stopped else reported
         ending = _ENDINGS.get(state)
-        return ending and replace(ending, seconds=told.seconds if told else 0)
+        if ending and reported:
+            return replace(ending, seconds=reported.seconds)
+        return ending
 
     def _new_lines(self) -> list[str]:
         try:
             with self._log_file.open("rb") as file:
-                file.seek(self._read)
+                file.seek(self._bytes_read)
                 whole, newline, _ = file.read().rpartition(b"\n")
         except OSError:  # There is none until the job runs.
             return []
-        self._read += len(whole + newline)
+        self._bytes_read += len(whole + newline)
         lines = whole.decode(errors="replace").splitlines()
         if self._stopping:  # srun complains of a job that is cancelled as it starts.
             lines = [line for line in lines if not line.startswith("srun: ")]

@@ -14,37 +14,45 @@ from submitit.helpers import Checkpointable
 
 from utils.errors import DamagedFileError
 from utils.files import read_json, write_json
-from utils.iota.launch.contract import STOPPED, Ending, Order
+from utils.iota.launch.contract import STOPPED, Cause, Ending, RoleSpec
 from utils.iota.launch.local import RoleProcess
 from utils.log import say
 
-_PAUSE = 0.1
+_POLL_SECONDS = 0.1
 
 
 def ending_file(folder: Path, job_id: str) -> Path:
+    """Return the file in which a job tells the launcher how its role ended."""
     return folder / f"{job_id}_ending.json"
 
 
 class _Lease:
-    """A file that the launcher keeps rewriting. It holds each role's order, up to date."""
+    """A file that the launcher keeps rewriting. It holds each role's spec, up to date."""
 
     def __init__(self, path: Path, patience: float) -> None:
-        self._path, self._patience = path, patience
-        self._renewed = time.monotonic()
-        self.content: dict[str, Any] = {}
+        self._path = path
+        self._patience = patience
+        self._renewed_at = time.monotonic()
+        self._content: dict[str, Any] = {}
         self.is_renewed = False
 
     def holds(self) -> bool:
+        """Read the file again, and return whether it has changed within `patience` seconds."""
         with contextlib.suppress(OSError, DamagedFileError):
-            if (content := read_json(self._path)) != self.content:
-                self.is_renewed = bool(self.content)
-                self.content, self._renewed = content, time.monotonic()
-        return time.monotonic() - self._renewed < self._patience
+            content = read_json(self._path)
+            if content != self._content:
+                self.is_renewed = bool(self._content)
+                self._content = content
+                self._renewed_at = time.monotonic()
+        return time.monotonic() - self._renewed_at < self._patience
+
+    def spec_of(self, role: str) -> RoleSpec:
+        return RoleSpec(**self._content["orders"][role])
 
 
 @dataclass
 class RoleJob(Checkpointable):
-    """When Slurm requeues it, it is called again as it was. The run's state is in the run."""
+    """The callable that submitit runs in a job. It has no state, so a requeue calls it as it is."""
 
     name: str
     role: str
@@ -52,7 +60,8 @@ class RoleJob(Checkpointable):
     patience: float
 
     def __call__(self) -> None:
-        job_id, signals = JobEnvironment().job_id, set[int]()
+        job_id = JobEnvironment().job_id
+        signals: set[int] = set()
         path = ending_file(self.lease.parent, job_id)
         path.unlink(missing_ok=True)
         # submitit's own handler requeues at once. The role must save first.
@@ -61,20 +70,21 @@ class RoleJob(Checkpointable):
         say(f"{self.name} runs on {socket.gethostname()}, as job {job_id}")
         ending = self._run(signals)
         write_json(path, asdict(ending))
-        if signal.SIGUSR2 in signals and ending.cause == "stopped":
-            say(f"{self.name} must give up its place; requeuing job {job_id}")
+        if signal.SIGUSR2 in signals and ending.cause == Cause.STOPPED:
+            say(f"{self.name} must give up its node; requeuing job {job_id}")
             signal.signal(signal.SIGUSR2, requeue)
             signal.raise_signal(signal.SIGUSR2)
-        sys.exit(ending.cause != "done")
+        sys.exit(0 if ending.cause == Cause.DONE else 1)
 
     def _run(self, signals: set[int]) -> Ending:
-        lease, process = _Lease(self.lease, self.patience), None
+        lease = _Lease(self.lease, self.patience)
+        process = None
         while True:
             stopping = bool(signals) or not lease.holds()
             if process is None and stopping:
-                return Ending.of(STOPPED, 0)
+                return Ending.of(STOPPED)
             if process is None and lease.is_renewed:  # The launcher may have died long ago.
-                process = RoleProcess(Order(**lease.content["orders"][self.role]))
+                process = RoleProcess(lease.spec_of(self.role))
             if process is not None:
                 if stopping:
                     process.stop()
@@ -83,4 +93,4 @@ class RoleJob(Checkpointable):
                     say(line)
                 if ending:
                     return ending
-            time.sleep(_PAUSE)
+            time.sleep(_POLL_SECONDS)

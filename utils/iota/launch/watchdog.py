@@ -15,14 +15,14 @@ from utils.log import Throttle
 
 PIPE_VARIABLE = "IOTA_WATCHDOG_FD"
 ALARM = signal.SIGRTMIN
-"""Makes a role show where each of its threads is, and end. That needs no interpreter lock."""
+"""This signal makes a role dump its threads' stacks and end, without the interpreter lock."""
 
 _SECONDS_BETWEEN_FEEDS = 1.0
 _PIPE_CAPACITY = 2**16
 
 
 class Watchdog:
-    """The role's side: it is to be ended once it has not been fed for `seconds`; with 0, never."""
+    """Asks the parent to end this role if `feed` is not called for `seconds`; with 0, never."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -41,7 +41,7 @@ class Watchdog:
 
 
 class HangMonitor:
-    """The parent's side. The role inherits `write_end`, and finds it in `PIPE_VARIABLE`."""
+    """Times a role's Watchdog from its parent. The role finds `write_end` in `PIPE_VARIABLE`."""
 
     def __init__(self) -> None:
         read_end, self.write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -50,7 +50,7 @@ class HangMonitor:
         self._deadline = math.inf  # Loading the data is not timed.
 
     def seconds_overdue(self) -> float:
-        """Returns how long ago the role should have been fed, which is negative if it has been."""
+        """Return how long ago the role should have been fed, which is negative if it has been."""
         if reports := self._reader.read(_PIPE_CAPACITY):
             seconds = float(reports.split()[-1])
             self._deadline = running_seconds() + seconds + _SECONDS_BETWEEN_FEEDS

@@ -1,212 +1,166 @@
-"""SYN owns the weights: it reduces updates, steps and broadcasts, and alone keeps the records."""
+"""SYN owns the weights: it reduces updates, steps and broadcasts, and alone keeps the records.
+
+An update goes through `_reduce`, `_fault_of`, `_apply` and `_publish`, in that order.
+"""
 
 import contextlib
 import math
 import time
 from dataclasses import asdict
-from typing import Any
 
 from utils.clock import running_seconds
-from utils.config.watcher import ConfigWatcher
 from utils.errors import DamagedFileError, NotFiniteError
-from utils.files import write_json
-from utils.iota.messages import CPU_SECONDS, Origin
-from utils.iota.pace import Pace
+from utils.iota.messages import CPU_SECONDS, Origin, new_cpu_seconds, record_metrics
 from utils.iota.retry import retrying
 from utils.iota.syn.cleanup import Sweeper
 from utils.iota.syn.inbox import Inbox
-from utils.iota.syn.reports import ReportReader, add_metrics
+from utils.iota.syn.live_config import LiveConfig
+from utils.iota.syn.reports import ReportReader
 from utils.iota.syn.resuming import ResumeState, resume
+from utils.iota.syn.status_writer import RateMeter, StatusWriter
 from utils.iota.validation import validation_reports
 from utils.log import Throttle, log
 from utils.metrics import Metric
 from utils.signals import StopSignals
 from utils.sync.broadcast import Broadcast
-from utils.sync.directory import DELAY_ADVICE, Stamp
-from utils.sync.effort import new_cpu_seconds
-from utils.sync.heartbeat import NO_VALIDATION_DATA, LivenessMonitor, State
+from utils.sync.directory import Stamp
+from utils.sync.liveness import DELAY_ADVICE, LivenessMonitor
+from utils.sync.states import Activity, Awaited, Phase, State
 from utils.train.checkpoint import Checkpoint
 from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.optimization.stepper import Stepper
 from utils.train.optimization.update import Update
-from utils.train.run import Limits, Run, edit_heading
+from utils.train.run import Limits, Run
 from utils.train.run.folder import BUNDLE_FILE
 from utils.train.summaries.event_writer import EventWriter
 from utils.train.task import NoDataError
 from utils.train.weights import Weights, state_of, weights_of, weights_sha256
 
 _WEIGHTS_KEPT = 3
-_EDITS_KEPT = 100
 _NOT_FINITE_IN_A_ROW = 50
+_SECONDS_BETWEEN_POLLS = 0.2  # of the config file, the heartbeats and the reports
+_SECONDS_BETWEEN_STATUSES = 1.0
 _SECONDS_TO_RETRY = 1.0  # when asked to stop
 
 
 class Syn:
-    """Any file operation in `step` may fail; the next call then takes up from there."""
+    """The parameter server of a run, driven by calls of `step`, `outcome` and at last `close`.
+
+    Any file operation in `step` may fail; the next call then takes up from there.
+    """
+
+    _events: EventWriter
+    _writer: CheckpointWriter
+    _lineage: list[Stamp]  # the published weights that are kept, oldest first
 
     def __init__(self, run: Run, limits: Limits) -> None:
-        self.run, self._limits = run, limits
+        self.run = run
+        self._limits = limits
         self._stepper = Stepper(run.task)
         run.check_before_starting()  # Bad input is refused before anything is changed.
         run.directory.create()
-        timeout = run.iota.heartbeat_timeout
-        self._census = LivenessMonitor(run.directory, timeout)
+        self._liveness = LivenessMonitor(run.directory, run.iota.heartbeat_timeout)
         self._ownership = run.claim("syn")
-        self._epoch = self._ownership.epoch
         self.heartbeat = self._ownership.heartbeat
         try:
-            about_load_dir = run.check_before_starting()[1]
-            run.directory.establish(run.identity)
-            past = resume(run, self._stepper)
-            run.take_folder(is_new=not past.config)
-            self._tally, self._lineage = past.tally, past.lineage
-            self._writer = CheckpointWriter(run, self._ownership, past.checkpoint)
-            self._curves = EventWriter(
-                run.tensorboard, run.task.name, self.version, self._tally.totals
-            )
-            scored = past.checkpoint.progress.get("scored_version", 0) if past.checkpoint else 0
-            self._referee = ReportReader(run, self._curves, self._writer, self._checkpoint, scored)
-            self._referee.publish_best(self._writer.adopt_best())
-            if past.config:
-                self._writer.pin("start", self.version, self._current_checkpoint)
-            self._census.refresh()
+            _, about_load_dir = run.check_before_starting()
+            resumed = self._take_up_run()
         except BaseException:
             self._ownership.close()
             raise
 
-        self._inbox = Inbox(run.directory, self._tally, run.task.device)
+        self._inbox = Inbox(run.directory, self._counters, run.task.device)
         self._sweeper = Sweeper(run)
-        self._steps, self._updates = Pace(self.version), Pace(self._tally.applied)
-        self._often, self._rarely = Throttle(0.2), Throttle(timeout)
-        self._started = time.monotonic()
-        self._saved_at = self._summarised_at = -math.inf
+        self._is_poll_due = Throttle(_SECONDS_BETWEEN_POLLS)
+        self._is_weights_check_due = Throttle(run.iota.heartbeat_timeout)
+        self._started_at = time.monotonic()
+        self._saved_at = -math.inf
+        self._status_written_at = -math.inf
         self._ended_at: float | None = None
-        self._is_published = self._is_settled = False
-        self._said: set[str] = set()
-        self.heartbeat.effort.begin()
+        self._is_published = False
+        self._is_all_saved = False
+        self._has_warned_of_delay = False
+        self._warned_min_counts: set[int] = set()
+        self.heartbeat.meter.restart_clocks()
 
-        log.info(
-            f"resuming the run at step {self.version}" if past.config else "starting a new run"
+        self._log_start(resumed, about_load_dir)
+        self._live_config = LiveConfig(run, self._events, resumed, self.version)
+        self._status = StatusWriter(
+            run=run,
+            ownership=self._ownership,
+            counters=self._counters,
+            inbox=self._inbox,
+            events=self._events,
+            checkpoints=self._writer,
+            live_config=self._live_config,
+            liveness=self._liveness,
+            step_rate=RateMeter(self.version),
+            update_rate=RateMeter(self._counters.applied),
         )
-        if about_load_dir:
-            log.info(about_load_dir)
-        if limits.steps is not None and 0 < limits.steps <= self.version:
-            log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
-        self._watcher = ConfigWatcher(run.config)
-        self._waiting_edit: dict[str, Any] = {}
-        self._resume_config(past)
 
     @property
     def version(self) -> int:
+        """The number of optimizer steps that the run has taken."""
         return self._stepper.steps
 
     def step(self) -> bool:
-        """Returns whether there was anything to do."""
-        if self._often() or self.run.task.repeatable:
-            if self._follow_config():
-                self._is_published, self._summarised_at = False, -math.inf
-            self._take_census()
-            self._referee.read_reports()
+        """Do whatever is due without waiting, and return whether the optimizer took a step."""
+        if self._is_poll_due() or self.run.task.repeatable:
+            self._poll()
         if self._ended_at is None and self._limit_reached():
-            self._ended_at, self._is_published = running_seconds(), False
+            self._ended_at = running_seconds()
+            self._is_published = False
         stepped = self._is_published and self._ended_at is None and self._reduce()
-        if self._is_published and not stepped and self._rarely():
+        if self._is_published and not stepped and self._is_weights_check_due():
             self._is_published = self._are_weights_whole()
         if not self._is_published:
             self._publish()
-        if time.monotonic() - self._summarised_at >= 1:
+        if time.monotonic() - self._status_written_at >= _SECONDS_BETWEEN_STATUSES:
             self._write_status()
-            self._sweeper.sweep(self._census)
+            self._sweeper.sweep(self._liveness)
         if time.monotonic() - self._saved_at >= self.run.task.settings.train.checkpoint_seconds:
-            self._save()
+            self._save_checkpoint()
         return stepped
 
     def outcome(self, signals: StopSignals | None = None) -> State | None:
-        """How the run ended, once it has, its last weights are scored, and all is saved."""
+        """Return how the run ended, once its last weights are scored and saved; until then None."""
         self._require_finite_updates()
         if self._ended_at is None or not self._is_published:
             return None
-        if self._referee.scored_version < self.version:
-            awaited = {self._census.beats[tst]["waiting_for"] for tst in self._census.alive("tst")}
+        if self._reports.scored_version < self.version:
+            awaited = {self._liveness.beats[tst].waiting_for for tst in self._liveness.alive("tst")}
+            can_tst_score = bool(awaited - {Awaited.VALIDATION_DATA})
             in_time = running_seconds() - self._ended_at < self.run.iota.final_test_seconds
-            if awaited - {NO_VALIDATION_DATA} and (in_time or self.run.task.repeatable):
-                self.heartbeat.doing = "waiting for TST to score the last weights"
+            if can_tst_score and (in_time or self.run.task.repeatable):
+                self.heartbeat.doing = Phase.WAITING_FOR_TST
                 return None
-            if NO_VALIDATION_DATA not in awaited:
+            if Awaited.VALIDATION_DATA not in awaited:
                 self._score_last_weights(signals)
-        self._settle()  # Here, unlike in `close`, a full disk can be waited out.
-        self._is_settled = True
+        self._save_all()  # Here, unlike in `close`, a full disk can be waited out.
+        self._is_all_saved = True
         return self._limit_reached()
 
     def close(self, state: State) -> None:
-        """A clean stop, from which the next SYN goes on exactly."""
+        """Stop cleanly, so that the next SYN goes on from exactly here."""
         self.heartbeat.doing = state
         try:
-            if not self._is_settled:
-                retrying(self._settle, self.run, _SECONDS_TO_RETRY)
+            if not self._is_all_saved:
+                retrying(self._save_all, self.run, _SECONDS_TO_RETRY)
             digest = weights_sha256(weights_of(self.run.task))
-            retrying(lambda: self._write_status(weights_sha256=digest), self.run, _SECONDS_TO_RETRY)
+            retrying(lambda: self._write_status(digest), self.run, _SECONDS_TO_RETRY)
             log.info(f"{state} at step {self.version}; saved in {self.run.checkpoints.folder}")
         finally:
-            self._curves.close()
+            self._events.close()
             self.heartbeat.stop(state)
 
-    def _require_finite_updates(self) -> None:
-        """The weights stand still while updates are rejected, so it would go on for ever."""
-        streaks = self._inbox.not_finite
-        if not streaks or self._inbox.pending or self._ended_at is not None:
-            return
-        shortest = min((streaks[ack] for ack in self._census.alive("ack")), default=0)
-        if shortest >= _NOT_FINITE_IN_A_ROW:
-            self._settle()
-            self._write_status()
-            raise NotFiniteError(
-                f"each ACK's last {_NOT_FINITE_IN_A_ROW} updates for step {self.version + 1} "
-                "were not finite"
-            )
-
-    def _settle(self) -> None:
-        self._ownership.require()
-        self._referee.read_reports()
-        self._flush_curves()
-        self._publish()
-        self._save()
-        if (self.run.folder / BUNDLE_FILE).exists():  # The Learner's would be out of date.
-            self._writer.write_bundle(self._current_checkpoint())
-
-    def _score_last_weights(self, signals: StopSignals | None) -> None:
-        """Stand in for a TST that is absent or late, so that they can become the best."""
-        self._settle()
-        if self._referee.scored_version >= self.version:
-            return
-        self.heartbeat.doing = "scoring the last weights"
-        identity = self.run.identity
-        origin = Origin(identity.run_id, identity.model_hash, self._epoch, self.version)
-        reports = []
-        interruptible = signals.interruptible() if signals else contextlib.nullcontext()
-        with interruptible, contextlib.suppress(NoDataError):
-            reports = list(validation_reports(self.run, origin))
-        for report in reports:
-            self._referee.judge(report)
-
-    def _limit_reached(self) -> State | None:
-        minutes, steps = self._limits.minutes, self._limits.steps
-        if steps is not None and self.version >= steps:
-            return "finished"
-        if minutes is not None and time.monotonic() - self._started >= 60 * minutes:
-            return "out of time"
-        return None
-
-    def _take_census(self) -> None:
-        if self._census.is_due() or self.run.task.repeatable:
-            self._census.refresh()
-        if self._census.delay:
-            self._say_once(f"heartbeats arrive in bursts. {DELAY_ADVICE}")
+    # From updates to a broadcast.
 
     def _reduce(self) -> bool:
-        inbox, iota, acks = self._inbox, self.run.iota, self._census.alive("ack")
+        """Collect new updates, and step on them if there are enough. Returns whether it did."""
+        inbox, iota = self._inbox, self.run.iota
+        acks = self._liveness.alive("ack")
         inbox.collect(self._fault_of)
-        self.heartbeat.doing = "training" if acks else "waiting for an ACK"
+        self.heartbeat.doing = Phase.TRAINING if acks else Phase.WAITING_FOR_ACK
         max_wait = math.inf if self.run.task.repeatable else iota.max_wait_seconds
         stepped = inbox.is_ready(iota.min_update_count, acks, max_wait) and self._apply()
         # Rejections are committed with the next step, if one is on its way.
@@ -214,28 +168,8 @@ class Syn:
             self._is_published = False
         return stepped
 
-    def _apply(self) -> bool:
-        inbox, pending = self._inbox, list(self._inbox.pending.values())
-        version, rate = self.version, self._stepper.learning_rate
-        try:
-            with self.heartbeat.effort.spent("working"):
-                norms = self._stepper.step(inbox.updates())
-        except NotFiniteError as error:
-            inbox.roll_back(str(error))
-            return False
-        inbox.mark_applied(self.version)
-        self.heartbeat.effort.count_one()
-        if len(pending) < (count := self.run.iota.min_update_count):
-            self._say_once(f"too few ACKs for {count} updates a step; going on with fewer")
-        for origin, update in pending:
-            add_metrics(self._curves, "train", update.metrics)
-            self._curves.add("iota", {"staleness": Metric(version - origin.version, 1)})
-        self._curves.add("iota", {"updates_per_step": Metric(len(pending), 1)})
-        self._curves.add("optimizer", {"learning_rate": Metric(rate, 1)})
-        self._curves.add("optimizer/grad_norm", {k: Metric(norm, 1) for k, norm in norms.items()})
-        return True
-
     def _fault_of(self, origin: Origin, update: Update) -> str | None:
+        """Return the reason to reject an update, or None if it is good."""
         if origin.run_id != self.run.identity.run_id:
             return "wrong run"
         if origin.model_hash != self.run.identity.model_hash:
@@ -247,33 +181,57 @@ class Syn:
             return "stale"
         return self._stepper.fault_of(update)
 
+    def _apply(self) -> bool:
+        """Take an optimizer step on the pending updates. Returns False if it was rolled back."""
+        pending = list(self._inbox.pending.values())
+        old_version = self.version
+        rate = self._stepper.learning_rate
+        try:
+            with self.heartbeat.meter.timing(Activity.WORKING):
+                norms = self._stepper.step(self._inbox.updates())
+        except NotFiniteError as error:
+            self._inbox.roll_back(str(error))
+            return False
+        self._inbox.mark_applied(self.version)
+        self.heartbeat.meter.count_one()
+        min_count = self.run.iota.min_update_count
+        if len(pending) < min_count and min_count not in self._warned_min_counts:
+            log.warning(f"too few ACKs for {min_count} updates a step; going on with fewer")
+            self._warned_min_counts.add(min_count)
+        for origin, update in pending:
+            record_metrics(self._events, "train", update.metrics)
+            self._events.add("iota", {"staleness": Metric(old_version - origin.version, 1)})
+        self._events.add("iota", {"updates_per_step": Metric(len(pending), 1)})
+        self._events.add("optimizer", {"learning_rate": Metric(rate, 1)})
+        self._events.add("optimizer/grad_norm", {k: Metric(norm, 1) for k, norm in norms.items()})
+        return True
+
     def _publish(self) -> None:
-        """The commit: until this is on the disk, no update counts as applied or rejected."""
-        run, stamp = self.run, Stamp(self._epoch, self.version)
-        earlier, live = (
-            [other for other in self._lineage if other != stamp],
-            run.config.of_kind("live"),
-        )
-        self._tally.stated = {k: v for k, v in self._watcher.stated.items() if k in live}
+        """Broadcast the weights. Until this commit, no update counts as applied or rejected."""
+        run = self.run
+        stamp = Stamp(self._ownership.epoch, self.version)
+        earlier = [other for other in self._lineage if other != stamp]
+        parent = earlier[-1] if earlier else None
+        self._counters.stated = self._live_config.stated_live_keys()
         self._ownership.require_sync_directory()
         Broadcast(
-            run.identity,
-            stamp,
-            earlier[-1] if earlier else None,
-            self._tally,
-            live,
-            self._ended_at is not None,
-            state_of(run.task),
-            run.code,
+            identity=run.identity,
+            stamp=stamp,
+            parent=parent,
+            tally=self._counters,
+            live=run.config.of_kind("live"),
+            is_last=self._ended_at is not None,
+            weights=state_of(run.task),
+            code=run.code,
         ).write(run.directory)
         self._lineage = [*earlier, stamp][-_WEIGHTS_KEPT:]
         self._ownership.require_sync_directory()
-        self._inbox.clear_away(up_to=earlier[-1].version if earlier else -1)
+        self._inbox.clear_away(up_to=parent.version if parent else -1)
         self._sweeper.drop_weights_but(self._lineage)
         self._is_published = True
 
     def _are_weights_whole(self) -> bool:
-        """If not, the ACKs never learn that their updates were applied, and wait for ever."""
+        """Read the last broadcast back. If it is damaged, the ACKs would wait for it for ever."""
         try:
             Broadcast.read(self.run.directory, self._lineage[-1])
         except (DamagedFileError, FileNotFoundError):
@@ -282,11 +240,104 @@ class Syn:
             return False
         return True
 
+    # Starting and ending.
+
+    def _take_up_run(self) -> ResumeState:
+        """Load what the last writer left, and open the run's checkpoints and event file."""
+        run = self.run
+        run.directory.establish(run.identity)
+        resumed = resume(run, self._stepper)
+        run.take_folder(is_new=resumed.is_new_run)
+        self._counters = resumed.counters
+        self._lineage = resumed.lineage
+        self._writer = CheckpointWriter(run, self._ownership, resumed.checkpoint)
+        self._events = EventWriter(
+            run.tensorboard, run.task.name, self.version, self._counters.totals
+        )
+        self._reports = ReportReader(
+            run, self._events, self._writer, self._checkpoint, resumed.scored_version
+        )
+        self._reports.publish_best(self._writer.adopt_best())
+        if not resumed.is_new_run:
+            self._writer.pin("start", self.version, self._current_checkpoint)
+        self._liveness.refresh()
+        return resumed
+
+    def _log_start(self, resumed: ResumeState, about_load_dir: str) -> None:
+        if resumed.is_new_run:
+            log.info("starting a new run")
+        else:
+            log.info(f"resuming the run at step {self.version}")
+        if about_load_dir:
+            log.info(about_load_dir)
+        if self._limits.steps is not None and 0 < self._limits.steps <= self.version:
+            log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
+
+    def _limit_reached(self) -> State | None:
+        minutes, steps = self._limits.minutes, self._limits.steps
+        if steps is not None and self.version >= steps:
+            return State.FINISHED
+        if minutes is not None and time.monotonic() - self._started_at >= 60 * minutes:
+            return State.OUT_OF_TIME
+        return None
+
+    def _share_done(self) -> float | None:
+        """Return how far the run is towards its nearest limit, or None if it has no limit."""
+        shares = []
+        if self._limits.minutes:
+            shares.append((time.monotonic() - self._started_at) / (60 * self._limits.minutes))
+        if self._limits.steps:
+            shares.append(self.version / self._limits.steps)
+        return min(1.0, max(shares)) if shares else None
+
+    def _require_finite_updates(self) -> None:
+        """End a run that has diverged: its weights no longer change, so it would never recover."""
+        streaks = self._inbox.not_finite
+        if not streaks or self._inbox.pending or self._ended_at is not None:
+            return
+        shortest = min((streaks[ack] for ack in self._liveness.alive("ack")), default=0)
+        if shortest >= _NOT_FINITE_IN_A_ROW:
+            self._save_all()
+            self._write_status()
+            raise NotFiniteError(
+                f"each ACK's last {_NOT_FINITE_IN_A_ROW} updates for step {self.version + 1} "
+                "were not finite"
+            )
+
+    def _score_last_weights(self, signals: StopSignals | None) -> None:
+        """Stand in for a TST that is absent or late, so that the last weights can be the best."""
+        self._save_all()
+        if self._reports.scored_version >= self.version:
+            return
+        self.heartbeat.doing = Phase.SCORING
+        identity = self.run.identity
+        origin = Origin(identity.run_id, identity.model_hash, self._ownership.epoch, self.version)
+        reports = []
+        interruptible = signals.interruptible() if signals else contextlib.nullcontext()
+        with interruptible, contextlib.suppress(NoDataError):
+            reports = list(validation_reports(self.run, origin))
+        for report in reports:
+            self._reports.record_evaluation(report)
+
+    # Keeping the records.
+
+    def _poll(self) -> None:
+        """Take in config edits, heartbeats and reports."""
+        if self._live_config.follow(self.version, keep_weights=self._pin_before_edit):
+            self._is_published = False
+            self._status_written_at = -math.inf
+        if self._liveness.is_due() or self.run.task.repeatable:
+            self._liveness.refresh()
+        if self._liveness.delay and not self._has_warned_of_delay:
+            log.warning(f"heartbeats arrive in bursts. {DELAY_ADVICE}")
+            self._has_warned_of_delay = True
+        self._reports.read_reports()
+
     def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
         progress = {
-            "tally": asdict(self._tally),
-            "cpu_seconds": self._tally.totals.get(CPU_SECONDS, 0.0),
-            "scored_version": self._referee.scored_version,
+            "tally": asdict(self._counters),
+            "cpu_seconds": self._counters.totals.get(CPU_SECONDS, 0.0),
+            "scored_version": self._reports.scored_version,
         }
         return self.run.checkpoint(steps, weights, progress)
 
@@ -295,77 +346,27 @@ class Syn:
         checkpoint.optimizer = self._stepper.optimizer_state()
         return checkpoint
 
-    def _save(self) -> None:
+    def _pin_before_edit(self) -> None:
+        self._writer.pin("edit", self.version, self._current_checkpoint)
+
+    def _save_checkpoint(self) -> None:
         self._writer.save_latest(self._current_checkpoint())
         self._saved_at = time.monotonic()
 
-    def _resume_config(self, past: ResumeState) -> None:
-        """A new command's `--set` is later than any edit. After a restart, the edits are later."""
-        run = self.run
-        if past.tally.command_id == run.config.command_id:
-            self._watcher.take_up(run.config, past.tally.stated)
-            run.apply_live(past.config, heading=None)
-        self._record_edits(run.edits_since(past.config, past.code, self.version))
-        past.tally.command_id = run.config.command_id
-
-    def _follow_config(self) -> bool:
-        """Put an edit of the file in force, and return whether there was one.
-
-        The edit waits until the weights before it are safe in a checkpoint.
-        """
-        if edited := self._watcher.edited(self.run.config.taking("live", self._waiting_edit)):
-            self._waiting_edit = edited.of_kind("live")
-        if not self._waiting_edit:
-            return False
-        self._writer.pin("edit", self.version, self._current_checkpoint)
-        self._record_edits(self.run.apply_live(self._waiting_edit, edit_heading(self.version)))
-        self._waiting_edit = {}
-        return True
-
-    def _record_edits(self, changes: list[str]) -> None:
-        for change in changes:
-            self._tally.history.append((self.version, change))
-            self._curves.note_edit(change, self.version)
-        del self._tally.history[:-_EDITS_KEPT]
-
-    def _write_status(self, **more: str) -> None:
-        now, limits, tally = time.monotonic(), self._limits, self._tally
-        self._summarised_at = now
-        self._flush_curves()
-        shares = [(now - self._started) / (60 * limits.minutes)] if limits.minutes else []
-        shares += [self.version / limits.steps] if limits.steps else []
-        status = {
-            "syn": self.run.process_id,
-            "task": self.run.task.name,
-            "doing": self.heartbeat.doing,
-            "epoch": self._epoch,
-            "version": self.version,
-            "updates_applied": tally.applied,
-            "updates_rejected": sum(tally.rejected.values()),
-            "updates_pending": len(self._inbox.pending),
-            "rejections": tally.rejected,
-            "rejections_since_step": self._inbox.rejected_since_step,
-            "steps_per_second": self._steps.per_second(self.version),
-            "updates_per_second": self._updates.per_second(tally.applied),
-            "share_done": min(1.0, max(shares)) if shares else None,
-            "figures": {k: v for k, v in self._curves.latest.items() if math.isfinite(v)},
-            "best": self._writer.best,
-            "task_code": asdict(self.run.code),
-            "config": dict(self.run.config.values),
-            "live_keys": list(self.run.config.of_kind("live")),
-            "config_history": tally.history,
-            "config_warnings": self._watcher.warnings,
-            "heartbeat_timeout": self.run.iota.heartbeat_timeout,
-            "delay": self._census.delay,
-        }
+    def _save_all(self) -> None:
         self._ownership.require()
-        write_json(self.run.directory.status_file, status | more, indent=None)
+        self._reports.read_reports()
+        self._flush_events()
+        self._publish()
+        self._save_checkpoint()
+        if (self.run.folder / BUNDLE_FILE).exists():  # The Learner's would be out of date.
+            self._writer.write_bundle(self._current_checkpoint())
 
-    def _flush_curves(self) -> None:
-        add_metrics(self._curves, "iota", {CPU_SECONDS: Metric(new_cpu_seconds())})
-        self._curves.flush(self.version)
+    def _write_status(self, digest: str | None = None) -> None:
+        self._status_written_at = time.monotonic()
+        self._flush_events()
+        self._status.write(self.version, self._share_done(), weights_sha256=digest)
 
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            log.warning(text)
-            self._said.add(text)
+    def _flush_events(self) -> None:
+        record_metrics(self._events, "iota", {CPU_SECONDS: new_cpu_seconds()})
+        self._events.flush(self.version)

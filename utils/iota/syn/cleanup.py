@@ -6,47 +6,58 @@ from pathlib import Path
 
 from utils.files import temporaries_in
 from utils.sync.directory import Stamp
-from utils.sync.heartbeat import LivenessMonitor
+from utils.sync.liveness import LivenessMonitor
 from utils.train.run import Run
 
-_DEAD_KEPT, _DEAD_TIMEOUTS = 8, 6
-"""Heartbeats of so many dead processes stay for `iota_status`, for so many time-outs."""
+# The heartbeats of this many dead processes stay for `iota_status`, for this many time-outs.
+_DEAD_KEPT = 8
+_DEAD_TIMEOUTS = 6
 
 
 class Sweeper:
+    """Deletes old weights, the heartbeats of dead processes, and half-written files."""
+
     def __init__(self, run: Run) -> None:
-        self._directory = directory = run.directory
+        directory = run.directory
+        self._directory = directory
         self._timeout = run.iota.heartbeat_timeout
         self._only_syn_writes = {directory.weights, directory.rejected, run.checkpoints.folder}
         self._shared = {directory.root, *directory.folders, run.task.store.folder}
-        self._first_seen: dict[tuple[Path, int], float] = {}
+        self._first_seen: dict[tuple[Path, int], float] = {}  # by path and size
 
     def drop_weights_but(self, kept: list[Stamp]) -> None:
         for stamp in self._directory.stamps():
             if stamp not in kept and stamp < max(kept):
                 (self._directory.weights / stamp.file_name).unlink(missing_ok=True)
 
-    def sweep(self, census: LivenessMonitor) -> None:
-        self._drop_the_dead(census)
+    def sweep(self, liveness: LivenessMonitor) -> None:
+        self._drop_dead_heartbeats(liveness)
         self._drop_temporaries()
 
-    def _drop_the_dead(self, census: LivenessMonitor) -> None:
-        dead = sorted((key for key in census.beats if not census.is_alive(key)), key=census.silence)
-        for number, key in enumerate(dead):
-            if number >= _DEAD_KEPT or census.silence(key) > _DEAD_TIMEOUTS * self._timeout:
+    def _drop_dead_heartbeats(self, liveness: LivenessMonitor) -> None:
+        dead = [key for key in liveness.process_ids if not liveness.is_alive(key)]
+        dead.sort(key=liveness.silent_seconds)
+        for index, process_id in enumerate(dead):
+            is_old = liveness.silent_seconds(process_id) > _DEAD_TIMEOUTS * self._timeout
+            if index >= _DEAD_KEPT or is_old:
                 with contextlib.suppress(FileNotFoundError, IsADirectoryError):
-                    (self._directory.alive / f"{key}.json").unlink()
+                    self._directory.heartbeat_file(process_id).unlink()
 
     def _drop_temporaries(self) -> None:
-        """A worker's goes once it has stopped growing. One that was only frozen writes again."""
+        """Delete SYN's temporary files at once, and a worker's once they have stopped growing.
+
+        A worker that was only frozen writes its file again.
+        """
         for folder in self._only_syn_writes:
             for path in temporaries_in(folder):
                 path.unlink(missing_ok=True)
-        now, seen = time.monotonic(), {}
-        for path in (path for folder in self._shared for path in temporaries_in(folder)):
-            with contextlib.suppress(FileNotFoundError):
-                file = path, path.stat().st_size
-                seen[file] = self._first_seen.get(file, now)
-                if now - seen[file] > self._timeout:
-                    path.unlink()
-        self._first_seen = seen
+        now = time.monotonic()
+        first_seen = {}
+        for folder in self._shared:
+            for path in temporaries_in(folder):
+                with contextlib.suppress(FileNotFoundError):
+                    file = path, path.stat().st_size
+                    first_seen[file] = self._first_seen.get(file, now)
+                    if now - first_seen[file] > self._timeout:
+                        path.unlink()
+        self._first_seen = first_seen

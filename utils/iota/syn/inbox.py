@@ -13,7 +13,6 @@ import torch
 from utils.errors import InputError
 from utils.files import Buffer, names_in
 from utils.iota.messages import Origin, read_update
-from utils.iota.syn.rejected import set_aside
 from utils.log import log
 from utils.metrics import Metrics
 from utils.sync.broadcast import Counters
@@ -23,76 +22,98 @@ from utils.train.optimization.update import Update
 
 _ROLLED_BACK = "rolled back"
 
+FaultFinder = Callable[[Origin, Update], str | None]
+"""Returns the reason to reject an update, or None if it is good."""
+
 
 class Inbox:
-    """Gradients are summed as they come, so memory does not grow with the number of workers."""
+    """Reads updates as they arrive, and sums their gradients for the next step.
 
-    def __init__(self, directory: SyncDirectory, tally: Counters, device: torch.device) -> None:
+    Only the sum is kept, so memory does not grow with the number of workers.
+    """
+
+    def __init__(self, directory: SyncDirectory, counters: Counters, device: torch.device) -> None:
         self.pending: dict[str, tuple[Origin, Update]] = {}
-        """Without their gradients."""
+        """The updates in the sum, by file name, without their gradients."""
         self.rejected_since_step: Counter[str] = Counter()
         self.not_finite: Counter[str] = Counter()
-        """By sender: updates since the last step that were not finite, or were rolled back."""
-        self._directory, self._tally, self._device = directory, tally, device
+        """How many updates of each sender since the last step were not finite or rolled back."""
+        self._directory = directory
+        self._counters = counters
+        self._device = device
         self._sums: dict[str, torch.Tensor] = {}
-        self._first, self._later = Buffer(), Buffer()  # The sums grow where the first was read.
+        self._first_buffer = Buffer()  # The sums grow in place, where the first update was read.
+        self._later_buffer = Buffer()
         self._removed: set[str] = set()
         self._waiting_since = 0.0
 
-    def collect(self, fault_of: Callable[[Origin, Update], str | None]) -> None:
+    def collect(self, fault_of: FaultFinder) -> None:
+        """Add each new update to the sum, or reject it."""
+        ledger, refused = self._counters.ledger, self._counters.refused
         names = names_in(self._directory.updates, must_exist=True)
         # Only a listing proves that a file has gone: unlink also finds none while a mount is away.
         for name in self._removed.difference(names):
-            self._tally.ledger.pop(name, None)
-            self._tally.refused.pop(name, None)
+            ledger.pop(name, None)
+            refused.pop(name, None)
         self._removed.clear()
         for name in names:
-            if not (
-                name in self.pending or name in self._tally.ledger or name in self._tally.refused
-            ):
+            if name not in self.pending and name not in ledger and name not in refused:
                 self._admit(name, fault_of)
 
     def is_ready(self, min_count: int, acks: list[str], max_wait: float) -> bool:
-        """Sooner than `min_count` if no more can come, so that a missing ACK never stalls a run."""
-        if not 0 < len(self.pending) < min_count:
-            return bool(self.pending)
-        senders = Counter(_sender(name) for name in (*self.pending, *self._tally.refused))
+        """Return whether to step now, given the ids of the live `acks`.
+
+        Fewer than `min_count` updates will do if no more can come, or after `max_wait` seconds, so
+        that a missing ACK never stalls a run.
+        """
+        if not self.pending:
+            return False
+        if len(self.pending) >= min_count:
+            return True
+        senders = Counter(_sender(name) for name in (*self.pending, *self._counters.refused))
         at_their_caps = bool(acks) and all(senders[ack] >= MAX_PENDING for ack in acks)
         return at_their_caps or time.monotonic() - self._waiting_since >= max_wait
 
     def updates(self) -> list[Update]:
-        """What the stepper needs: the summed gradients, and each update's counts and buffers."""
-        return [Update(self._sums, {}, {}, Metrics()), *(rest for _, rest in self.pending.values())]
+        """Return the summed gradients, and each update's counts and buffers, for the stepper."""
+        summed = Update(self._sums, counts={}, buffers={}, metrics=Metrics())
+        return [summed, *(update for _, update in self.pending.values())]
 
     def mark_applied(self, version: int) -> None:
-        self._tally.ledger.update(dict.fromkeys(self.pending, version))
-        self._tally.applied += len(self.pending)
-        self.pending, self._sums = {}, {}
+        self._counters.ledger.update(dict.fromkeys(self.pending, version))
+        self._counters.applied += len(self.pending)
+        self.pending = {}
+        self._sums = {}
         self.rejected_since_step.clear()
         self.not_finite.clear()
 
     def roll_back(self, detail: str) -> None:
         for name in self.pending:
             self._reject(name, _ROLLED_BACK, detail)
-        self.pending, self._sums = {}, {}
+        self.pending = {}
+        self._sums = {}
 
     def holds_rejected(self) -> bool:
-        return not self._removed.issuperset(self._tally.refused)
+        """Return whether a rejected update has yet to be committed and set aside."""
+        return not self._removed.issuperset(self._counters.refused)
 
     def clear_away(self, up_to: int) -> None:
-        """After a commit. `up_to` is the parent's version: the newest may yet prove damaged."""
-        for name, version in self._tally.ledger.items():
+        """After a commit, set the rejected updates aside and delete those applied up to a version.
+
+        `up_to` is the version before the newest, since the newest weights may yet prove damaged.
+        """
+        for name, version in self._counters.ledger.items():
             if version <= up_to and name not in self._removed:
                 (self._directory.updates / name).unlink(missing_ok=True)
                 self._removed.add(name)
-        for name, detail in self._tally.refused.items():
+        for name, detail in self._counters.refused.items():
             if name not in self._removed:
                 log.debug(f"setting aside {name}")
-                set_aside(self._directory, self._directory.updates / name, detail)
+                self._directory.set_aside(self._directory.updates / name, detail)
                 self._removed.add(name)
 
-    def _admit(self, name: str, fault_of: Callable[[Origin, Update], str | None]) -> None:
-        into = self._later if self.pending else self._first
+    def _admit(self, name: str, fault_of: FaultFinder) -> None:
+        into = self._later_buffer if self.pending else self._first_buffer
         try:
             origin, update = read_update(self._directory.updates / name, self._device, into)
         except FileNotFoundError:
@@ -114,15 +135,20 @@ class Inbox:
         self.pending[name] = origin, update
 
     def _reject(self, name: str, reason: str, detail: str) -> None:
-        counts = self._tally.rejected
+        counts = self._counters.rejected
         counts[reason] = counts.get(reason, 0) + 1
-        self._tally.refused[name] = detail
+        self._counters.refused[name] = detail
         self.rejected_since_step[reason] += 1
         if reason in (NOT_FINITE, _ROLLED_BACK):
             self.not_finite[_sender(name)] += 1
-        if str(counts[reason]).rstrip("0") == "1":  # The 1st, the 10th, the 100th...
+        if _is_power_of_ten(counts[reason]):
             log.warning(f"rejected {name}: {detail} ({counts[reason]} so far as {reason})")
 
 
+def _is_power_of_ten(number: int) -> bool:
+    return str(number).rstrip("0") == "1"
+
+
 def _sender(name: str) -> str:
+    """Return the id of the ACK that wrote the update of this file name."""
     return name.rpartition("-")[0]

@@ -1,4 +1,4 @@
-"""Where a new SYN takes up a run."""
+"""How a new SYN resumes a run from its checkpoints and its sync directory."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,35 +16,45 @@ from utils.train.weights import load_state
 
 @dataclass
 class ResumeState:
-    """All empty for a new run."""
+    """What SYN takes over from the run's last writer. For a new run, every field is empty."""
 
-    tally: Counters = field(default_factory=Counters)
-    lineage: list[Stamp] = field(default_factory=list)
+    counters: Counters = field(default_factory=Counters)
+    lineage: list[Stamp] = field(default_factory=list)  # the weights to keep, oldest first
     config: dict[str, Any] = field(default_factory=dict)  # as it was in force
     code: TaskCode = field(default_factory=TaskCode)
     checkpoint: Checkpoint | None = None
+    scored_version: int = 0
+
+    @property
+    def is_new_run(self) -> bool:
+        return not self.config
 
 
 def resume(run: Run, stepper: Stepper) -> ResumeState:
-    """Take the newest weights, with the optimizer state of the last checkpoint."""
-    past = ResumeState()
+    """Load the newest weights into the Task, and the last checkpoint's optimizer state."""
+    state = ResumeState()
     if checkpoint := run.check_stored():
-        past.checkpoint = checkpoint
-        past.code = TaskCode.stored_in(checkpoint.progress)
         load_state(run.task, checkpoint.weights)
         stepper.load_optimizer_state(checkpoint.optimizer)
-        stepper.steps, past.config = checkpoint.steps, checkpoint.config
-        from_learner = {"totals": {CPU_SECONDS: checkpoint.progress.get("cpu_seconds", 0.0)}}
-        past.tally = Counters(**checkpoint.progress.get("tally", from_learner))
+        stepper.steps = checkpoint.steps
+        progress = checkpoint.progress
+        from_learner = {"totals": {CPU_SECONDS: progress.get("cpu_seconds", 0.0)}}
+        state.counters = Counters(**progress.get("tally", from_learner))
+        state.config = checkpoint.config
+        state.code = TaskCode.stored_in(progress)
+        state.checkpoint = checkpoint
+        state.scored_version = progress.get("scored_version", 0)
     if newest := BroadcastReader(run.directory).news():
-        past.lineage = [newest.stamp]
+        state.lineage = [newest.stamp]
         if newest.stamp.version >= stepper.steps:
-            past.code = newest.code
             load_state(run.task, newest.weights)
-            stepper.steps, past.config, past.tally = newest.stamp.version, newest.live, newest.tally
-    if not past.config and run.directory.stamps():
+            stepper.steps = newest.stamp.version
+            state.counters = newest.tally
+            state.config = newest.live
+            state.code = newest.code
+    if state.is_new_run and run.directory.stamps():
         raise InputError(
             f"{run.directory.weights}: no usable weights, and no checkpoint; "
             "start a new run with --fresh"
         )
-    return past
+    return state

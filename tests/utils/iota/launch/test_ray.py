@@ -54,7 +54,7 @@ def test_a_run_outlives_a_node_but_not_its_launcher(machines, processes):
     reached = directory.stamps()[0].version
     launcher.says("SYN was lost on node")
     launcher.says(f"resuming the run at step {reached}")
-    past(launcher, reached + 10, epoch=2)
+    past(launcher, reached + 10, generation=2)
     eventually(lambda: head.roles().keys() == {"syn", "ack", "tst"}, "every role to move")
 
     inside(launcher).kill()

@@ -93,7 +93,7 @@ def test_preempted_roles_save_and_come_back(cluster):
     step = saved(directory)
     assert step > 10
     launcher.says(f"resuming the run at step {step}")
-    past(launcher, step + 10, epoch=2)
+    past(launcher, step + 10, generation=2)
     launcher.says("TST was pre-empted; starting it again")
     assert cluster.jobs()["iota-syn"] == before["iota-syn"]
 
@@ -102,7 +102,7 @@ def test_preempted_roles_save_and_come_back(cluster):
     launcher.says(f"requeuing job {before['iota-syn']}")
     step = saved(directory)
     launcher.says(f"resuming the run at step {step}")
-    past(launcher, step + 10, epoch=3)
+    past(launcher, step + 10, generation=3)
 
     inside(launcher).send_signal(signal.SIGINT)
     assert launcher.wait().json["version"] == saved(directory) > step + 10
@@ -120,7 +120,7 @@ def test_jobs_follow_their_launcher(cluster, tmp_path):
     launcher.says("SYN ended with signal 9")
     cluster.ask("scancel", cluster.jobs()["iota-tst"])
     launcher.says("TST was stopped, and is not started again")
-    past(launcher, directory.stamps()[0].version + 10, epoch=2)
+    past(launcher, directory.stamps()[0].version + 10, generation=2)
 
     inside(launcher).kill()
     eventually(lambda: not cluster.jobs(), "the jobs to end")
