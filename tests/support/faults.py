@@ -92,28 +92,27 @@ def bound_by_permissions():
 
 
 def diverging():
-    """This process alone computes NaN, as on a faulty machine."""
+    """Make this process alone compute NaN, as on a faulty machine."""
     sound = Marking.loss
     Marking.loss = lambda *given: {"slot": Loss(sound(*given)["slot"].total * torch.nan, 1)}
 
 
-class Diverged(Marking):
-    """A Task whose loss is always NaN."""
+def briefly_diverging():
+    """Compute NaN for too few batches to make SYN give up, and then wait for data for ever."""
+    diverging()
+    sound = Marking.batches
 
-    def loss(self, batch):
-        return {"slot": Loss(super().loss(batch)["slot"].total * torch.nan, 1)}
-
-
-class BrieflyDiverged(Diverged):
-    """A NaN loss for too few batches to make SYN give up, and then no more batches."""
-
-    def batches(self, *arguments):
-        yield from itertools.islice(super().batches(*arguments), 3)
+    def batches(*given):
+        yield from itertools.islice(sound(*given), 3)
         yield from itertools.repeat(None)
 
+    Marking.batches = batches
 
-class Broken(Marking):
-    """A Task whose loss raises."""
 
-    def loss(self, batch):
+def broken():
+    """Make the loss raise in this process."""
+
+    def loss(*_):
         raise RuntimeError("a bug in the loss")
+
+    Marking.loss = loss

@@ -25,6 +25,8 @@ from utils.sync.broadcast import Broadcast
 from utils.sync.directory import Stamp
 from utils.train.checkpoint import Checkpoints
 
+pytestmark = pytest.mark.slow
+
 ROLES = "syn", "ack", "wrk", "tst"
 
 

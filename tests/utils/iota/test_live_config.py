@@ -153,6 +153,7 @@ def test_an_edit_wins_over_set_after_a_restart_and_loses_to_a_new_command(cast, 
     assert rate_and_size(cast(Syn, config=command(path, task_learning_rate=0.5))) == [0.5, 9]
 
 
+@pytest.mark.slow
 def test_a_running_job_keeps_its_last_good_config_through_every_bad_edit(stage):
     syn, file = stage.start("syn"), stage.config_file
     stage.edit(task_batch_size=5)

@@ -3,20 +3,26 @@
 import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support import toy
-from tests.support.launched import past, saved, task
+from tests.support.launched import PACED, forking_roles, past, saved, task, write_project
 from tests.support.processes import eventually, is_running
 from utils.commands.entry import iota_run
 from utils.config import Config
 from utils.iota.launch import launcher
+from utils.iota.status import StatusReader
+from utils.sync.directory import SyncDirectory
+from utils.sync.liveness import LivenessMonitor
+from utils.sync.states import State
 from utils.train.run import Limits, schema_of
 
-LINE, ACTING = task("Line"), task("Acting")
+LINE = task("Line")
+ACTING = task("Acting")
 
 STUBBORN = """
 import os, subprocess, sys, time
@@ -45,39 +51,59 @@ class Sickly(Line):
 
 
 @pytest.fixture(autouse=True)
-def _config(tmp_path):
-    (tmp_path / "config.json").write_text('{"task_iota_test_interval": 10}')
-    (tmp_path / "utils.py").write_text("raise SystemExit('the user has a utils.py too')")
+def _project(tmp_path):
+    write_project(tmp_path, '{"task_iota_test_interval": 10}')
 
 
-def child(run, role):
-    return next(child for child in run.children() if child.cmdline()[-1:] == [role])
+def child(directory, role):
+    """Return the process of the one live role of this name."""
+
+    def find():
+        liveness = LivenessMonitor(directory, timeout=60)
+        liveness.refresh()
+        return [liveness.beats[process_id].pid for process_id in liveness.alive(role)]
+
+    (pid,) = eventually(find, f"a heartbeat of {role}")
+    return psutil.Process(pid)
 
 
+def test_the_launcher_trains_with_four_roles_in_processes_of_their_own(processes):
+    run = processes.run("iota_run", *ACTING, "--steps=40", "--json")
+    assert (run.json["version"], run.json["best"]["name"]) == (40, "loss")
+    status = StatusReader(SyncDirectory(processes.folder / "runs/acting/sync")).look()
+    beats = {role.beat.role: role.beat for role in status.roles}
+    assert beats.keys() == {"syn", "ack", "wrk", "tst"}
+    assert len({run.process.pid, *(beat.pid for beat in beats.values())}) == 5
+    assert (beats["syn"].state, beats["syn"].made) == (State.FINISHED, 40)
+    assert status.rollouts_used >= 40
+
+
+@pytest.mark.slow
 def test_a_run_ends_at_its_steps_resumes_and_is_then_spent(processes):
-    first = processes.run("iota_run", *ACTING, "--steps=40", "--acks=2", "--json").json
+    launch = partial(processes.run, "iota_run", *ACTING, "--json", prelude=forking_roles)
+    first = launch("--steps=40", "--acks=2").json
     assert (first["version"], first["best"]["name"]) == (40, "loss")
-    again = "iota_run", *ACTING, "--json"
-    resumed = processes.run(*again, "--steps=150", "--set=task_scale=2")
+    resumed = launch("--steps=150", "--set=task_scale=2")
     assert "resuming the run at step 40" in resumed.stderr
     assert "task_scale: 1.0 -> 2.0" in resumed.stderr
     assert resumed.json["best"]["score"] < min(0.1, first["best"]["score"])
-    spent = processes.run(*again, "--steps=100")
+    spent = launch("--steps=100")
     assert "already taken 150 steps" in spent.stderr
     assert spent.json["weights_sha256"] == resumed.json["weights_sha256"]
-    assert "task_width: 3 -> 5" in processes.refuses(*again, "--set=task_width=5")
+    assert "task_width: 3 -> 5" in processes.refuses("iota_run", *ACTING, "--set=task_width=5")
 
 
+@pytest.mark.slow
 def test_killed_roles_come_back_with_the_config_in_force(processes):
     sets = "--set=task_scale=2", "--set=task_batch_size=5"
-    run = processes.start("iota_run", *LINE, *sets, "--json")
+    run = processes.start("iota_run", *PACED, *sets, "--json", prelude=forking_roles)
     directory = past(run, 10)
     config = processes.folder / "config.json"
     config.write_text('{"task_iota_test_interval": 10, "task_scale": 3}')
     run.says("ACK: config at step")
     config.write_text('{"task_iota_test_interval": 10, "task_sc')
     for role in ("syn", "ack"):
-        child(run, role).kill()
+        child(directory, role).kill()
         run.says(f"{role.upper()} ended with signal 9 (Killed); starting it again in 0.5 s")
     past(run, directory.stamps()[0].version + 10, generation=2)
 
@@ -89,18 +115,20 @@ def test_killed_roles_come_back_with_the_config_in_force(processes):
     assert (in_force["task_scale"], in_force["task_batch_size"]) == (3, 5)
 
 
+@pytest.mark.slow
 def test_minutes_go_on_counting_while_syn_is_dead(processes):
-    run = processes.start("iota_run", *LINE, "--minutes=0.1")
+    run = processes.start("iota_run", *PACED, "--minutes=0.05", prelude=forking_roles)
     directory = past(run, -1)
-    syn = child(run, "syn")
+    syn = child(directory, "syn")
     syn.suspend()
-    time.sleep(6)
+    time.sleep(3)
     syn.kill()
     reached = directory.stamps()[0].version
     assert f"out of time at step {reached}" in run.wait().stderr
     assert directory.stamps()[0] == (2, reached)
 
 
+@pytest.mark.slow
 def test_a_killed_launcher_leaves_the_run_saved_and_no_orphan(processes, monkeypatch):
     for pool in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         monkeypatch.delenv(pool, raising=False)  # The user's own would win.
@@ -115,9 +143,10 @@ def test_a_killed_launcher_leaves_the_run_saved_and_no_orphan(processes, monkeyp
     assert saved(directory) == directory.stamps()[0].version > 10
 
 
+@pytest.mark.slow
 def test_ctrl_z_suspends_the_roles_and_none_is_taken_for_hung_or_dead(processes):
     patience = "--set=task_iota_hang_seconds=3", "--set=task_iota_heartbeat_timeout=1"
-    run = processes.start("iota_run", *LINE, *patience, process_group=0)  # As a shell's job.
+    run = processes.start("iota_run", *PACED, *patience, process_group=0)  # As a shell's job.
     directory = past(run, 10)
     roles = run.children()
     everyone = [psutil.Process(run.process.pid), *roles]
@@ -141,8 +170,9 @@ def test_ctrl_z_suspends_the_roles_and_none_is_taken_for_hung_or_dead(processes)
     assert saved(directory) == directory.stamps()[0].version
 
 
+@pytest.mark.slow
 def test_a_crash_loop_ends_the_run_and_shows_the_error(processes):
-    run = processes.start("iota_run", *task("Failing"), "--restarts=1")
+    run = processes.start("iota_run", *task("Failing"), "--restarts=1", prelude=forking_roles)
     assert run.process.wait(240) == 1
     assert run.stderr.count("Traceback") == 2
     assert run.stderr.splitlines()[-1] == (
@@ -151,10 +181,12 @@ def test_a_crash_loop_ends_the_run_and_shows_the_error(processes):
     )
 
 
+@pytest.mark.slow
 def test_a_hung_role_is_restarted_and_a_run_that_has_diverged_ends(processes):
     (processes.folder / "sickly.py").write_text(Path(toy.__file__).read_text() + SICKLY)
     sickly = "iota_run", *task("Sickly", "sickly.py")
-    launched = processes.run(*sickly, "--set=task_iota_hang_seconds=3", code=1).stderr
+    impatient = "--set=task_iota_hang_seconds=3"
+    launched = processes.run(*sickly, impatient, code=1, prelude=forking_roles).stderr
     assert "ACK hung for longer than *_iota_hang_seconds; starting it again" in launched
     assert " in loss\n" in launched
     for said in launched, processes.run(*sickly, "--serial", code=1).stderr:
@@ -169,24 +201,26 @@ def test_a_stop_while_the_roles_are_starting_is_clean(processes):
     assert not any(map(is_running, children))
 
 
+@pytest.mark.slow
 def test_the_run_stops_when_its_last_ack_is_stopped(processes):
-    run = processes.start("iota_run", *LINE)
-    past(run, 5)
-    child(run, "ack").terminate()
+    run = processes.start("iota_run", *PACED, prelude=forking_roles)
+    directory = past(run, 5)
+    child(directory, "ack").terminate()
     assert "the last ACK has been stopped" in run.wait().stderr
 
 
+@pytest.mark.slow
 def test_serial_weights_depend_on_the_seed_alone(processes):
     serial = "iota_run", *ACTING, "--serial", "--steps=30", "--acks=2", "--wrks=2", "--json"
     runs = [
         processes.start(
             *serial,
             "--set=task_iota_min_update_count=3",
-            f"--run_dir={place}",
+            f"--run_dir={index}",
             seed,
-            cold=place == 0,
+            cold=index == 0,
         )
-        for place, seed in enumerate(["--set=seed=1", "--set=seed=1", "--set=seed=2"])
+        for index, seed in enumerate(["--set=seed=1", "--set=seed=1", "--set=seed=2"])
     ]
     first, second, other = (run.wait().json["weights_sha256"] for run in runs)
     assert first == second != other

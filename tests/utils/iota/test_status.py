@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from rig.stage import Stage, wait_for
 
-from tests.support import toy
+from tests.support import faults, toy
 from tests.support.cast import rounds
 from utils.files import read_json, write_json
 from utils.iota.settings import IotaSettings
@@ -28,6 +28,7 @@ def comes_to_say(stage, text):
     wait_for(lambda: text in str(reader.look().not_advancing), repr(text))
 
 
+@pytest.mark.slow
 def test_watch_shows_a_run_until_it_is_interrupted(tmp_path, processes):
     with Stage(tmp_path, f"{toy.__file__}:Acting") as stage:
         children = [stage.start(role) for role in ("syn", "ack", "wrk", "tst")]
@@ -64,13 +65,14 @@ def test_watch_shows_a_run_until_it_is_interrupted(tmp_path, processes):
     assert afterwards.json["updates_per_second"] == 0
 
 
+@pytest.mark.slow
 def test_it_says_why_a_run_is_not_advancing(stage):
     syn = stage.start("syn")
     stage.newest()
     comes_to_say(stage, "no ACK is running")
-    assert stage.start("ack", "--task=tests.support.faults:Broken").wait() == 1
+    assert stage.start("ack", prelude=faults.broken).wait() == 1
     comes_to_say(stage, "failed: RuntimeError: a bug in the loss")
-    stage.start("ack", "--task=tests.support.faults:BrieflyDiverged")
+    stage.start("ack", prelude=faults.briefly_diverging)
     comes_to_say(stage, "not finite); see the folder rejected/")
     stage.start("ack")
     comes_to_say(stage, "None")
@@ -80,6 +82,7 @@ def test_it_says_why_a_run_is_not_advancing(stage):
     comes_to_say(stage, "it has taken its --steps")
 
 
+@pytest.mark.slow
 def test_it_says_that_the_acks_lack_a_wrk(tmp_path):
     with Stage(tmp_path, f"{toy.__file__}:Acting") as stage:
         stage.start("syn"), stage.start("ack")

@@ -1,15 +1,15 @@
 import pytest
 
+from tests.support.launched import write_project
 from tests.support.machines import Machine
 
 
 @pytest.fixture
 def machines(processes):
     """Makes machines that share one network, and a folder with a config."""
-    (processes.folder / "config.json").write_text(
-        '{"task_iota_test_interval": 100, "task_iota_heartbeat_timeout": 2}'
+    write_project(
+        processes.folder, '{"task_iota_test_interval": 100, "task_iota_heartbeat_timeout": 2}'
     )
-    (processes.folder / "utils.py").write_text("raise SystemExit('the user has a utils.py too')")
     made = []
 
     def make(name):

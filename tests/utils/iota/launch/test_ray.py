@@ -4,9 +4,13 @@ import os
 import secrets
 import signal
 
-from tests.support.launched import past, saved, task
+import pytest
+
+from tests.support.launched import PACED, past, saved
 from tests.support.machines import inside
 from tests.support.processes import SCRIPTS, eventually
+
+pytestmark = pytest.mark.slow
 
 ENV = os.environ | {
     "RAY_TMPDIR": "/run",
@@ -24,7 +28,7 @@ def start_ray(machine, *arguments):
 
 def launch(machine, *arguments, address="", under=()):
     env, program = ENV | {"RAY_ADDRESS": address}, SCRIPTS / "iota_run"
-    return machine.start(*under, program, *task("Line"), "--engine=ray", *arguments, env=env)
+    return machine.start(*under, program, *PACED, "--engine=ray", *arguments, env=env)
 
 
 def test_a_cluster_that_is_not_there_is_refused(machines):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.launched import past, saved, task
+from tests.support.launched import PACED, past, saved
 from tests.support.machines import inside
 from tests.support.processes import eventually
 from utils.errors import InputError
@@ -63,7 +63,7 @@ class Cluster:
 
     def launch(self, *arguments, **variables):
         return self.head.start(
-            "iota_run", *task("Line"), "--engine=slurm", *arguments, env=self.env | variables
+            "iota_run", *PACED, "--engine=slurm", *arguments, env=self.env | variables
         )
 
     def jobs(self):
@@ -77,6 +77,7 @@ def cluster(machines, tmp_path_factory):
     return Cluster(machines, tmp_path_factory.mktemp("slurm"))
 
 
+@pytest.mark.slow
 def test_preempted_roles_save_and_come_back(cluster):
     launcher = cluster.launch(
         *("--slurm=ack:partition=gentle", "--slurm=tst:partition=harsh", "--json"),
@@ -109,6 +110,7 @@ def test_preempted_roles_save_and_come_back(cluster):
     eventually(lambda: not cluster.jobs(), "the jobs to end")
 
 
+@pytest.mark.slow
 def test_jobs_follow_their_launcher(cluster, tmp_path):
     awkward = "Zoë's $(runs) #1"
     (tmp_path / "runs").symlink_to(awkward)
@@ -128,6 +130,7 @@ def test_jobs_follow_their_launcher(cluster, tmp_path):
     assert saved(directory) == directory.stamps()[0].version
 
 
+@pytest.mark.slow
 def test_a_submission_that_timed_out_is_repeated_and_leaves_no_second_job(cluster, tmp_path):
     (wrapper := tmp_path / "bin/sbatch").parent.mkdir()
     wrapper.write_text(
@@ -142,6 +145,7 @@ def test_a_submission_that_timed_out_is_repeated_and_leaves_no_second_job(cluste
     assert cluster.ask("squeue", "--noheader", "--states=all", "-j1", "-o%T") == "CANCELLED\n"
 
 
+@pytest.mark.slow
 def test_a_cuda_role_asks_for_a_gpu(cluster):
     refused = cluster.launch("--set=ack_device=cuda").wait(2)
     assert "Slurm refuses ACK's job: Invalid generic resource" in refused.stderr
