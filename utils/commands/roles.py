@@ -20,7 +20,7 @@ from utils.outputs import outliving_readers
 from utils.signals import StopSignals, end_at_once_on_ctrl_c
 
 _DESCRIPTIONS = {
-    "syn": "Own the weights: apply updates, broadcast, and write checkpoints and curves.",
+    "syn": "Own the weights: apply updates, broadcast, and write checkpoints and metrics.",
     "ack": "Compute gradients on the newest weights, and push them to SYN.",
     "wrk": "Act with the newest weights, and store the rollouts for ACK.",
     "tst": "Score the newest weights on validation data, so that SYN can keep the best.",

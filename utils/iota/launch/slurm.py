@@ -158,9 +158,8 @@ class _Executor(SlurmExecutor):
         """
         self.script = submission_file_path
         inherited = [name for name in os.environ if name.startswith(("SLURM_", "SRUN_"))]
-        hidden = (
-            set(inherited).difference(_CLUSTER_VARIABLES) if "SLURM_JOB_ID" in inherited else ()
-        )
+        is_in_job = "SLURM_JOB_ID" in inherited
+        hidden = set(inherited).difference(_CLUSTER_VARIABLES) if is_in_job else set()
         flags = [
             f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}")
             for key, value in self.parameters["additional_parameters"].items()

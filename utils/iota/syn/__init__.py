@@ -6,35 +6,29 @@ An update goes through `_reduce`, `_fault_of`, `_apply` and `_publish`, in that 
 import contextlib
 import math
 import time
-from dataclasses import asdict
 
 from utils.clock import running_seconds
 from utils.errors import DamagedFileError, NotFiniteError
-from utils.iota.messages import CPU_SECONDS, Origin, new_cpu_seconds, record_metrics
+from utils.iota.messages import Origin
 from utils.iota.retry import retrying
 from utils.iota.syn.cleanup import Sweeper
 from utils.iota.syn.inbox import Inbox
 from utils.iota.syn.live_config import LiveConfig
-from utils.iota.syn.reports import ReportReader
+from utils.iota.syn.records import RunRecords
 from utils.iota.syn.resuming import ResumeState, resume
 from utils.iota.syn.status_writer import RateMeter, StatusWriter
 from utils.iota.validation import validation_reports
 from utils.log import Throttle, log
-from utils.metrics import Metric
 from utils.signals import StopSignals
 from utils.sync.broadcast import Broadcast
 from utils.sync.directory import Stamp
 from utils.sync.liveness import DELAY_ADVICE, LivenessMonitor
 from utils.sync.states import Activity, Awaited, Phase, State
-from utils.train.checkpoint import Checkpoint
-from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.optimization.stepper import Stepper
 from utils.train.optimization.update import Update
 from utils.train.run import Limits, Run
-from utils.train.run.folder import BUNDLE_FILE
-from utils.train.summaries.event_writer import EventWriter
 from utils.train.task import NoDataError
-from utils.train.weights import Weights, state_of, weights_of, weights_sha256
+from utils.train.weights import state_of, weights_of, weights_sha256
 
 _WEIGHTS_KEPT = 3
 _NOT_FINITE_IN_A_ROW = 50
@@ -49,10 +43,6 @@ class Syn:
     Any file operation in `step` may fail; the next call then takes up from there.
     """
 
-    _events: EventWriter
-    _writer: CheckpointWriter
-    _lineage: list[Stamp]  # the published weights that are kept, oldest first
-
     def __init__(self, run: Run, limits: Limits) -> None:
         self.run = run
         self._limits = limits
@@ -64,17 +54,22 @@ class Syn:
         self.heartbeat = self._ownership.heartbeat
         try:
             _, about_load_dir = run.check_before_starting()
-            resumed = self._take_up_run()
+            run.directory.establish(run.identity)
+            resumed = resume(run, self._stepper)
+            run.take_folder(is_new=resumed.is_new_run)
+            self._records = RunRecords(run, self._ownership, self._stepper, resumed)
+            self._liveness.refresh()
         except BaseException:
             self._ownership.close()
             raise
 
+        self._counters = resumed.counters
+        self._lineage = resumed.lineage
         self._inbox = Inbox(run.directory, self._counters, run.task.device)
         self._sweeper = Sweeper(run)
         self._is_poll_due = Throttle(_SECONDS_BETWEEN_POLLS)
         self._is_weights_check_due = Throttle(run.iota.heartbeat_timeout)
         self._started_at = time.monotonic()
-        self._saved_at = -math.inf
         self._status_written_at = -math.inf
         self._ended_at: float | None = None
         self._is_published = False
@@ -84,14 +79,13 @@ class Syn:
         self.heartbeat.meter.restart_clocks()
 
         self._log_start(resumed, about_load_dir)
-        self._live_config = LiveConfig(run, self._events, resumed, self.version)
+        self._live_config = LiveConfig(run, self._records.events, resumed, self.version)
         self._status = StatusWriter(
             run=run,
             ownership=self._ownership,
             counters=self._counters,
             inbox=self._inbox,
-            events=self._events,
-            checkpoints=self._writer,
+            records=self._records,
             live_config=self._live_config,
             liveness=self._liveness,
             step_rate=RateMeter(self.version),
@@ -118,8 +112,8 @@ class Syn:
         if time.monotonic() - self._status_written_at >= _SECONDS_BETWEEN_STATUSES:
             self._write_status()
             self._sweeper.sweep(self._liveness)
-        if time.monotonic() - self._saved_at >= self.run.task.settings.train.checkpoint_seconds:
-            self._save_checkpoint()
+        if self._records.is_checkpoint_due():
+            self._records.save_checkpoint()
         return stepped
 
     def outcome(self, signals: StopSignals | None = None) -> State | None:
@@ -127,7 +121,7 @@ class Syn:
         self._require_finite_updates()
         if self._ended_at is None or not self._is_published:
             return None
-        if self._reports.scored_version < self.version:
+        if self._records.reports.scored_version < self.version:
             awaited = {self._liveness.beats[tst].waiting_for for tst in self._liveness.alive("tst")}
             can_tst_score = bool(awaited - {Awaited.VALIDATION_DATA})
             in_time = running_seconds() - self._ended_at < self.run.iota.final_test_seconds
@@ -150,7 +144,7 @@ class Syn:
             retrying(lambda: self._write_status(digest), self.run, _SECONDS_TO_RETRY)
             log.info(f"{state} at step {self.version}; saved in {self.run.checkpoints.folder}")
         finally:
-            self._events.close()
+            self._records.events.close()
             self.heartbeat.stop(state)
 
     # From updates to a broadcast.
@@ -184,7 +178,6 @@ class Syn:
     def _apply(self) -> bool:
         """Take an optimizer step on the pending updates. Returns False if it was rolled back."""
         pending = list(self._inbox.pending.values())
-        old_version = self.version
         rate = self._stepper.learning_rate
         try:
             with self.heartbeat.meter.timing(Activity.WORKING):
@@ -198,12 +191,7 @@ class Syn:
         if len(pending) < min_count and min_count not in self._warned_min_counts:
             log.warning(f"too few ACKs for {min_count} updates a step; going on with fewer")
             self._warned_min_counts.add(min_count)
-        for origin, update in pending:
-            record_metrics(self._events, "train", update.metrics)
-            self._events.add("iota", {"staleness": Metric(old_version - origin.version, 1)})
-        self._events.add("iota", {"updates_per_step": Metric(len(pending), 1)})
-        self._events.add("optimizer", {"learning_rate": Metric(rate, 1)})
-        self._events.add("optimizer/grad_norm", {k: Metric(norm, 1) for k, norm in norms.items()})
+        self._records.record_step(pending, rate, norms)
         return True
 
     def _publish(self) -> None:
@@ -241,27 +229,6 @@ class Syn:
         return True
 
     # Starting and ending.
-
-    def _take_up_run(self) -> ResumeState:
-        """Load what the last writer left, and open the run's checkpoints and event file."""
-        run = self.run
-        run.directory.establish(run.identity)
-        resumed = resume(run, self._stepper)
-        run.take_folder(is_new=resumed.is_new_run)
-        self._counters = resumed.counters
-        self._lineage = resumed.lineage
-        self._writer = CheckpointWriter(run, self._ownership, resumed.checkpoint)
-        self._events = EventWriter(
-            run.tensorboard, run.task.name, self.version, self._counters.totals
-        )
-        self._reports = ReportReader(
-            run, self._events, self._writer, self._checkpoint, resumed.scored_version
-        )
-        self._reports.publish_best(self._writer.adopt_best())
-        if not resumed.is_new_run:
-            self._writer.pin("start", self.version, self._current_checkpoint)
-        self._liveness.refresh()
-        return resumed
 
     def _log_start(self, resumed: ResumeState, about_load_dir: str) -> None:
         if resumed.is_new_run:
@@ -307,7 +274,7 @@ class Syn:
     def _score_last_weights(self, signals: StopSignals | None) -> None:
         """Stand in for a TST that is absent or late, so that the last weights can be the best."""
         self._save_all()
-        if self._reports.scored_version >= self.version:
+        if self._records.reports.scored_version >= self.version:
             return
         self.heartbeat.doing = Phase.SCORING
         identity = self.run.identity
@@ -317,13 +284,13 @@ class Syn:
         with interruptible, contextlib.suppress(NoDataError):
             reports = list(validation_reports(self.run, origin))
         for report in reports:
-            self._reports.record_evaluation(report)
+            self._records.reports.record_evaluation(report)
 
-    # Keeping the records.
+    # Upkeep between steps.
 
     def _poll(self) -> None:
         """Take in config edits, heartbeats and reports."""
-        if self._live_config.follow(self.version, keep_weights=self._pin_before_edit):
+        if self._live_config.follow(self.version, keep_weights=lambda: self._records.pin("edit")):
             self._is_published = False
             self._status_written_at = -math.inf
         if self._liveness.is_due() or self.run.task.repeatable:
@@ -331,42 +298,17 @@ class Syn:
         if self._liveness.delay and not self._has_warned_of_delay:
             log.warning(f"heartbeats arrive in bursts. {DELAY_ADVICE}")
             self._has_warned_of_delay = True
-        self._reports.read_reports()
-
-    def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
-        progress = {
-            "tally": asdict(self._counters),
-            "cpu_seconds": self._counters.totals.get(CPU_SECONDS, 0.0),
-            "scored_version": self._reports.scored_version,
-        }
-        return self.run.checkpoint(steps, weights, progress)
-
-    def _current_checkpoint(self) -> Checkpoint:
-        checkpoint = self._checkpoint(self.version, weights_of(self.run.task))
-        checkpoint.optimizer = self._stepper.optimizer_state()
-        return checkpoint
-
-    def _pin_before_edit(self) -> None:
-        self._writer.pin("edit", self.version, self._current_checkpoint)
-
-    def _save_checkpoint(self) -> None:
-        self._writer.save_latest(self._current_checkpoint())
-        self._saved_at = time.monotonic()
+        self._records.reports.read_reports()
 
     def _save_all(self) -> None:
         self._ownership.require()
-        self._reports.read_reports()
-        self._flush_events()
+        self._records.reports.read_reports()
+        self._records.flush_events()
         self._publish()
-        self._save_checkpoint()
-        if (self.run.folder / BUNDLE_FILE).exists():  # The Learner's would be out of date.
-            self._writer.write_bundle(self._current_checkpoint())
+        self._records.save_checkpoint()
+        self._records.refresh_bundle()
 
     def _write_status(self, digest: str | None = None) -> None:
         self._status_written_at = time.monotonic()
-        self._flush_events()
+        self._records.flush_events()
         self._status.write(self.version, self._share_done(), weights_sha256=digest)
-
-    def _flush_events(self) -> None:
-        record_metrics(self._events, "iota", {CPU_SECONDS: new_cpu_seconds()})
-        self._events.flush(self.version)

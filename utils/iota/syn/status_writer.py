@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from utils.files import write_json
 from utils.iota.syn.inbox import Inbox
 from utils.iota.syn.live_config import LiveConfig
+from utils.iota.syn.records import RunRecords
 from utils.sync.broadcast import Counters
 from utils.sync.liveness import LivenessMonitor
 from utils.sync.ownership import Ownership
 from utils.sync.status import SynStatus
-from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.run import Run
-from utils.train.summaries.event_writer import EventWriter
 
 _RATE_WINDOW_SECONDS = 10.0
 _SHORTEST_INTERVAL = 1e-9
@@ -43,8 +42,7 @@ class StatusWriter:
     ownership: Ownership
     counters: Counters
     inbox: Inbox
-    events: EventWriter
-    checkpoints: CheckpointWriter
+    records: RunRecords
     live_config: LiveConfig
     liveness: LivenessMonitor
     step_rate: RateMeter
@@ -66,8 +64,8 @@ class StatusWriter:
             steps_per_second=self.step_rate.per_second(version),
             updates_per_second=self.update_rate.per_second(counters.applied),
             share_done=share_done,
-            metrics={k: v for k, v in self.events.latest.items() if math.isfinite(v)},
-            best=self.checkpoints.best,
+            metrics={k: v for k, v in self.records.events.latest.items() if math.isfinite(v)},
+            best=self.records.checkpoints.best,
             task_code=run.code,
             config=dict(run.config.values),
             live_keys=list(run.config.of_kind("live")),

@@ -1,0 +1,89 @@
+"""What SYN keeps of a run outside the sync directory: checkpoints, the bundle and metrics."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Literal
+
+from utils.iota.messages import CPU_SECONDS, Origin, new_cpu_seconds, record_metrics
+from utils.iota.syn.reports import ReportReader
+from utils.iota.syn.resuming import ResumeState
+from utils.metrics import Metric
+from utils.sync.ownership import Ownership
+from utils.train.checkpoint import Checkpoint
+from utils.train.checkpoint.writer import CheckpointWriter
+from utils.train.optimization.stepper import Stepper
+from utils.train.optimization.update import Update
+from utils.train.run import Run
+from utils.train.run.folder import BUNDLE_FILE
+from utils.train.summaries.event_writer import EventWriter
+from utils.train.weights import Weights, weights_of
+
+
+class RunRecords:
+    """Writes the checkpoints and the TensorBoard events of the run that `stepper` trains."""
+
+    def __init__(
+        self, run: Run, ownership: Ownership, stepper: Stepper, resumed: ResumeState
+    ) -> None:
+        self._run = run
+        self._stepper = stepper
+        self._counters = resumed.counters
+        self._saved_at = -math.inf
+        self.checkpoints = CheckpointWriter(run, ownership, resumed.checkpoint)
+        self.events = EventWriter(
+            run.tensorboard, run.task.name, stepper.steps, self._counters.totals
+        )
+        self.reports = ReportReader(
+            run, self.events, self.checkpoints, self._checkpoint, resumed.scored_version
+        )
+        self.reports.publish_best(self.checkpoints.adopt_best())
+        if not resumed.is_new_run:
+            self.pin("start")
+
+    def record_step(
+        self, updates: Sequence[tuple[Origin, Update]], rate: float, norms: Mapping[str, float]
+    ) -> None:
+        """Add the metrics of the step just taken, given its learning rate and gradient norms."""
+        old_version = self._stepper.steps - 1
+        for origin, update in updates:
+            record_metrics(self.events, "train", update.metrics)
+            self.events.add("iota", {"staleness": Metric(old_version - origin.version, 1)})
+        self.events.add("iota", {"updates_per_step": Metric(len(updates), 1)})
+        self.events.add("optimizer", {"learning_rate": Metric(rate, 1)})
+        self.events.add("optimizer/grad_norm", {k: Metric(norm, 1) for k, norm in norms.items()})
+
+    def flush_events(self) -> None:
+        record_metrics(self.events, "iota", {CPU_SECONDS: new_cpu_seconds()})
+        self.events.flush(self._stepper.steps)
+
+    def is_checkpoint_due(self) -> bool:
+        interval: float = self._run.task.settings.train.checkpoint_seconds
+        return time.monotonic() - self._saved_at >= interval
+
+    def save_checkpoint(self) -> None:
+        self.checkpoints.save_latest(self._current_checkpoint())
+        self._saved_at = time.monotonic()
+
+    def pin(self, reason: Literal["start", "edit"]) -> None:
+        """Keep a checkpoint of the current weights, for a user to go back to."""
+        self.checkpoints.pin(reason, self._stepper.steps, self._current_checkpoint)
+
+    def refresh_bundle(self) -> None:
+        """Rewrite a bundle that the Learner has left, which would otherwise be out of date."""
+        if (self._run.folder / BUNDLE_FILE).exists():
+            self.checkpoints.write_bundle(self._current_checkpoint())
+
+    def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
+        progress = {
+            "tally": asdict(self._counters),
+            "cpu_seconds": self._counters.totals.get(CPU_SECONDS, 0.0),
+            "scored_version": self.reports.scored_version,
+        }
+        return self._run.checkpoint(steps, weights, progress)
+
+    def _current_checkpoint(self) -> Checkpoint:
+        checkpoint = self._checkpoint(self._stepper.steps, weights_of(self._run.task))
+        checkpoint.optimizer = self._stepper.optimizer_state()
+        return checkpoint
