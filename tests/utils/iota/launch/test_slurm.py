@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.launched import past, saved, task
+from tests.support.launched import PACED, past, saved
 from tests.support.machines import inside
 from tests.support.processes import eventually
 from utils.errors import InputError
@@ -63,7 +63,7 @@ class Cluster:
 
     def launch(self, *arguments, **variables):
         return self.head.start(
-            "iota_run", *task("Line"), "--engine=slurm", *arguments, env=self.env | variables
+            "iota_run", *PACED, "--engine=slurm", *arguments, env=self.env | variables
         )
 
     def jobs(self):
@@ -77,6 +77,7 @@ def cluster(machines, tmp_path_factory):
     return Cluster(machines, tmp_path_factory.mktemp("slurm"))
 
 
+@pytest.mark.slow
 def test_preempted_roles_save_and_come_back(cluster):
     launcher = cluster.launch(
         *("--slurm=ack:partition=gentle", "--slurm=tst:partition=harsh", "--json"),
@@ -93,7 +94,7 @@ def test_preempted_roles_save_and_come_back(cluster):
     step = saved(directory)
     assert step > 10
     launcher.says(f"resuming the run at step {step}")
-    past(launcher, step + 10, epoch=2)
+    past(launcher, step + 10, generation=2)
     launcher.says("TST was pre-empted; starting it again")
     assert cluster.jobs()["iota-syn"] == before["iota-syn"]
 
@@ -102,13 +103,14 @@ def test_preempted_roles_save_and_come_back(cluster):
     launcher.says(f"requeuing job {before['iota-syn']}")
     step = saved(directory)
     launcher.says(f"resuming the run at step {step}")
-    past(launcher, step + 10, epoch=3)
+    past(launcher, step + 10, generation=3)
 
     inside(launcher).send_signal(signal.SIGINT)
     assert launcher.wait().json["version"] == saved(directory) > step + 10
     eventually(lambda: not cluster.jobs(), "the jobs to end")
 
 
+@pytest.mark.slow
 def test_jobs_follow_their_launcher(cluster, tmp_path):
     awkward = "Zoë's $(runs) #1"
     (tmp_path / "runs").symlink_to(awkward)
@@ -120,7 +122,7 @@ def test_jobs_follow_their_launcher(cluster, tmp_path):
     launcher.says("SYN ended with signal 9")
     cluster.ask("scancel", cluster.jobs()["iota-tst"])
     launcher.says("TST was stopped, and is not started again")
-    past(launcher, directory.stamps()[0].version + 10, epoch=2)
+    past(launcher, directory.stamps()[0].version + 10, generation=2)
 
     inside(launcher).kill()
     eventually(lambda: not cluster.jobs(), "the jobs to end")
@@ -128,6 +130,7 @@ def test_jobs_follow_their_launcher(cluster, tmp_path):
     assert saved(directory) == directory.stamps()[0].version
 
 
+@pytest.mark.slow
 def test_a_submission_that_timed_out_is_repeated_and_leaves_no_second_job(cluster, tmp_path):
     (wrapper := tmp_path / "bin/sbatch").parent.mkdir()
     wrapper.write_text(
@@ -142,6 +145,7 @@ def test_a_submission_that_timed_out_is_repeated_and_leaves_no_second_job(cluste
     assert cluster.ask("squeue", "--noheader", "--states=all", "-j1", "-o%T") == "CANCELLED\n"
 
 
+@pytest.mark.slow
 def test_a_cuda_role_asks_for_a_gpu(cluster):
     refused = cluster.launch("--set=ack_device=cuda").wait(2)
     assert "Slurm refuses ACK's job: Invalid generic resource" in refused.stderr
