@@ -36,7 +36,10 @@ FORKS.set_forkserver_preload(
 
 # A test with one of these fixtures is slow, so `make test` takes as long whatever is installed.
 _NEED_MORE_THAN_PYTHON = {"hol_light", "shared_data"}
-_LOAD_THE_CORE = {"prover", "recording", "toplevel"}
+
+# The groups of tests that each wait minutes for one load of HOL Light's core, and their fixtures.
+# A test that needs both loads runs with the core, since the workers share the recording.
+_CORE_GROUPS = {"core": {"prover", "toplevel"}, "recording": {"recording"}}
 
 
 def pytest_sessionstart():
@@ -46,20 +49,25 @@ def pytest_sessionstart():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests go to one worker, which makes their fixtures once.
+    """Mark the slow tests, and send a file's tests to one worker, which makes their fixtures once.
 
-    So do all files with a fixture that loads the whole of HOL Light's core, as each takes minutes.
+    The two groups that load HOL Light's core come first, so that two workers start on them at
+    once and the short tests fill the time that is left.
     """
-    on_core = {
-        item.path
-        for item in items
-        if "hol_light" in item.fixturenames and _LOAD_THE_CORE.intersection(item.fixturenames)
-    }
+    items.sort(key=lambda item: _core_group(item) is None)
     for item in items:
-        group = "core" if item.path in on_core else f"{item.path.parent.name}.{item.path.stem}"
+        group = _core_group(item) or f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
         if _NEED_MORE_THAN_PYTHON.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+def _core_group(item):
+    if "hol_light" in item.fixturenames:
+        for group, fixtures in _CORE_GROUPS.items():
+            if fixtures.intersection(item.fixturenames):
+                return group
+    return None
 
 
 @pytest.hookimpl(wrapper=True)

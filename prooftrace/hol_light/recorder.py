@@ -1,5 +1,6 @@
 """Runs HOL Light under the recorder (boot.ml) and collects what it proved."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -9,18 +10,19 @@ from prooftrace.formats.library import Library, refusal
 from prooftrace.hol.limits import LogicError
 from prooftrace.hol_light.installation import Installation
 from prooftrace.hol_light.loading import (
-    Transcript,
+    LoadLog,
     command_of,
-    environment_of,
-    located,
+    find_file,
+    relative_path,
     script_of,
-    shortener,
-    within,
+    short_name,
+    variables_of,
 )
 from prooftrace.hol_light.trace import read_trace
 from utils.errors import InputError
 
 _FIRST_THEORY = "bool.ml"
+_CHUNK_BYTES = 2**20  # of the trace, between two reports of progress
 
 
 def record(
@@ -28,56 +30,63 @@ def record(
     through: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Library:
-    """Load the core, up to and including the file `through`, and then `files`."""
+    """Record the core, up to and including the file `through`, and then `files`."""
     hol_light = Installation.find()
     last = _last_core_file(hol_light, through)
-    paths = [located(file, hol_light) for file in files]
-    shorten = shortener(hol_light)
-    source = f"HOL Light {hol_light.version()}: the core" + (f" through {last}" if through else "")
-    source = ", then ".join([source, *map(shorten, paths)])
+    paths = [find_file(file, hol_light) for file in files]
+    source = f"HOL Light {hol_light.version()}: the core"
+    if through:
+        source += f" through {last}"
+    for path in paths:
+        source += f", then {short_name(path, hol_light)}"
     with tempfile.TemporaryDirectory(prefix="prooftrace-") as scratch:
         trace = Path(scratch) / "trace"
-        named = {f"FILE_{number}": path for number, path in enumerate(paths)}
-        environment = environment_of(
-            hol_light, Path(scratch), THROUGH=last, TRACE=trace, FILES=len(paths), **named
+        numbered = {f"FILE_{number}": path for number, path in enumerate(paths)}
+        variables = variables_of(
+            hol_light, Path(scratch), THROUGH=last, TRACE=trace, FILES=len(paths), **numbered
         )
         script = Path(scratch) / "script"
         script.write_text(script_of("boot.ml"))
-        _run(hol_light, script, environment, progress)
+        _run(hol_light, script, os.environ | variables, progress)
         try:
             library = read_trace(_lines(trace, progress), source)
         except LogicError as error:
             raise refusal("the kernel rejects what HOL Light did", error) from None
-    subjects = _subjects({Path(named.file) for named in library.named}, paths, hol_light)
+    problem_files = _problem_files({Path(named.file) for named in library.named}, paths, hol_light)
     library.named = [
-        named._replace(file=shorten(Path(named.file)), background=Path(named.file) not in subjects)
+        named._replace(
+            file=short_name(Path(named.file), hol_light),
+            background=Path(named.file) not in problem_files,
+        )
         for named in library.named
     ]
-    library.files = [str(within(path, hol_light.folder) or path) for path in paths]
+    library.files = [str(relative_path(path, hol_light.folder) or path) for path in paths]
     return library
 
 
 def _is_in(path: Path, folder: Path) -> bool:
-    """Either may be reached through a link."""
+    """Return whether the path lies in the folder, even if either is reached through a link."""
     return (path.parent.resolve() / path.name).is_relative_to(folder.resolve())
 
 
-def _subjects(loaded: set[Path], named: Sequence[Path], hol_light: Installation) -> set[Path]:
-    """The files that problems come from: those named, and the user's own that they load.
+def _problem_files(loaded: set[Path], named: Sequence[Path], hol_light: Installation) -> set[Path]:
+    """Return the files that problems come from: those named, and the user's own that they load.
 
     Where these prove nothing themselves, as a library's make.ml, it is all that they load.
     """
     if not named:
         return loaded
-    wanted, folder = {path.resolve() for path in named}, hol_light.folder
+    folder = hol_light.folder
+    wanted = {path.resolve() for path in named}
     own = {path for path in loaded if path.resolve() in wanted or not _is_in(path, folder)}
-    return own or loaded - {hol_light.folder / name for name in hol_light.core_files()}
+    return own or loaded - {folder / name for name in hol_light.core_files()}
 
 
 def _lines(trace: Path, progress: Callable[[str], None]) -> Iterator[str]:
-    size, done = trace.stat().st_size, 0
+    size = trace.stat().st_size
+    done = 0
     with trace.open() as file:
-        while lines := file.readlines(2**20):
+        while lines := file.readlines(_CHUNK_BYTES):
             progress(f"replaying the proofs in the kernel: {done / size:.0%}")
             done += sum(map(len, lines))
             yield from lines
@@ -103,7 +112,9 @@ def _run(
     environment: dict[str, str],
     progress: Callable[[str], None],
 ) -> None:
-    transcript, kind = Transcript(hol_light), ""
+    """Run the script to its end, or raise an error that quotes HOL Light."""
+    load_log = LoadLog(hol_light)
+    kind = ""
     with (
         script.open() as commands,
         subprocess.Popen(
@@ -116,18 +127,18 @@ def _run(
         ) as process,
     ):
         try:
-            for kind, path in transcript.reports(process.stdout or ()):
+            for kind, path in load_log.reports(process.stdout or ()):
                 if kind == "loading" and path.name == "hol.ml":
                     raise InputError(
-                        f"{transcript.file}: it, or a file that loads it, loads hol.ml again, and "
+                        f"{load_log.file}: it, or a file that loads it, loads hol.ml again, and "
                         "no proof after that could be recorded; remove that line"
                     )
                 if kind == "loading":
-                    progress(f"loading {transcript.file}")
+                    progress(f"loading {load_log.file}")
                 elif kind == "writing":
                     progress("writing out the proofs")
         except BaseException:
             process.kill()
             raise
     if process.returncode or kind != "done":
-        raise transcript.failure(f"it stopped early, with status {process.returncode}")
+        raise load_log.failure(f"it stopped early, with status {process.returncode}")

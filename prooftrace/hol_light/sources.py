@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prooftrace.hol_light.installation import Installation
-from prooftrace.hol_light.loading import located
+from prooftrace.hol_light.loading import find_file
 from utils.files import read_bytes
 
 # In a comment, only what opens or closes one counts.
@@ -32,7 +32,7 @@ def sources_of(files: Sequence[Path], before: str | None = None) -> list[Source]
     A file of the core's is never cut, as it has been loaded already.
     """
     sources, hol_light = list[Source](), Installation.find()
-    for path in [located(file, hol_light) for file in files]:
+    for path in [find_file(file, hol_light) for file in files]:
         for start, phrase in _phrases(read_bytes(path)) if before else ():
             binding = _BINDING.match(phrase)
             if binding and before in re.findall(r"[\w']+", binding[1].decode(errors="replace")):

@@ -8,24 +8,33 @@ import pytest
 from prooftrace.formats.library import load_library
 from tests.support.hol.toplevel import Toplevel
 from tests.support.processes import SCRIPTS
+from utils.files import locked
 
 _SOURCES = Path(__file__).parent / "hol_light"
+
+# A larger minor heap and fewer major collections make the recording quicker, for more memory.
+_LESS_COLLECTING = {"OCAMLRUNPARAM": "s=8M,o=200"}
 
 
 @pytest.fixture(scope="session")
 def recording(hol_light, tmp_path_factory):
-    """The whole core, then the two-file development and the printer's examples.
+    """A corpus of the whole core, then the two-file development and the printer's examples.
 
-    This takes minutes. $PROOFTRACE_TEST_RECORDING names a file that keeps it for the next run.
+    This takes minutes, so all xdist workers share one. $PROOFTRACE_TEST_RECORDING names a file
+    that keeps it for the next run.
     """
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
     kept = os.environ.get("PROOFTRACE_TEST_RECORDING")
-    folder = tmp_path_factory.mktemp("recording")  # Files under it would be known by their paths.
-    path = Path(kept or folder / "development.corpus").absolute()
-    if not path.exists():
-        files = _SOURCES / "development" / "main.ml", _SOURCES / "notations.ml"
-        command = [SCRIPTS / "prooftrace_record", *files, "--out", path]
-        subprocess.run(command, cwd=folder, check=True)
-        shutil.move(folder / "printed.txt", path.with_name("printed.txt"))
+    path = Path(kept or shared / "development.corpus").absolute()
+    with locked(shared / "recording.lock", "another worker to record the core"):
+        if not path.exists():
+            folder = tmp_path_factory.mktemp("recording")  # Files in it are known by their paths.
+            files = _SOURCES / "development" / "main.ml", _SOURCES / "notations.ml"
+            command = [SCRIPTS / "prooftrace_record", *files, "--out", path]
+            subprocess.run(command, cwd=folder, env=_LESS_COLLECTING | os.environ, check=True)
+            shutil.move(folder / "printed.txt", path.with_name("printed.txt"))
     return path
 
 

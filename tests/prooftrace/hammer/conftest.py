@@ -19,11 +19,16 @@ def core():
 
 
 @pytest.fixture(scope="module")
-def prover(hol_light):
-    """On the whole core, which takes minutes. $PROOFTRACE_TEST_RESIDENT keeps it in a folder."""
+def prover(hol_light, request):
+    """Its resident is a fork of `toplevel`, as a load of the whole core takes minutes.
+
+    With $PROOFTRACE_TEST_RESIDENT it starts as a user's does, and stays in that folder.
+    """
     with own_residents() as patch:
         if kept := os.environ.get("PROOFTRACE_TEST_RESIDENT"):
             patch.setenv("XDG_RUNTIME_DIR", kept)
+        else:
+            request.getfixturevalue("toplevel").fork_into(Resident())
         yield Prover.on(Resident().connect, Policy())
 
 
