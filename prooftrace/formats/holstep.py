@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.notation import Notation
-from prooftrace.hol.printer import in_order
+from prooftrace.hol.printer import sorted_sequent
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Constant, Term, Var, subterms
 from prooftrace.hol.types import FUN, TypeApplication
 from th2vec.formulas import Formulas
@@ -46,7 +46,7 @@ def token_line(sequent: Sequent) -> str:
 
 
 def text_line(sequent: Sequent, notation: Notation) -> str:
-    hypotheses, conclusion = in_order(sequent)
+    hypotheses, conclusion = sorted_sequent(sequent)
     parts = list(subterms(conclusion, *hypotheses))
     taken = {_word(part.constant.name) for part in parts if type(part) is Const}
     taken |= {_word(part.name) for part in parts if type(part) is Var}
@@ -94,7 +94,7 @@ def _text(formula: Term, notation: Notation, taken: set[str]) -> Iterator[str]:
 
 
 def _nodes(sequent: Sequent) -> Iterator[_Node]:
-    hypotheses, conclusion = in_order(sequent)
+    hypotheses, conclusion = sorted_sequent(sequent)
     free: dict[object, int] = {}
     while not hypotheses and (binder := _quantified(conclusion)):
         conclusion = binder.body

@@ -18,7 +18,7 @@ from prooftrace.hol.interning import no_sweeps
 from prooftrace.hol.kernel import Sequent, Theorem, Theory
 from prooftrace.hol.limits import LimitError, LogicError
 from prooftrace.hol.notation import Notation
-from prooftrace.hol.printer import in_order
+from prooftrace.hol.printer import sorted_sequent
 from prooftrace.hol.steps import NONE, Operand, Step, infer
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type
@@ -294,7 +294,7 @@ def to_corpus(library: Library) -> Corpus:
     made_before = np.searchsorted(kept, [declared.position for declared in library.declarations])
     for position, (_, kind, names, argument) in zip(made_before, library.declarations, strict=True):
         if isinstance(argument, tuple):
-            argument = nodes.add(in_order(argument))
+            argument = nodes.add(sorted_sequent(argument))
         elif not isinstance(argument, int):
             argument = nodes.add(argument)
         elif kind == "type_definition":
@@ -302,7 +302,7 @@ def to_corpus(library: Library) -> Corpus:
         declarations.append(Declaration(int(position), kind, names, argument))
     theorems = []
     for named in library.named:
-        row = nodes.add(in_order(named.statement))
+        row = nodes.add(sorted_sequent(named.statement))
         theorems.append(NamedTheorem._make([*named[:2], positions[named.step], row, *named[4:]]))
     notation = nodes.add_notation(library.notation)
     return Corpus(

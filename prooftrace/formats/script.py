@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.limits import any_depth
-from prooftrace.hol.printer import in_order
+from prooftrace.hol.printer import sorted_sequent
 from prooftrace.hol.steps import Operand, Rule, Substitution, TypeSubstitution
 from prooftrace.hol.substitution import body_at, unused_variable
 from prooftrace.hol.terms import Abs, Comb, Const, Term, Var
@@ -96,7 +96,7 @@ class Script:
         return label
 
     def _stated(self, sequent: Sequent) -> list[str]:
-        hypotheses, conclusion = in_order(sequent)
+        hypotheses, conclusion = sorted_sequent(sequent)
         return [self._node(term) for term in (conclusion, *hypotheses)]
 
     @any_depth

@@ -14,7 +14,7 @@ from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.notation import Notation
 from prooftrace.hol.parser import Parser
-from prooftrace.hol.printer import Printer, in_order
+from prooftrace.hol.printer import Printer, sorted_sequent
 from prooftrace.hol.terms import Term
 from utils.storage.envelope import Format, Stored
 
@@ -101,11 +101,11 @@ class Statements:
             **nodes.add_theory(self.theory),
             "notation": nodes.add_notation(self.notation),
             "theorems": [
-                (name, file, nodes.add(in_order(sequent)), binder_names, uses)
+                (name, file, nodes.add(sorted_sequent(sequent)), binder_names, uses)
                 for name, file, sequent, binder_names, uses, _ in self.theorems.values()
             ],
             "axioms": {
-                name: [nodes.add(in_order(axiom)) for axiom in theorem.axioms]
+                name: [nodes.add(sorted_sequent(axiom)) for axiom in theorem.axioms]
                 for name, theorem in self.theorems.items()
                 if theorem.axioms
             },

@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector away from work that makes many terms."""
+"""Turns off Python's cycle collector during work that makes many terms."""
 
 import contextlib
 import gc
@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def no_cycle_collection() -> Iterator[None]:
-    """Terms hold no cycles, and looking for some among millions takes a third of a replay."""
+    """Pause the collector. Terms hold no cycles, and looking for some takes a third of a replay."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if was_enabled:
-            gc.freeze()  # With the next line, this makes them old at once, with no search.
+            gc.freeze()  # With the next line, this ages all objects at once, with no search.
             gc.unfreeze()
             gc.enable()

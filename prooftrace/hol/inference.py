@@ -1,4 +1,4 @@
-"""Types that are only partly known, and their unification."""
+"""Type inference: pretypes, which are types with unknown parts, and their unification."""
 
 from collections.abc import Callable, Iterator
 
@@ -13,66 +13,72 @@ from prooftrace.hol.types import (
 
 
 class InfiniteTypeError(ValueError):
-    """A type that would have to contain itself."""
+    """A type would have to contain itself."""
 
 
-class Guess:
-    """Unknown if it has no `head`. Once it has a `link`, it is whatever that is."""
+class Pretype:
+    """A type that is being inferred, as a node of a union-find structure.
+
+    With no `head` it is unknown. Once it has a `link`, it is equal to that pretype.
+    """
 
     __slots__ = ("arguments", "head", "link")
 
     def __init__(
-        self, head: TypeOperator | TypeVariable | None = None, *arguments: "Guess"
+        self, head: TypeOperator | TypeVariable | None = None, *arguments: "Pretype"
     ) -> None:
-        self.head, self.arguments = head, arguments
-        self.link: Guess | None = None
+        self.head = head
+        self.arguments = arguments
+        self.link: Pretype | None = None
 
 
 class Unifier:
-    """Links equal guesses, and can take links back.
+    """Unifies pretypes, and can undo that back to a `mark`.
 
     It does not look for cycles as it goes, which would take quadratic time on a long tuple.
     `resolve` finds them. Its recursive methods need `any_depth` around their caller.
     """
 
     def __init__(self) -> None:
-        self._trail: list[tuple[Guess, Guess | None]] = []
-        self._exact: dict[Type, Guess] = {}
+        self._trail: list[tuple[Pretype, Pretype | None]] = []
+        self._exact: dict[Type, Pretype] = {}
 
-    def exactly(self, ty: Type) -> Guess:
-        """Its type variables stand for themselves."""
-        return self._guess(ty, self._exact, Guess)
+    def exactly(self, ty: Type) -> Pretype:
+        """Return a pretype in which the type's variables stand for themselves."""
+        return self._convert(ty, self._exact, Pretype)
 
-    def instance(self, generic: Type) -> Guess:
-        """Its type variables stand for anything."""
-        return (
-            self._guess(generic, {}, lambda _: Guess()) if generic.mask else self.exactly(generic)
-        )
+    def instance(self, generic: Type) -> Pretype:
+        """Return a pretype with a new unknown for each of the type's variables."""
+        if not generic.mask:
+            return self.exactly(generic)
+        return self._convert(generic, {}, lambda _: Pretype())
 
-    def _guess(
-        self, ty: Type, made: dict[Type, Guess], leaf: Callable[[TypeVariable], Guess]
-    ) -> Guess:
+    def _convert(
+        self, ty: Type, made: dict[Type, Pretype], leaf: Callable[[TypeVariable], Pretype]
+    ) -> Pretype:
         if ty not in made:
             if isinstance(ty, TypeApplication):
-                parts = [self._guess(part, made, leaf) for part in ty.arguments]
-                made[ty] = Guess(ty.operator, *parts)
+                parts = [self._convert(part, made, leaf) for part in ty.arguments]
+                made[ty] = Pretype(ty.operator, *parts)
             else:
                 assert isinstance(ty, TypeVariable)
                 made[ty] = leaf(ty)
         return made[ty]
 
-    def find(self, guess: Guess) -> Guess:
-        root = guess
+    def find(self, pretype: Pretype) -> Pretype:
+        """Return the end of the pretype's links, and shorten the path to it."""
+        root = pretype
         while root.link is not None:
             root = root.link
-        while (following := guess.link) is not None and following is not root:
-            self._link(guess, root)
-            guess = following
+        while (following := pretype.link) is not None and following is not root:
+            self._link(pretype, root)
+            pretype = following
         return root
 
-    def unify(self, first: Guess, second: Guess) -> bool:
-        """If they cannot be the same, nothing changes."""
-        mark, pairs = self.mark(), [(first, second)]
+    def unify(self, first: Pretype, second: Pretype) -> bool:
+        """Make two pretypes equal. If they cannot be, change nothing and return False."""
+        mark = self.mark()
+        pairs = [(first, second)]
         while pairs:
             a, b = map(self.find, pairs.pop())
             if a is b:
@@ -89,26 +95,26 @@ class Unifier:
                 return False
         return True
 
-    def result(self, function: Guess, argument: Guess) -> Guess | None:
-        """The type of an application, if it can have one."""
-        result = Guess()
-        return result if self.unify(Guess(FUN, argument, result), function) else None
+    def result(self, function: Pretype, argument: Pretype) -> Pretype | None:
+        """Return the type of an application, or None if it is ill-typed."""
+        result = Pretype()
+        return result if self.unify(Pretype(FUN, argument, result), function) else None
 
     def mark(self) -> int:
         return len(self._trail)
 
     def undo(self, mark: int) -> None:
         while len(self._trail) > mark:
-            guess, link = self._trail.pop()
-            guess.link = link
+            pretype, link = self._trail.pop()
+            pretype.link = link
 
-    def _link(self, guess: Guess, to: Guess) -> None:
-        self._trail.append((guess, guess.link))
-        guess.link = to
+    def _link(self, pretype: Pretype, to: Pretype) -> None:
+        self._trail.append((pretype, pretype.link))
+        pretype.link = to
 
-    def parts(self, guess: Guess, seen: set[Guess]) -> Iterator[Guess]:
-        """The parts of a guess, but for those in `seen`, which they join."""
-        stack = [guess]
+    def parts(self, pretype: Pretype, seen: set[Pretype]) -> Iterator[Pretype]:
+        """Yield the parts of a pretype that are not in `seen`, and add them to it."""
+        stack = [pretype]
         while stack:
             if (part := self.find(stack.pop())) not in seen:
                 seen.add(part)
@@ -116,17 +122,17 @@ class Unifier:
                 yield part
 
     def resolve(
-        self, guess: Guess, made: dict[Guess, Type | None], invent: Callable[[], Type]
+        self, pretype: Pretype, made: dict[Pretype, Type | None], invent: Callable[[], Type]
     ) -> Type:
-        """The type, with an invented one for each unknown. `made` carries over between calls."""
-        guess = self.find(guess)
-        if guess not in made:
-            made[guess] = None
-            if isinstance(guess.head, TypeOperator):
-                parts = [self.resolve(part, made, invent) for part in guess.arguments]
-                made[guess] = mk_type(guess.head, *parts)
+        """Return the type, inventing one for each unknown. `made` carries over between calls."""
+        pretype = self.find(pretype)
+        if pretype not in made:
+            made[pretype] = None
+            if isinstance(pretype.head, TypeOperator):
+                parts = [self.resolve(part, made, invent) for part in pretype.arguments]
+                made[pretype] = mk_type(pretype.head, *parts)
             else:
-                made[guess] = guess.head or invent()
-        if (ty := made[guess]) is None:
+                made[pretype] = pretype.head or invent()
+        if (ty := made[pretype]) is None:
             raise InfiniteTypeError
         return ty

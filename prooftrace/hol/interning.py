@@ -46,7 +46,7 @@ def remember(key: object, value: Value) -> Value:
 
 @contextlib.contextmanager
 def no_sweeps() -> Iterator[None]:
-    """For work that keeps nearly all the terms that it makes, where a sweep finds nothing."""
+    """Put off sweeps during work that keeps nearly all its terms, where they would find nothing."""
     global _sweep_at
     if len(TABLE) > max(_SMALLEST_SWEEP, 2 * _kept):  # What earlier such work has left.
         sweep()

@@ -19,7 +19,7 @@ class LogicError(ValueError):
 
 
 class LimitError(LogicError):
-    """What the logic may allow, but is past one of our limits."""
+    """A type or term that the logic may allow, but that is past one of our limits."""
 
 
 def any_depth(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -7,12 +7,14 @@ from prooftrace.hol.types import Type, is_instance, mk_vartype
 
 
 class Infix(NamedTuple):
+    """How tightly an infix binds, and to which side a chain of it groups."""
+
     precedence: int
     to_the_right: bool
 
 
 class Alias(NamedTuple):
-    """`symbol` stands for the constant `name`, at any instance of `type`."""
+    """One meaning of a symbol: it stands for the constant `name`, at any instance of `type`."""
 
     symbol: str
     name: str
@@ -21,16 +23,19 @@ class Alias(NamedTuple):
 
 @dataclass
 class Notation:
-    """`overloads` gives each overloaded symbol the type that all its meanings are instances of."""
+    """The tables by which HOL Light parses and prints names.
 
-    infixes: dict[str, Infix] = field(default_factory=lambda: {"=": Infix(12, True)})
+    `overloads` gives each overloaded symbol the type that all its meanings are instances of.
+    """
+
+    infixes: dict[str, Infix] = field(default_factory=lambda: {"=": Infix(12, to_the_right=True)})
     binders: list[str] = field(default_factory=list)
     prefixes: list[str] = field(default_factory=list)
     aliases: list[Alias] = field(default_factory=list)
     overloads: dict[str, Type] = field(default_factory=dict)
 
     def symbol(self, name: str, ty: Type) -> str:
-        """How a constant is written: by its first alias that, at this type, means nothing else."""
+        """Return a constant's first alias that means nothing else at this type, or its name."""
         for alias in self.aliases:
             if alias.name == name and is_instance(ty, alias.type):
                 fitting = (m for m in self.meanings(alias.symbol) if is_instance(ty, m.type))
@@ -39,11 +44,11 @@ class Notation:
         return name
 
     def meanings(self, symbol: str) -> list[Alias]:
-        """The preferred one comes first."""
+        """Return the symbol's meanings, with the preferred one first."""
         return [alias for alias in self.aliases if alias.symbol == symbol]
 
     def skeleton(self, symbol: str) -> Type | None:
-        """What is known of a symbol's type before its meaning is. None if it is no alias."""
+        """Return the type that covers all of a symbol's meanings, or None if it is no alias."""
         meanings = self.meanings(symbol)
         if len(meanings) > 1:
             return self.overloads.get(symbol, mk_vartype("A"))

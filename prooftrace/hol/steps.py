@@ -11,13 +11,14 @@ from prooftrace.hol.terms import Term, Var
 from prooftrace.hol.types import Type, TypeApplication, TypeVariable
 
 NONE = -1
+"""Stands in a Step for a parent or an operand that its rule does not take."""
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
 class Rule(IntEnum):
-    """The numbers are stored in files."""
+    """HOL Light's ten primitive rules. Their numbers are stored in files."""
 
     REFL = 0
     TRANS = 1
@@ -39,15 +40,15 @@ class _Replacements(dict[Key, Value]):
 
 
 class Substitution(_Replacements[Var, Term]):
-    """What INST takes."""
+    """The terms by which INST replaces variables."""
 
 
 class TypeSubstitution(_Replacements[TypeVariable, Type]):
-    """What INST_TYPE takes."""
+    """The types by which INST_TYPE replaces type variables."""
 
 
 def effective(pairs: Iterable[tuple[Key, Value]]) -> list[tuple[Key, Value]]:
-    """What counts of HOL Light's list of replacements: each variable's first, if it does anything.
+    """Keep each variable's first pair, if it changes anything, as HOL Light's INST does.
 
     HOL Light passes over a pair that would replace a type other than a variable.
     """
@@ -72,6 +73,7 @@ class Step(NamedTuple):
 
     @property
     def parents(self) -> list[int]:
+        """The positions of the theorems that the step takes."""
         return [parent for parent in (self.left, self.right) if parent != NONE]
 
     def renumbered(self, positions: Mapping[int, int], operand: int) -> "Step":
@@ -90,7 +92,7 @@ _RULES = {int(rule): rule for rule in Rule}
 
 
 def infer(step: Step, theorems: Sequence[Theorem], operand: Operand | None) -> Theorem:
-    """Run one step through the kernel. Its parents are positions in `theorems`."""
+    """InfixChain one step through the kernel. Its parents are positions in `theorems`."""
     number, left, right, _ = step
     rule = _RULES.get(number)
     if rule is None:
@@ -115,7 +117,7 @@ def infer(step: Step, theorems: Sequence[Theorem], operand: Operand | None) -> T
 def derive(
     premises: Sequence[Theorem], operands: Sequence[Operand], steps: Iterable[Step]
 ) -> Iterator[Theorem]:
-    """The theorem of each step. Positions count the premises first, then the steps."""
+    """Yield the theorem of each step. Positions count the premises first, then the steps."""
     theorems = list(premises)
     for step in steps:
         if not NONE <= step.operand < len(operands):
@@ -126,7 +128,7 @@ def derive(
 
 
 def pruned(steps: Sequence[Step], premise_count: int) -> list[Step]:
-    """Only the steps that the last one depends on, renumbered."""
+    """Return only the steps that the last one depends on, renumbered."""
     needed = {premise_count + len(steps) - 1}
     for position in reversed(range(premise_count, premise_count + len(steps))):
         if position in needed:

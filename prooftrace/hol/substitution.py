@@ -26,7 +26,7 @@ _kept: dict[object, dict[Any, Term]] | None = None
 
 @contextlib.contextmanager
 def keeping_results() -> Iterator[None]:
-    """For work that makes the same replacements in many similar terms, as a search does."""
+    """Cache results, for work such as a search that makes the same replacements in many terms."""
     global _kept
     outer, _kept = _kept, {}
     try:
@@ -36,7 +36,7 @@ def keeping_results() -> Iterator[None]:
 
 
 def _done(replaced: Var | Mapping[Any, Any]) -> dict[Any, Term]:
-    """What is known of the results of binding this variable, or of these replacements."""
+    """Return the cached results of binding this variable, or of making these replacements."""
     if _kept is None:
         return {}
     return _kept.setdefault(
@@ -46,7 +46,7 @@ def _done(replaced: Var | Mapping[Any, Any]) -> dict[Any, Term]:
 
 @any_depth
 def mk_abs(variable: Var, body: Term) -> Abs:
-    r"""`\variable. body`"""
+    r"""Make `\variable. body`."""
     return mk_binder(variable.name, variable.type, _bind(body, variable, 0, _done(variable)))
 
 
@@ -69,21 +69,21 @@ def _bind(term: Term, variable: Var, index: int, done: dict[tuple[Term, int], Te
 
 
 def primed(variable: Var, is_taken: Callable[[Var], bool]) -> Var:
-    """With as few primes after its name as leave it not taken."""
+    """Add primes to the variable's name until it is not taken."""
     while is_taken(variable):
         variable = mk_var(variable.name + "'", variable.type)
     return variable
 
 
 def unused_variable(abstraction: Abs) -> Var:
-    """One to open an abstraction with: its own, with primes until it is not free there."""
+    """Return the abstraction's own variable, with primes until it is not free there."""
     own = mk_var(abstraction.name, abstraction.domain)
     return primed(own, lambda variable: is_free_in(variable, abstraction))
 
 
 @any_depth
 def body_at(abstraction: Abs, value: Term) -> Term:
-    """The body of a whole abstraction, with the whole term `value` for its variable."""
+    """Return the body of a whole abstraction, with the whole term `value` for its variable."""
     return _open(abstraction.body, value, 0, {})
 
 

@@ -28,8 +28,9 @@ from prooftrace.hol.types import (
 MAX_LOOSE = 1_000
 """The most variables of enclosing binders that one subterm may mention."""
 
-_HUGE = 2**59
-_bits = itertools.cycle([1 << bit for bit in range(TYPE_VARIABLE_BITS, 60)])
+_MAX_SIZE = 2**59
+_MASK_BITS = 60
+_bits = itertools.cycle([1 << bit for bit in range(TYPE_VARIABLE_BITS, _MASK_BITS)])
 
 Loose = frozenset[tuple[int, Type]]
 _CLOSED: Loose = frozenset()
@@ -37,14 +38,15 @@ _CLOSED: Loose = frozenset()
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Constant:
-    """Compared by identity: two theories' constants differ even if their names agree."""
+    """A declared constant. Two theories' constants differ even if their names agree."""
 
     name: str
     generic_type: Type
 
 
 class Term(Interned):
-    """
+    """A variable, a constant, an application or an abstraction.
+
     size:  nodes when written out as a tree, capped at 2**59
     mask:  the bits of its free variables and type variables; bits are shared, so it only rules out
     loose: index and type of each variable that is bound outside it; empty in a whole term
@@ -67,23 +69,29 @@ class Var(Term):
 
 
 class Bound(Term):
+    """A bound variable, as a de Bruijn index: 0 is that of the nearest binder."""
+
     __slots__ = ("index",)
     index: int
 
 
 class Const(Term):
+    """A constant at one instance of its generic type."""
+
     __slots__ = ("constant",)
     constant: Constant
 
 
 class Comb(Term):
+    """A function applied to an argument."""
+
     __slots__ = ("argument", "function")
     function: Term
     argument: Term
 
 
 class Abs(Term):
-    """`name` is what the variable was first called. Only printing looks at it."""
+    """A lambda abstraction. `name` is what its variable was first called, and is only printed."""
 
     __slots__ = ("body", "domain", "name")
     name: str
@@ -145,7 +153,7 @@ def mk_comb(function: Term, argument: Term) -> Comb:
         size = function.size + argument.size + 1
         made = object.__new__(Comb)
         made.function, made.argument, made.type = function, argument, ty.arguments[1]
-        made.depth, made.size = depth + 1, size if size < _HUGE else _HUGE
+        made.depth, made.size = depth + 1, size if size < _MAX_SIZE else _MAX_SIZE
         made.mask = function.mask | argument.mask
         left, right = function.loose, argument.loose
         made.loose = _joined(left, right) if left and right else left or right
@@ -154,7 +162,7 @@ def mk_comb(function: Term, argument: Term) -> Comb:
 
 
 def mk_binder(name: str, domain: Type, body: Term) -> Abs:
-    """The abstraction that binds index 0 of `body`. To bind a free variable, use `mk_abs`."""
+    """Make the abstraction that binds index 0 of `body`. To bind a free variable, use `mk_abs`."""
     key = (domain, body)
     made: Abs | None = TABLE.get(key)
     if made is None:
@@ -196,7 +204,7 @@ def mk_eq(left: Term, right: Term) -> Comb:
 
 
 def sides(term: Term) -> tuple[Term, Term] | None:
-    """The two sides of an equation, or None for any other term."""
+    """Return the two sides of an equation, or None for any other term."""
     if type(term) is Comb and type(partial := term.function) is Comb:
         head = partial.function
         if type(head) is Const and head.constant is EQUALS:
@@ -205,7 +213,7 @@ def sides(term: Term) -> tuple[Term, Term] | None:
 
 
 def subterms(*terms: Term, mask: int | None = None) -> Iterator[Term]:
-    """Each distinct subterm once, leaving out those that have no bit of `mask`."""
+    """Yield each distinct subterm once, leaving out those that have no bit of `mask`."""
     seen: set[Term] = set()
     stack = list(reversed(terms))
     while stack:
@@ -220,7 +228,7 @@ def subterms(*terms: Term, mask: int | None = None) -> Iterator[Term]:
 
 
 def free_variables(*terms: Term) -> list[Var]:
-    """In order of first occurrence."""
+    """Return the free variables in the order of their first occurrences."""
     return [term for term in subterms(*terms, mask=-1 << TYPE_VARIABLE_BITS) if type(term) is Var]
 
 

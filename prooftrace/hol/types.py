@@ -13,14 +13,17 @@ _bits = itertools.cycle([1 << bit for bit in range(TYPE_VARIABLE_BITS)])
 
 @dataclass(frozen=True, eq=False, slots=True)
 class TypeOperator:
-    """Compared by identity: two theories' operators differ even if their names agree."""
+    """A type constructor. Two theories' operators differ even if their names agree."""
 
     name: str
     arity: int
 
 
 class Type(Interned):
-    """`mask` has the bit of every variable inside. Variables share bits: it only rules out."""
+    """A type variable, or an operator applied to types.
+
+    `mask` has the bit of every variable inside. Variables share bits, so it only rules one out.
+    """
 
     __slots__ = ("depth", "mask")
     depth: int
@@ -28,11 +31,15 @@ class Type(Interned):
 
 
 class TypeVariable(Type):
+    """A type such as `A`, which INST_TYPE may replace."""
+
     __slots__ = ("name",)
     name: str
 
 
 class TypeApplication(Type):
+    """An operator with its arguments, such as `bool` or `A->bool`."""
+
     __slots__ = ("arguments", "operator")
     operator: TypeOperator
     arguments: tuple[Type, ...]
@@ -75,7 +82,7 @@ def mk_fun(domain: Type, result: Type) -> TypeApplication:
 
 
 def domain_of(ty: Type) -> Type | None:
-    """The argument type of a function type."""
+    """Return the argument type of a function type, or None for any other type."""
     return ty.arguments[0] if type(ty) is TypeApplication and ty.operator is FUN else None
 
 
@@ -92,7 +99,7 @@ def type_variables(*types: Type) -> set[TypeVariable]:
 def match_type(
     generic: Type, ty: Type, known: dict[TypeVariable, Type] | None = None
 ) -> dict[TypeVariable, Type] | None:
-    """The substitution that turns `generic` into `ty`, if any does, added to a copy of `known`."""
+    """Extend a copy of `known` to the substitution that turns `generic` into `ty`, if any does."""
     bindings = known.copy() if known else {}
     seen: dict[Type, Type] = {}
     stack = [(generic, ty)]

@@ -1,17 +1,21 @@
-"""From HOL Light's term syntax to terms, with no HOL Light running."""
+"""Parses HOL Light's term syntax, with no HOL Light running.
+
+A text is split into tokens (tokens.py) and read as an untyped preterm (grammar.py). Then its
+types are inferred, its overloaded symbols get meanings (overloading.py), and the term is built.
+"""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from prooftrace.hol.inference import Guess, InfiniteTypeError, Unifier
+from prooftrace.hol.inference import InfiniteTypeError, Pretype, Unifier
 from prooftrace.hol.kernel import Theory
 from prooftrace.hol.limits import LogicError, any_depth
 from prooftrace.hol.notation import Alias, Notation
 from prooftrace.hol.parser.grammar import Grammar
-from prooftrace.hol.parser.overloading import NoMeaningError, Use, choose_meanings
-from prooftrace.hol.parser.phrases import Apply, Bind, Phrase, Typed, Word
+from prooftrace.hol.parser.overloading import NoMeaningError, SymbolUse, choose_meanings
+from prooftrace.hol.parser.preterms import Apply, Bind, Preterm, Typed, Word
 from prooftrace.hol.parser.tokens import ParseError, Tokens
 from prooftrace.hol.parser.type_grammar import TypeGrammar
 from prooftrace.hol.printer import exact_text, show_type
@@ -20,27 +24,28 @@ from prooftrace.hol.types import FUN, Type, mk_vartype
 
 __all__ = ["ParseError", "Parsed", "Parser", "unquoted"]
 
-_QUOTED_TYPE = 120
+_QUOTED_TYPE = 120  # characters of a type in an error message
 
 
 def unquoted(text: str) -> str:
-    """A term as a user gives it: bare, or in HOL Light's backquotes."""
+    """Strip HOL Light's backquotes from around a term, if it has them."""
     text = text.strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "`" else text
 
 
 class Parsed(NamedTuple):
-    """A term forgets what its bound variables were called. A printer can be given these names."""
+    """A term, and the names of its bound variables, which it forgets and a printer can take."""
 
     term: Term
     binder_names: list[str]
 
 
 class Parser:
-    """Text that is no term, or no type, raises ParseError, which names the column."""
+    """Reads terms and types over one theory. A bad text raises ParseError, with its column."""
 
     def __init__(self, theory: Theory, notation: Notation) -> None:
-        self.theory, self.notation = theory, notation
+        self.theory = theory
+        self.notation = notation
         self.meanings: dict[str, list[Alias]] = {}
         for alias in notation.aliases:
             if alias.name in theory.constants:
@@ -49,37 +54,38 @@ class Parser:
         self.constants = theory.constants.keys() | self.meanings.keys()
 
     def term(self, text: str, expected: Type | None = None) -> Term:
-        """For a goal, expect BOOL: that also decides types and overloads."""
+        """Parse a term. For a goal, expect BOOL: that also decides types and overloads."""
         return self.parse(text, expected).term
 
     def parse(self, text: str, expected: Type | None = None) -> Parsed:
+        """Parse a term, and keep the names of its bound variables."""
         try:
             return self._parse(text, expected)
         except LogicError as error:
             raise ParseError(text, 0, str(error)) from None
 
     def type(self, text: str) -> Type:
-        """With or without the colon."""
+        """Parse a type, with or without the colon before it."""
         try:
             return self._type(text)
         except LogicError as error:
             raise ParseError(text, 0, str(error)) from None
 
     def unparse(self, term: Term, binder_names: Iterable[str] = ()) -> str:
-        """A text that parses as this very term, whichever meanings of symbols are preferred.
+        """Return a text that parses as this very term, whichever meanings are preferred.
 
-        One past the printer's limits is cut short with `...`, and does not parse.
+        A text past the printer's limits is cut short with `...`, and does not parse.
         """
         return exact_text(term, self.notation, self.constants, binder_names)
 
     @any_depth
     def _parse(self, text: str, expected: Type | None) -> Parsed:
         tokens = Tokens(text)
-        phrase = Grammar(tokens, self.theory, self.notation, self.constants).term()
+        preterm = Grammar(tokens, self.theory, self.notation, self.constants).term()
         self._require_end(tokens)
         if expected is not None:
-            phrase = Typed(phrase.offset, phrase, expected)
-        return _Elaboration(self, tokens).run(phrase)
+            preterm = Typed(preterm.offset, preterm, expected)
+        return _Elaboration(self, tokens).run(preterm)
 
     @any_depth
     def _type(self, text: str) -> Type:
@@ -98,60 +104,64 @@ class Parser:
 
 
 class _Elaboration:
-    """Infers each phrase's type, then chooses the meanings of symbols, then builds the term."""
+    """Infers each preterm's type, then chooses the meanings of symbols, then builds the term."""
 
     def __init__(self, parser: Parser, tokens: Tokens) -> None:
-        self._parser, self._tokens, self._unifier = parser, tokens, Unifier()
-        self._free: dict[str, Guess] = defaultdict(Guess)  # One name has one type.
-        self._scopes: dict[str, list[tuple[int, Guess]]] = defaultdict(list)
+        self._parser = parser
+        self._tokens = tokens
+        self._unifier = Unifier()
+        self._free: dict[str, Pretype] = defaultdict(Pretype)  # One name has one type.
+        # For each name, the depth and the type of each enclosing binder of it.
+        self._scopes: dict[str, list[tuple[int, Pretype]]] = defaultdict(list)
         self._depth = 0
-        self._indexes: dict[Word, int] = {}
-        self._uses: dict[Word, Use] = {}
+        self._indexes: dict[Word, int] = {}  # de Bruijn indexes of the bound words
+        self._uses: dict[Word, SymbolUse] = {}
         self._binder_names: list[str] = []
-        self._types: dict[Guess, Type | None] = {}
+        self._types: dict[Pretype, Type | None] = {}
         self._invent = self._inventor()
 
-    def run(self, phrase: Phrase) -> Parsed:
-        self._infer(phrase)
+    def run(self, preterm: Preterm) -> Parsed:
+        self._infer(preterm)
         try:
             choose_meanings(list(self._uses.values()), self._unifier)
         except NoMeaningError as error:
             raise self._no_meaning(error) from None
-        return Parsed(self._build(phrase), self._binder_names)
+        return Parsed(self._build(preterm), self._binder_names)
 
-    def _infer(self, phrase: Phrase) -> Guess:
-        if isinstance(phrase, Apply):
-            function, argument = self._infer(phrase.function), self._infer(phrase.argument)
-            guess = self._unifier.result(function, argument)
-            if guess is None:
-                raise self._misapplied(phrase)
-        elif isinstance(phrase, Bind):
-            self._binder_names.append(phrase.name)
+    def _infer(self, preterm: Preterm) -> Pretype:
+        if isinstance(preterm, Apply):
+            function = self._infer(preterm.function)
+            argument = self._infer(preterm.argument)
+            pretype = self._unifier.result(function, argument)
+            if pretype is None:
+                raise self._misapplied(preterm)
+        elif isinstance(preterm, Bind):
+            self._binder_names.append(preterm.name)
             self._depth += 1
-            self._scopes[phrase.name].append((self._depth, Guess()))
-            guess = Guess(FUN, self._infer(phrase.variable), self._infer(phrase.body))
-            self._scopes[phrase.name].pop()
+            self._scopes[preterm.name].append((self._depth, Pretype()))
+            pretype = Pretype(FUN, self._infer(preterm.variable), self._infer(preterm.body))
+            self._scopes[preterm.name].pop()
             self._depth -= 1
-        elif isinstance(phrase, Typed):
-            guess = self._unifier.exactly(phrase.type)
-            if not self._unifier.unify(self._infer(phrase.phrase), guess):
-                raise self._mismatch(phrase.phrase, guess)
+        elif isinstance(preterm, Typed):
+            pretype = self._unifier.exactly(preterm.type)
+            if not self._unifier.unify(self._infer(preterm.preterm), pretype):
+                raise self._mismatch(preterm.preterm, pretype)
         else:
-            assert isinstance(phrase, Word)
-            guess = self._infer_word(phrase)
-        phrase.guess = guess
-        return guess
+            assert isinstance(preterm, Word)
+            pretype = self._infer_word(preterm)
+        preterm.pretype = pretype
+        return pretype
 
-    def _infer_word(self, word: Word) -> Guess:
+    def _infer_word(self, word: Word) -> Pretype:
         parser, name = self._parser, word.text
         if not word.is_constant and self._scopes[name]:
-            depth, guess = self._scopes[name][-1]
+            depth, pretype = self._scopes[name][-1]
             self._indexes[word] = self._depth - depth
-            return guess
+            return pretype
         if not word.is_constant and (meanings := parser.meanings.get(name)):
-            guess = self._unifier.instance(parser.skeletons[name] or meanings[0].type)
-            self._uses[word] = Use(word.offset, guess, meanings)
-            return guess
+            pretype = self._unifier.instance(parser.skeletons[name] or meanings[0].type)
+            self._uses[word] = SymbolUse(word.offset, pretype, meanings)
+            return pretype
         if name in parser.theory.constants:
             return self._unifier.instance(parser.theory.constants[name].generic_type)
         if word.is_constant:
@@ -159,64 +169,68 @@ class _Elaboration:
             raise self._tokens.error(word.offset, cause)
         return self._free[name]
 
-    def _build(self, phrase: Phrase) -> Term:
-        if isinstance(phrase, Apply):
-            return mk_comb(self._build(phrase.function), self._build(phrase.argument))
-        if isinstance(phrase, Bind):
-            return mk_binder(phrase.name, self._type_of(phrase.variable), self._build(phrase.body))
-        if isinstance(phrase, Typed):
-            return self._build(phrase.phrase)
-        assert isinstance(phrase, Word)
-        name, ty = phrase.text, self._type_of(phrase)
-        if phrase in self._indexes:
-            return mk_bound(self._indexes[phrase], ty)
-        if use := self._uses.get(phrase):
+    def _build(self, preterm: Preterm) -> Term:
+        if isinstance(preterm, Apply):
+            return mk_comb(self._build(preterm.function), self._build(preterm.argument))
+        if isinstance(preterm, Bind):
+            return mk_binder(
+                preterm.name, self._type_of(preterm.variable), self._build(preterm.body)
+            )
+        if isinstance(preterm, Typed):
+            return self._build(preterm.preterm)
+        assert isinstance(preterm, Word)
+        name, ty = preterm.text, self._type_of(preterm)
+        if preterm in self._indexes:
+            return mk_bound(self._indexes[preterm], ty)
+        if use := self._uses.get(preterm):
             name = use.meanings[use.chosen].name
         constant = self._parser.theory.constants.get(name)
         return mk_var(name, ty) if constant is None else mk_const(constant, ty)
 
-    def _type_of(self, phrase: Phrase) -> Type:
+    def _type_of(self, preterm: Preterm) -> Type:
         try:
-            return self._unifier.resolve(phrase.guess, self._types, self._invent)
+            return self._unifier.resolve(preterm.pretype, self._types, self._invent)
         except InfiniteTypeError:
             cause = "the type of this would have to contain itself"
-            raise self._tokens.error(phrase.offset, cause) from None
+            raise self._tokens.error(preterm.offset, cause) from None
 
     def _inventor(self) -> Callable[[], Type]:
-        """Makes ?1, ?2..., leaving out those that the text has."""
+        """Return a maker of the type variables ?1, ?2..., which skips those in the text."""
         names = (f"?{number}" for number in itertools.count(1))
         written = self._tokens.words()
         return lambda: mk_vartype(next(name for name in names if name not in written))
 
-    def _show(self, *guesses: Guess) -> list[str]:
-        made: dict[Guess, Type | None] = {}
-        invent, texts = self._inventor(), []
-        for guess in guesses:
+    def _show(self, *pretypes: Pretype) -> list[str]:
+        made: dict[Pretype, Type | None] = {}
+        invent = self._inventor()
+        texts = []
+        for pretype in pretypes:
             try:
-                text = show_type(self._unifier.resolve(guess, made, invent))
+                text = show_type(self._unifier.resolve(pretype, made, invent))
             except InfiniteTypeError:
                 text = "one that contains itself"
             texts.append(text if len(text) <= _QUOTED_TYPE else text[:_QUOTED_TYPE] + "...")
         return texts
 
-    def _mismatch(self, phrase: Phrase, needed: Guess) -> ParseError:
-        cause = "this has type {}, where {} is needed".format(*self._show(phrase.guess, needed))
-        return self._tokens.error(phrase.offset, cause)
+    def _mismatch(self, preterm: Preterm, needed: Pretype) -> ParseError:
+        actual, expected = self._show(preterm.pretype, needed)
+        cause = f"this has type {actual}, where {expected} is needed"
+        return self._tokens.error(preterm.offset, cause)
 
-    def _misapplied(self, phrase: Apply) -> ParseError:
-        function = self._unifier.find(phrase.function.guess)
+    def _misapplied(self, preterm: Apply) -> ParseError:
+        function = self._unifier.find(preterm.function.pretype)
         if function.head is FUN:
-            return self._mismatch(phrase.argument, function.arguments[0])
+            return self._mismatch(preterm.argument, function.arguments[0])
         cause = f"what comes before this has type {self._show(function)[0]}, and takes no argument"
-        return self._tokens.error(phrase.argument.offset, cause)
+        return self._tokens.error(preterm.argument.offset, cause)
 
     def _no_meaning(self, error: NoMeaningError) -> ParseError:
-        use, symbol = error.use, error.use.meanings[0].symbol
+        use = error.use
+        symbol = use.meanings[0].symbol
         if error.gave_up:
             cause = f"too many meanings of {symbol} and other symbols were tried; add types"
         else:
             types = ", ".join(show_type(alias.type) for alias in use.meanings)
-            cause = (
-                f"no meaning of {symbol} fits here, at {self._show(use.guess)[0]}; it has {types}"
-            )
+            [inferred] = self._show(use.pretype)
+            cause = f"no meaning of {symbol} fits here, at {inferred}; it has {types}"
         return self._tokens.error(use.offset, cause)

@@ -1,14 +1,15 @@
-"""Splitting HOL Light's term syntax into tokens, and errors that point at one."""
+"""Splits HOL Light's term syntax into tokens, and makes errors that point at one."""
 
 import re
 from decimal import Decimal
 from typing import NamedTuple
 
-MAX_LENGTH = 1_000_000
-"""In characters."""
+MAX_LENGTH = 1_000_000  # characters
 MAX_DIGITS = 20_000
 MAX_PARTS = 200_000
-"""A token is one. Literals stand for large terms: a digit is four, and a byte of a string ten."""
+"""A token is one part. A literal stands for a large term, and so counts as many."""
+_PARTS_PER_DIGIT = 4
+_PARTS_PER_STRING_BYTE = 10
 
 _KEYWORDS = ("let", "in", "and", "if", "then", "else", "match", "with", "function", "when")
 _RESERVED = frozenset([*"()[]{}:;.|", "->", "//", *_KEYWORDS])
@@ -24,51 +25,58 @@ _QUOTATION = re.compile(r"\s*`([^`]*)`\s*")
 _NUMERAL = re.compile(r"[0-9]+|0x[0-9A-Fa-f]+|0b[01]+")
 _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|[0-9]{3}|.)|([^\\]+)", re.DOTALL)
 _ESCAPED = {"n": 10, "r": 13, "t": 9, "b": 8, " ": 32, '"': 34, "'": 39, "\\": 92}
-_EXCERPT = 30
+_EXCERPT = 30  # characters of the text in an error message
 
 
 class ParseError(ValueError):
-    """`offset` counts from 0. The message counts lines and columns from 1, and quotes the place."""
+    """A text is no term or no type. `offset` counts from 0, and `line` and `column` from 1."""
 
     def __init__(self, text: str, offset: int, cause: str) -> None:
-        self.offset, self.cause = offset, cause
+        self.offset = offset
+        self.cause = cause
         self.line = text.count("\n", 0, offset) + 1
         self.column = offset - text.rfind("\n", 0, offset)
-        place = f"line {self.line}, " * ("\n" in text.strip()) + f"column {self.column}"
+        location = f"column {self.column}"
+        if "\n" in text.strip():
+            location = f"line {self.line}, {location}"
         rest = text[offset : offset + _EXCERPT].partition("\n")[0].rstrip("` \r")
-        super().__init__(f"{place}, at {f'`{rest}`' if rest else 'the end'}: {cause}")
+        excerpt = f"`{rest}`" if rest else "the end"
+        super().__init__(f"{location}, at {excerpt}: {cause}")
 
 
 class Token(NamedTuple):
-    text: str  # empty at the end
+    """A token and where it starts. The one that marks the end has an empty text."""
+
+    text: str
     offset: int
 
     @property
     def is_word(self) -> bool:
-        """A name, a symbol or a numeral."""
+        """Whether it is a name, a symbol or a numeral."""
         return bool(self.text) and self.text not in _RESERVED and self.text[0] != '"'
 
 
 def is_name(text: str) -> bool:
-    """Whether a variable of this name can be written."""
+    """Return whether a variable of this name can be written."""
     return bool(re.fullmatch(_WORD, text)) and text not in _RESERVED and not text[0].isdigit()
 
 
 def run_together(left: str, right: str) -> bool:
-    """Whether, with no space between them, the end of one and the start of the other would fuse."""
+    """Return whether two texts, with no space between them, would fuse into one symbol."""
     end = left.rstrip("_")[-1:]  # A symbol goes on past underscores, as in `+_:`.
     return bool(_FUSED.fullmatch(end + right[:1]))
 
 
 class Tokens:
-    """A cursor. Backquotes around the whole text are passed over."""
+    """A cursor over the tokens of a text. Backquotes around the whole text are skipped."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         if len(text) > MAX_LENGTH:
             raise ParseError(text, MAX_LENGTH, f"a term may have {MAX_LENGTH:,} characters")
         quotation = _QUOTATION.fullmatch(text)
-        self._tokens = self._split(*quotation.span(1) if quotation else (0, len(text)))
+        start, end = quotation.span(1) if quotation else (0, len(text))
+        self._tokens = self._split(start, end)
         self._at = 0
 
     def peek(self, ahead: int = 0) -> Token:
@@ -79,8 +87,10 @@ class Tokens:
         return self.peek(-1)
 
     def accept(self, text: str) -> bool:
+        """Take the next token if it is this text, and return whether it was."""
         found = self.peek().text == text
-        self._at += found
+        if found:
+            self._at += 1
         return found
 
     def expect(self, text: str, purpose: str) -> None:
@@ -94,6 +104,7 @@ class Tokens:
         return ParseError(self.text, offset, cause)
 
     def number(self, token: Token) -> int | None:
+        """Return the value of a numeral, or None for any other token."""
         if not _NUMERAL.fullmatch(token.text):
             return None
         if len(token.text) > MAX_DIGITS:
@@ -102,7 +113,7 @@ class Tokens:
         return int(Decimal(token.text)) if token.text.isdigit() else int(token.text, 0)
 
     def string(self, token: Token) -> list[int]:
-        """The bytes of a string literal, which has OCaml's escapes."""
+        """Return the bytes of a string literal, which has OCaml's escapes."""
         codes: list[int] = []
         for part in _ESCAPE.finditer(token.text[1:-1]):
             escape, plain = part.groups()
@@ -119,17 +130,20 @@ class Tokens:
         return codes
 
     def _split(self, offset: int, end: int) -> list[Token]:
-        tokens, parts = list[Token](), 0
+        tokens: list[Token] = []
+        parts = 0
         while True:
             gap = _GAP.match(self.text, offset, end)
             assert gap is not None
-            if (offset := gap.end()) == end:
+            offset = gap.end()
+            if offset == end:
                 return [*tokens, Token("", end)]
             if (found := _TOKEN.match(self.text, offset, end)) is None:
                 is_string = self.text[offset] == '"'
                 cause = "the string never ends" if is_string else "HOL Light has no such character"
                 raise self.error(offset, cause)
-            if (parts := parts + _parts_in(found[0])) > MAX_PARTS:
+            parts += _parts_in(found[0])
+            if parts > MAX_PARTS:
                 raise self.error(offset, f"a term may have {MAX_PARTS:,} parts")
             tokens.append(Token(found[0], offset))
             offset = found.end()
@@ -137,5 +151,5 @@ class Tokens:
 
 def _parts_in(token: str) -> int:
     if token[0] == '"':
-        return 10 * len(token.encode(errors="replace"))
-    return 4 * min(len(token), MAX_DIGITS) if token[0].isdigit() else 1
+        return _PARTS_PER_STRING_BYTE * len(token.encode(errors="replace"))
+    return _PARTS_PER_DIGIT * min(len(token), MAX_DIGITS) if token[0].isdigit() else 1

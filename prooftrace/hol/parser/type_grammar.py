@@ -10,21 +10,25 @@ _LEVELS = {symbol: level for level, symbol in enumerate(_INFIXES)}
 
 
 class TypeGrammar:
-    """As in HOL Light, a name that is no type's is a type variable."""
+    """Reads a type from tokens. As in HOL Light, an unknown name is a type variable."""
 
     def __init__(self, tokens: Tokens, theory: Theory) -> None:
-        self._tokens, self._operators = tokens, theory.types
+        self._tokens = tokens
+        self._operators = theory.types
 
     def type(self, loosest: int = 0) -> Type:
+        """Read a type whose infixes are all at the level `loosest` or a tighter one."""
         ty = self._applied()
         while _LEVELS.get(self._tokens.peek().text, -1) >= loosest:
             infix = self._tokens.take()
-            right = self.type(_LEVELS[infix.text] + (infix.text == "^"))
+            level = _LEVELS[infix.text]
+            right = self.type(level + 1 if infix.text == "^" else level)
             ty = self._make(_INFIXES[infix.text], infix, ty, right)
         return ty
 
     def _applied(self) -> Type:
-        tokens, start = self._tokens, self._tokens.peek()
+        tokens = self._tokens
+        start = tokens.peek()
         if tokens.accept("("):
             types = [self.type()]
             while tokens.accept(","):
@@ -41,7 +45,7 @@ class TypeGrammar:
     def _atom(self, token: Token) -> Type:
         if token.text in self._operators:
             return self._make(token.text, token)
-        if size := self._tokens.number(token):
+        if size := self._tokens.number(token):  # A finite type, spelled in binary.
             ty = self._make("1", token)
             for bit in f"{size:b}"[1:]:
                 ty = self._make(f"tybit{bit}", token, ty)

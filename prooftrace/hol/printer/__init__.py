@@ -1,4 +1,7 @@
-"""Types, terms and theorems in HOL Light's notation, each on one line."""
+"""Prints types, terms and theorems in HOL Light's notation, each on one line.
+
+A term first becomes a tree with named variables (syntax.py), which is then written as text.
+"""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -15,15 +18,23 @@ from prooftrace.hol.steps import Operand, Substitution, TypeSubstitution
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type, domain_of
 
-__all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "in_order", "show_type"]
+__all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "show_type", "sorted_sequent"]
 
 MAX_NODES = 50_000
 """Past this many nodes the rest of a term is printed as `...`. Sharing can hide a vast term."""
 MAX_CHARACTERS = 300_000
-"""The same for the characters of its names and types."""
+"""The rest is also `...` past this many characters of names and types."""
 
-# A form is bracketed when its place binds at least as tightly as it does.
-_TOP, _OPEN_ENDED, _ELEMENT, _FUNCTION, _ARGUMENT, _ATOM = 0, 1, 14, 999, 1000, 1001
+# Precedences. A form is bracketed when its context binds at least as tightly as it does.
+_TOP = 0
+_OPEN_ENDED = 1  # a binder, let, match or conditional
+_ELEMENT = 14  # of a set, between commas
+_FUNCTION = 999
+_ARGUMENT = 1000
+_ATOM = 1001
+
+_MOST_NOTATED_ARGUMENTS = 3  # A conditional has them.
+_PRINTABLE_ASCII = range(32, 127)
 
 Form = tuple[str, int]
 """A text with no brackets around it, and how tightly it binds."""
@@ -34,7 +45,10 @@ _ESCAPES = {8: r"\b", 9: r"\t", 10: r"\n", 13: r"\r", 34: r"\"", 92: r"\\"}
 
 
 class Printer:
-    """If `explicit`, constants go by their own names and variables show their types."""
+    """Prints terms, sequents and the operands of rules.
+
+    If `explicit`, constants go by their own names and variables show their types.
+    """
 
     def __init__(self, notation: Notation, explicit: bool = False) -> None:
         self._notation = replace(notation, aliases=[]) if explicit else notation
@@ -44,7 +58,10 @@ class Printer:
         return self._together([term], list(binder_names))[0]
 
     def sequent(self, sequent: Sequent, binder_names: Iterable[str] = ()) -> str:
-        """`binder_names` renames the conclusion's bound variables, from left to right."""
+        """Print `hypotheses |- conclusion`.
+
+        `binder_names` renames the conclusion's bound variables, from left to right.
+        """
         conclusion, *hypotheses = self._together([sequent[1], *sequent[0]], list(binder_names))
         return f"{', '.join(sorted(hypotheses))} |- {conclusion}".lstrip()
 
@@ -60,28 +77,34 @@ class Printer:
 
     @any_depth
     def _together(self, terms: list[Term], first_names: Iterable[str] = ()) -> list[str]:
-        namer = Namer(terms, self._notation, MAX_NODES, self._explicit)
-        trees = [namer.tree(term, () if at else first_names) for at, term in enumerate(terms)]
-        writer = _Writer(self._notation, self._explicit)
+        """Print terms so that no two variables look alike. `first_names` are for the first."""
+        namer = Namer(terms, self._notation, MAX_NODES, type_all_free=self._explicit)
+        trees = [
+            namer.tree(term, first_names if index == 0 else ()) for index, term in enumerate(terms)
+        ]
+        writer = _TreeWriter(self._notation, types_binders=self._explicit)
         return [writer.show(tree, _TOP) for tree in trees]
 
 
 def exact_text(
     term: Term, notation: Notation, constants: Container[str], binder_names: Iterable[str] = ()
 ) -> str:
-    """With the types and spaces that a parser needs. No bound variable is named as a constant."""
+    """Print a term with the types and spaces that a parser needs to read it back.
+
+    No bound variable gets the name of one of the `constants`.
+    """
     names = list(binder_names)
 
     @any_depth
     def write() -> str:
         tree = Namer([term], notation, MAX_NODES, reserved=constants).tree(term, names)
-        return _Writer(notation, annotations=Annotations(tree, notation)).show(tree, _TOP)
+        return _TreeWriter(notation, annotations=Annotations(tree, notation)).show(tree, _TOP)
 
     return write()
 
 
-class _Writer:
-    """Writes each tree once, from left to right."""
+class _TreeWriter:
+    """Writes trees as text. It keeps state, so each tree is written once, from left to right."""
 
     def __init__(
         self,
@@ -89,18 +112,20 @@ class _Writer:
         types_binders: bool = False,
         annotations: Annotations | None = None,
     ) -> None:
-        self._notation, self._types_binders = notation, types_binders
+        self._notation = notation
+        self._types_binders = types_binders
         self._annotations = annotations
         self._room = MAX_CHARACTERS
 
-    def show(self, tree: Tree, place: int, typed: bool = False) -> str:
+    def show(self, tree: Tree, context: int, typed: bool = False) -> str:
+        """Write a tree in a context of this precedence, and with its type if `typed`."""
         text, strength = self._form(tree)
         if not isinstance(tree, Lambda):
             typed |= isinstance(tree, Name) and tree.needs_type
             if (self._annotations and self._annotations.needs_type(tree)) or typed:
                 start = self._glued(bracketed(text, strength < _ARGUMENT), ":")
                 return f"({self._glued(start, self._type(tree.type))})"
-        return bracketed(text, strength <= place)
+        return bracketed(text, strength <= context)
 
     def _form(self, tree: Tree) -> Form:
         if isinstance(tree, Call):
@@ -108,23 +133,27 @@ class _Writer:
         return self._notated(tree) or (self._name(tree), _ATOM)
 
     def _notated(self, tree: Tree) -> Form | None:
+        """Write a tree that has a notation of its own, or return None."""
         if text := self._literal(tree):
             return text, _ATOM
         if text := self._open_ended(tree):
             return text, _OPEN_ENDED
         return self._operator(tree) if isinstance(tree, Call) else None
 
-    def _joined(self, separator: str, trees: Iterable[Tree], place: int) -> str:
-        return separator.join([self.show(tree, place) for tree in trees])
+    def _joined(self, separator: str, trees: Iterable[Tree], context: int) -> str:
+        return separator.join([self.show(tree, context) for tree in trees])
 
     def _glued(self, *parts: str) -> str:
-        """HOL Light's printer lets symbols run together, as in `--#1.5`. An exact text cannot."""
+        """Join texts. HOL Light lets symbols run together, as in `--#1.5`; exact texts do not."""
         if self._annotations is None:
             return "".join(parts)
         pairs = zip(("", *parts), parts, strict=False)
-        return "".join([" " * run_together(left, right) + right for left, right in pairs])
+        return "".join(
+            [f" {right}" if run_together(left, right) else right for left, right in pairs]
+        )
 
     def _spend(self, text: str) -> str:
+        """Count the text against MAX_CHARACTERS, and elide it once they are used up."""
         self._room -= len(text)
         return text if self._room >= 0 else ELIDED
 
@@ -133,12 +162,13 @@ class _Writer:
 
     def _name(self, name: Tree) -> str:
         assert isinstance(name, Name)
-        notation, text = self._notation, name.text
+        notation = self._notation
+        text = name.text
         special = text in notation.infixes or text in notation.binders or text in notation.prefixes
         return bracketed(self._spend(text), special or text == "#")
 
     def _literal(self, tree: Tree) -> str | None:
-        """The forms that never need brackets."""
+        """Write a form that never needs brackets, or return None."""
         if (number := syntax.as_numeral(tree)) is not None:
             return digits(number)
         if (items := syntax.as_chain(tree, "CONS", "NIL")) is not None:
@@ -157,21 +187,23 @@ class _Writer:
         return _decimal(tree)
 
     def _open_ended(self, tree: Tree) -> str | None:
-        """The forms that reach as far to the right as they can."""
+        """Write a form that reaches as far to the right as it can, or return None."""
         if syntax.as_abstraction(tree):
             return self._binder("\\", tree, None)
         if not isinstance(tree, Call):
             return None
         if (let := syntax.as_let(tree)) and "=" in self._notation.infixes:
+            bindings, body = let
             equals = self._notation.infixes["="].precedence
-            bindings = [self._joined(" = ", binding, equals) for binding in let[0]]
-            return f"let {' and '.join(bindings)} in {self.show(let[1], _TOP)}"
+            equations = [self._joined(" = ", binding, equals) for binding in bindings]
+            return f"let {' and '.join(equations)} in {self.show(body, _TOP)}"
         if (parts := arguments_of(tree, "_MATCH", 2)) and (cases := syntax.as_clauses(parts[1])):
             return f"match {self.show(parts[0], _TOP)} with {self._clauses(cases)}"
         if (parts := arguments_of(tree, "_FUNCTION", 1)) and (cases := syntax.as_clauses(parts[0])):
             return f"function {self._clauses(cases)}"
         if parts := arguments_of(tree, "COND", 3):
-            return "if {} then {} else {}".format(*[self.show(part, _TOP) for part in parts])
+            test, then, otherwise = [self.show(part, _TOP) for part in parts]
+            return f"if {test} then {then} else {otherwise}"
         symbol = _symbol(tree.head)
         if symbol in self._notation.binders and _bound_by(symbol, tree):
             return self._binder(self._spend(symbol), tree, symbol)
@@ -198,45 +230,60 @@ class _Writer:
     def _operator(self, call: Call) -> Form | None:
         symbol = _symbol(call.head)
         if symbol in self._notation.prefixes and len(call.arguments) == 1:
-            operand = call.arguments[0]
-            gap = _gap_after(symbol)
-            if isinstance(operand, Call) and len(operand.arguments) == 1:
-                doubled = symbol in ("--", "~") and _symbol(operand.head) == symbol
-                gap = " " if doubled or (symbol == "--" and _is_number_sign(operand.head)) else gap
-            return self._glued(self._spend(symbol) + gap, self.show(operand, _FUNCTION)), _ARGUMENT
+            return self._prefix(symbol, call.arguments[0])
         if symbol in self._notation.infixes and len(call.arguments) == 2:
-            precedence, to_the_right = self._notation.infixes[symbol]
-            operands: list[Tree] = []
-            rest: Tree = call
-            while (
-                isinstance(rest, Call) and len(rest.arguments) == 2 and _symbol(rest.head) == symbol
-            ):
-                operands.append(rest.arguments[not to_the_right])
-                rest = rest.arguments[to_the_right]
-            first, *others = [*operands, rest] if to_the_right else [rest, *reversed(operands)]
-            place = min(max(precedence, _OPEN_ENDED), _FUNCTION)
-            separator = symbol if symbol in _UNSPACED else f" {symbol} "
-            parts = [self.show(first, place)]
-            for operand in others:
-                parts += self._spend(separator), self.show(operand, place)
-            return self._glued(*parts), place
+            return self._infix(symbol, call)
         return None
 
+    def _prefix(self, symbol: str, operand: Tree) -> Form:
+        gap = _gap_after(symbol)
+        if isinstance(operand, Call) and len(operand.arguments) == 1:
+            is_doubled = symbol in ("--", "~") and _symbol(operand.head) == symbol
+            if is_doubled or (symbol == "--" and _is_number_sign(operand.head)):
+                gap = " "
+        return self._glued(self._spend(symbol) + gap, self.show(operand, _FUNCTION)), _ARGUMENT
+
+    def _infix(self, symbol: str, call: Call) -> Form:
+        precedence, to_the_right = self._notation.infixes[symbol]
+        first, *others = _infix_operands(symbol, call, to_the_right)
+        strength = min(max(precedence, _OPEN_ENDED), _FUNCTION)
+        separator = symbol if symbol in _UNSPACED else f" {symbol} "
+        parts = [self.show(first, strength)]
+        for operand in others:
+            parts += self._spend(separator), self.show(operand, strength)
+        return self._glued(*parts), strength
+
     def _application(self, call: Call) -> Form:
-        """The longest start of the call that has a notation of its own, then the rest."""
-        head, gap = call.head, " "
-        for used in range(min(len(call.arguments) - 1, 3), 0, -1):
+        start, used = self._function(call)
+        arguments = self._joined(" ", call.arguments[used:], _ARGUMENT)
+        return self._glued(start, arguments), _ARGUMENT
+
+    def _function(self, call: Call) -> tuple[str, int]:
+        """Write the longest start of a call that has a notation of its own, or else its head.
+
+        Returns that text, with the gap after it, and how many arguments it has used.
+        """
+        head = call.head
+        for used in range(min(len(call.arguments) - 1, _MOST_NOTATED_ARGUMENTS), 0, -1):
             if form := self._notated(Call(head, call.arguments[:used], call.type)):
-                text = bracketed(form[0], form[1] < _ATOM)
-                break
-        else:
-            used, gap = 0, "" if _is_number_sign(head) and not _symbol(head)[-1:].isalnum() else " "
-            # A constant's type is better told by its arguments and result.
-            is_constant = isinstance(head, Name) and head.constant
-            text = self._form(head)[0] if is_constant else self.show(head, _FUNCTION)
-        return self._glued(
-            text + gap, self._joined(" ", call.arguments[used:], _ARGUMENT)
-        ), _ARGUMENT
+                text, strength = form
+                return bracketed(text, strength < _ATOM) + " ", used
+        # A constant's type is better told by its arguments and result.
+        is_constant = isinstance(head, Name) and head.constant
+        text = self._form(head)[0] if is_constant else self.show(head, _FUNCTION)
+        is_sign = _is_number_sign(head) and not _symbol(head)[-1:].isalnum()  # as in &1
+        return (text if is_sign else text + " "), 0
+
+
+def _infix_operands(symbol: str, call: Call, to_the_right: bool) -> list[Tree]:
+    """Flatten a chain such as `a + b + c` into its operands, from left to right."""
+    operands: list[Tree] = []
+    rest: Tree = call
+    while isinstance(rest, Call) and len(rest.arguments) == 2 and _symbol(rest.head) == symbol:
+        left, right = rest.arguments
+        operands.append(left if to_the_right else right)
+        rest = right if to_the_right else left
+    return [*operands, rest] if to_the_right else [rest, *reversed(operands)]
 
 
 def _symbol(tree: Tree) -> str:
@@ -244,6 +291,7 @@ def _symbol(tree: Tree) -> str:
 
 
 def _bound_by(binder: str | None, tree: Tree) -> tuple[Tree, Tree] | None:
+    """Return the pattern and the body under this binder, where None means a plain lambda."""
     if binder is None:
         return syntax.as_abstraction(tree)
     if isinstance(tree, Call) and len(tree.arguments) == 1 and _symbol(tree.head) == binder:
@@ -260,26 +308,34 @@ def _is_number_sign(head: Name | Lambda) -> bool:
 
 
 def _string(tree: Tree, items: list[Tree]) -> str | None:
+    """Write a list of characters as a string literal. Return None for any other list."""
     if isinstance(tree, Name):
         return '""' if tree.type.depth == 2 and show_type(tree.type) == "(char)list" else None
     codes = [code for code in map(syntax.as_character, items) if code is not None]
     if len(codes) < len(items):
         return None
-    plain = range(32, 127)
-    text = [_ESCAPES.get(code, chr(code) if code in plain else f"\\{code:03}") for code in codes]
-    return '"' + "".join(text) + '"'
+    return '"' + "".join(map(_character, codes)) + '"'
+
+
+def _character(code: int) -> str:
+    return _ESCAPES.get(code, chr(code) if code in _PRINTABLE_ASCII else f"\\{code:03}")
+
+
+def _is_power_of_ten(number: int) -> bool:
+    return digits(number).rstrip("0") == "1"
 
 
 def _decimal(tree: Tree) -> str | None:
     match [syntax.as_numeral(part) for part in arguments_of(tree, "DECIMAL", 2)]:
-        case [int(numerator), int(denominator)] if digits(denominator).rstrip("0") == "1":
+        case [int(numerator), int(denominator)] if _is_power_of_ten(denominator):
             whole, fraction = divmod(numerator, denominator)
-            return f"#{digits(whole)}.{digits(denominator + fraction)[1:]}".rstrip(".")
+            padded = digits(denominator + fraction)[1:]  # This keeps its leading zeros.
+            return f"#{digits(whole)}.{padded}".rstrip(".")
     return None
 
 
-def in_order(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
-    """A set's own order varies from run to run, and what is written from it must not."""
+def sorted_sequent(sequent: Sequent) -> tuple[tuple[Term, ...], Term]:
+    """Sort the hypotheses. A set's order varies from run to run, and a written file must not."""
     hypotheses, conclusion = sequent
     if len(hypotheses) < 2:
         return tuple(hypotheses), conclusion

@@ -1,4 +1,7 @@
-"""Terms as they are written: every variable has a name, and derived forms can be taken apart."""
+"""Syntax trees for printing, in which every variable has a name.
+
+Each `as_` function takes one of HOL Light's derived forms apart, and returns None for other trees.
+"""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -38,7 +41,11 @@ class Name:
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """`end` is the last argument. Where that is a call like this one, it is that call's `end`."""
+    """A head applied to all its arguments.
+
+    `end` is the last argument, or that argument's own `end` if it calls the same constant. So the
+    end of a chain such as `CONS a (CONS b NIL)` is known without walking it.
+    """
 
     head: "Name | Lambda"
     arguments: "list[Tree]"
@@ -54,6 +61,8 @@ class Call:
 
 @dataclass(eq=False, slots=True)
 class Lambda:
+    """An abstraction over a named variable."""
+
     variable: Name
     body: "Tree"
 
@@ -83,7 +92,8 @@ class Namer:
             for term in subterms(*terms)
             if type(term) is Const
         }
-        self._budget, self._reserved = budget, reserved
+        self._budget = budget
+        self._reserved = reserved
         self._taken = Counter([*set(self._symbols.values()), *(free.name for free in variables)])
         self._free = {
             free: Name(free.name, free.type, needs_type=type_all_free or self._taken[free.name] > 1)
@@ -111,7 +121,8 @@ class Namer:
             self._bound.append(Name(self._unclashing(next(names, term.name), term), term.domain))
             body = self._tree(term.body, names)
             return Lambda(self._bound.pop(), body)
-        arguments, ty = [], term.type
+        ty = term.type
+        arguments = []
         while type(term) is Comb:
             arguments.append(term.argument)
             term = term.function
@@ -120,6 +131,7 @@ class Namer:
         return Call(head, [self._tree(argument, names) for argument in reversed(arguments)], ty)
 
     def _unclashing(self, wanted: str, abstraction: Abs) -> str:
+        """Return a name for the bound variable that hides no name in the abstraction's body."""
         depth = len(self._bound)
         hidden = {self._bound[-1 - index].text for index, _ in abstraction.loose if index < depth}
         if self._reserved is not None and not is_name(wanted):
@@ -142,7 +154,7 @@ class Namer:
 
 
 def arguments_of(tree: Tree, constant: str, count: int) -> list[Tree]:
-    """The arguments, if the tree is that constant applied to that many; else none."""
+    """Return the arguments if the tree is that constant applied to that many, or else []."""
     if isinstance(tree, Call) and len(tree.arguments) == count and is_constant(tree.head, constant):
         return tree.arguments
     return []
@@ -153,9 +165,10 @@ def is_constant(tree: Tree, name: str) -> bool:
 
 
 def _variables_in(tree: Tree) -> list[Name] | None:
-    """The free ones, in the order in which a pattern binds them. None if the tree is too large."""
+    """Return the free variables in the order that a pattern binds them; None for a large tree."""
     used: dict[Name, None] = {}
-    bound, stack = set(), [tree]
+    bound = set()
+    stack = [tree]
     for _ in range(_MAX_SEARCHED):
         part = stack.pop()
         if isinstance(part, Call):
@@ -171,20 +184,26 @@ def _variables_in(tree: Tree) -> list[Name] | None:
 
 
 def as_numeral(tree: Tree) -> int | None:
-    """One with a leading zero bit is another term than its digits spell, and so is none."""
+    """Return a numeral's value. With a leading zero bit it is not the term that digits spell."""
     if not (inner := arguments_of(tree, "NUMERAL", 1)):
         return None
-    bits, digits = [], inner[0]
-    while not is_constant(digits, "_0"):
-        if not (inner := arguments_of(digits, "BIT0", 1) or arguments_of(digits, "BIT1", 1)):
+    bits = []  # the lowest first
+    rest = inner[0]
+    while not is_constant(rest, "_0"):
+        if inner := arguments_of(rest, "BIT0", 1):
+            bits.append("0")
+        elif inner := arguments_of(rest, "BIT1", 1):
+            bits.append("1")
+        else:
             return None
-        bits.append("1" if arguments_of(digits, "BIT1", 1) else "0")
-        digits = inner[0]
-    return None if bits[-1:] == ["0"] else int("0" + "".join(reversed(bits)), 2)
+        rest = inner[0]
+    if not bits:
+        return 0
+    return None if bits[-1] == "0" else int("".join(reversed(bits)), 2)
 
 
 def as_chain(tree: Tree, link: str, end: str) -> list[Tree] | None:
-    """The items of a list (CONS, NIL) or of an enumerated set (INSERT, EMPTY)."""
+    """Return the items of a list (CONS, NIL) or of an enumerated set (INSERT, EMPTY)."""
     if isinstance(tree, Call) and not is_constant(tree.end, end):
         return None
     items = []
@@ -198,7 +217,7 @@ def as_character(tree: Tree) -> int | None:
     bits = arguments_of(tree, "ASCII", 8)
     if not bits or not all(is_constant(bit, "T") or is_constant(bit, "F") for bit in bits):
         return None
-    return sum(is_constant(bit, "T") << place for place, bit in enumerate(reversed(bits)))
+    return sum(is_constant(bit, "T") << shift for shift, bit in enumerate(reversed(bits)))
 
 
 def _strip_quantifier(tree: Tree, quantifier: str) -> tuple[list[Name], Tree]:
@@ -210,7 +229,7 @@ def _strip_quantifier(tree: Tree, quantifier: str) -> tuple[list[Name], Tree]:
 
 
 def as_abstraction(tree: Tree) -> tuple[Tree, Tree] | None:
-    r"""The pattern and body of `\x. t`, or of a generalized abstraction such as `\(x,y). t`."""
+    r"""Return the pattern and body of `\x. t`, or of a generalized one such as `\(x,y). t`."""
     if isinstance(tree, Lambda):
         return tree.variable, tree.body
     if function := _hidden_binder(tree, "GABS"):
@@ -224,7 +243,7 @@ def as_abstraction(tree: Tree) -> tuple[Tree, Tree] | None:
 
 
 def _hidden_binder(tree: Tree, constant: str) -> Lambda | None:
-    """The argument of a derived form's constant. Its variable is not written, so has one use."""
+    """Return the constant's argument, if that binds a variable which is used once and unwritten."""
     match arguments_of(tree, constant, 1):
         case [Lambda(variable=Name(uses=1)) as function]:
             return function
@@ -232,7 +251,7 @@ def _hidden_binder(tree: Tree, constant: str) -> Lambda | None:
 
 
 def as_comprehension(tree: Tree) -> tuple[Tree, list[Name] | None, Tree] | None:
-    """The parts of `{element | variables | condition}`; None for variables that go unsaid."""
+    """Return the parts of `{element | variables | condition}`, with None for implied variables."""
     if not (function := _hidden_binder(tree, "GSPEC")):
         return None
     variables, body = _strip_quantifier(function.body, "?")
@@ -240,17 +259,26 @@ def as_comprehension(tree: Tree) -> tuple[Tree, list[Name] | None, Tree] | None:
     if not parts or parts[0] is not function.variable:
         return None
     _, condition, element = parts
-    implied = _variables_in(element)
-    if implied and len(implied) > 1 and (tested := _variables_in(condition)) != []:
-        implied = tested and [variable for variable in implied if variable in tested]
-    if implied == variables:
+    if _implied_variables(element, condition) == variables:
         return element, None, condition
     # The list can give no type to a variable that is not used.
     listed = variables and all(variable.uses for variable in variables)
     return (element, variables, condition) if listed else None
 
 
+def _implied_variables(element: Tree, condition: Tree) -> list[Name] | None:
+    """Return the variables that `{element | condition}` binds, or None if a part is too large."""
+    variables = _variables_in(element)
+    if variables is None or len(variables) <= 1:
+        return variables
+    tested = _variables_in(condition)
+    if tested is None:
+        return None
+    return [variable for variable in variables if variable in tested] if tested else variables
+
+
 def as_let(tree: Tree) -> tuple[list[tuple[Tree, Tree]], Tree] | None:
+    """Return a let's bindings, each a pattern and a value, and its body."""
     if not (isinstance(tree, Call) and is_constant(tree.head, "LET")):
         return None
     body, *values = tree.arguments
@@ -265,7 +293,7 @@ def as_let(tree: Tree) -> tuple[list[tuple[Tree, Tree]], Tree] | None:
 
 
 def as_clauses(tree: Tree) -> list[list[Tree]] | None:
-    """The clauses of a match, each as [pattern, result] or [pattern, guard, result]."""
+    """Return the clauses of a match, each as [pattern, result] or [pattern, guard, result]."""
     alternatives = []
     while pair := arguments_of(tree, "_SEQPATTERN", 2):
         alternatives.append(pair[0])
@@ -276,9 +304,11 @@ def as_clauses(tree: Tree) -> list[list[Tree]] | None:
             return None
         variables, body = _strip_quantifier(clause.body.body, "?")
         parts = arguments_of(body, "_UNGUARDED_PATTERN", 2)
-        if not (parts := parts or arguments_of(body, "_GUARDED_PATTERN", 3)):
+        parts = parts or arguments_of(body, "_GUARDED_PATTERN", 3)
+        if not parts:
             return None
-        pattern, result = arguments_of(parts[0], "GEQ", 2), arguments_of(parts[-1], "GEQ", 2)
+        pattern = arguments_of(parts[0], "GEQ", 2)
+        result = arguments_of(parts[-1], "GEQ", 2)
         hidden = [clause.variable, clause.body.variable]
         if pattern[1:] + result[1:] != hidden or any(variable.uses > 1 for variable in hidden):
             return None

@@ -1,4 +1,4 @@
-"""Types in HOL Light's notation."""
+"""Prints types in HOL Light's notation."""
 
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ _MAX_TYPE_NODES = 1_000
 _CHARACTERS_PER_NODE = 32  # A longer name counts as several nodes.
 _MAX_FINITE_SIZE = 2**128
 
-# Symbol, precedence, and the places of the left and the right side.
+# Each operator's symbol and precedence, then the precedences of its left and right contexts.
 _TYPE_INFIXES = {
     "fun": ("->", 0, 1, 0),
     "sum": ("+", 2, 3, 2),
@@ -23,7 +23,7 @@ _TYPE_INFIXES = {
 def show_type(ty: Type) -> str:
     budget = _MAX_TYPE_NODES
 
-    def show(ty: Type, place: int) -> str:
+    def show(ty: Type, context: int) -> str:
         nonlocal budget
         assert isinstance(ty, TypeVariable | TypeApplication)
         name = ty.name if isinstance(ty, TypeVariable) else ty.operator.name
@@ -38,21 +38,25 @@ def show_type(ty: Type) -> str:
         if name in _TYPE_INFIXES and len(arguments) == 2:
             symbol, precedence, left, right = _TYPE_INFIXES[name]
             text = show(arguments[0], left) + symbol + show(arguments[1], right)
-            return bracketed(text, place > precedence)
+            return bracketed(text, context > precedence)
         return bracketed(",".join([show(part, 0) for part in arguments]), bool(arguments)) + name
 
     return show(ty, 0)
 
 
 def _finite_size(ty: Type) -> int | None:
-    """The number that a type such as `((1)tybit0)tybit1` spells."""
-    low, weight = 0, 1
+    """Return the number that a type such as `((1)tybit0)tybit1` spells, or None."""
+    low = 0
+    weight = 1
     while isinstance(ty, TypeApplication) and weight < _MAX_FINITE_SIZE:
         if ty.operator.name == "1" and not ty.arguments:
             return low + weight
         if ty.operator.name not in ("tybit0", "tybit1") or len(ty.arguments) != 1:
             break
-        low, weight, ty = low + weight * (ty.operator.name == "tybit1"), 2 * weight, ty.arguments[0]
+        if ty.operator.name == "tybit1":
+            low += weight
+        weight *= 2
+        ty = ty.arguments[0]
     return None
 
 
