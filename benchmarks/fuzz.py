@@ -36,44 +36,54 @@ from prooftrace.formats.statements import Statements
 from prooftrace.problems.export.holstep import write_holstep
 from utils.errors import InputError
 
-MAX_SECONDS, MAX_MEMORY = 5, 2**31  # CPU time for a case, and bytes for the process
+MAX_SECONDS = 5  # of CPU time, for a case
+MAX_MEMORY = 2**31  # bytes, for the process
+
+# Each sample has a pool of files to mutate. Accepted cases replace all but the first few.
+POOL_SIZE = 50
+KEPT_ORIGINALS = 10
+MAX_GROWTH = 3  # A case joins the pool only if it is shorter than so many times the sample.
 
 HERE = Path(__file__).parent
 ENCODINGS = "utf-8", "utf-8-sig", "utf-16"
 
 
-class Reader(NamedTuple):
+class FuzzTarget(NamedTuple):
+    """One kind of file: its samples, how to damage one, and the oracle that reads it."""
+
     samples: str  # a pattern of their paths
     mutate: Callable[[Random, bytes], bytes]
     read: Callable[[Path], object]
 
 
 READERS = {
-    "config": Reader("configs/*.json", in_json, oracles.config),
-    "spec": Reader("configs/scenarios/*.json", in_json, oracles.spec),
-    "goals": Reader("*.jsonl", in_json, oracles.goals),
-    "term": Reader("*.term", in_text, oracles.term),
-    "corpus": Reader("*.corpus", in_stored, oracles.library),
-    "statements": Reader("*.statements", in_stored, oracles.statements),
-    "prooftrace": Reader("dump/*", in_json, oracles.library),
-    "opentheory": Reader("*.art", in_text, oracles.library),
-    "holstep": Reader("*.holstep", in_text, oracles.holstep),
-    "dimacs": Reader("*.cnf", in_text, oracles.dimacs),
-    "packed": Reader("packed/*", in_bytes, oracles.packed),
+    "config": FuzzTarget("configs/*.json", in_json, oracles.config),
+    "spec": FuzzTarget("configs/scenarios/*.json", in_json, oracles.spec),
+    "goals": FuzzTarget("*.jsonl", in_json, oracles.goals),
+    "term": FuzzTarget("*.term", in_text, oracles.term),
+    "corpus": FuzzTarget("*.corpus", in_stored, oracles.library),
+    "statements": FuzzTarget("*.statements", in_stored, oracles.statements),
+    "prooftrace": FuzzTarget("dump/*", in_json, oracles.library),
+    "opentheory": FuzzTarget("*.art", in_text, oracles.library),
+    "holstep": FuzzTarget("*.holstep", in_text, oracles.holstep),
+    "dimacs": FuzzTarget("*.cnf", in_text, oracles.dimacs),
+    "packed": FuzzTarget("packed/*", in_bytes, oracles.packed),
 }
 
 
 def lay_out_samples(folder: Path) -> None:
+    """Fill a folder with intact samples for every reader."""
     shutil.copytree(HERE / "rig" / "samples", folder)
     shutil.copytree(HERE.parent / "configs", folder / "configs")
     (folder / "configs" / "all.json").write_text(json.dumps(SCHEMA.defaults(), indent=1))
     for number, line in enumerate((folder / "terms.txt").read_text().splitlines()):
         (folder / f"{number}.term").write_text(line)
-    library, packed = open_library(folder / "rules.art"), folder / "packed"
+    library = open_library(folder / "rules.art")
+    packed = folder / "packed"
     packed.mkdir()
     Statements.of(library).write(folder / "rules.statements")
-    for place in folder, packed:
-        to_corpus(library).write(place / "rules.corpus")
+    for parent in folder, packed:
+        to_corpus(library).write(parent / "rules.corpus")
     write_holstep(library, packed / "holstep.tar.zst")
     for path in folder / "dump", *folder.glob("dump/*"):
         os.utime(path, (10**9, 10**9))  # So that a seed gives the same cases every time.
@@ -85,8 +95,8 @@ def lay_out_samples(folder: Path) -> None:
         (packed / f"plain.cnf.{suffix}").write_bytes(module.compress(plain))
 
 
-def outcome(reader: Reader, path: Path, content: bytes) -> object:
-    """None for a refusal."""
+def outcome(reader: FuzzTarget, path: Path, content: bytes) -> object:
+    """Write the content to the path and return what is read, or None for a refusal."""
     path.write_bytes(content)
     signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
     try:
@@ -99,7 +109,10 @@ def outcome(reader: Reader, path: Path, content: bytes) -> object:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def is_accepted(reader: Reader, random: Random, path: Path, content: bytes, whole: object) -> bool:
+def is_accepted(
+    reader: FuzzTarget, random: Random, path: Path, content: bytes, whole: object
+) -> bool:
+    """Return whether a case is read, or raise for a fault. `whole` is what the sample gives."""
     result = outcome(reader, path, content)
     if reader.mutate is in_bytes:
         assert result in (None, whole), "damage has gone unnoticed"
@@ -110,11 +123,12 @@ def is_accepted(reader: Reader, random: Random, path: Path, content: bytes, whol
 
 
 def fuzz(name: str, folder: Path, random: Random, out: Path) -> Iterator[str]:
-    """For ever: `read`, `refused`, or a fault."""
+    """Run cases without end, and yield for each the column that counts it."""
     reader = READERS[name]
     samples = {path: path.read_bytes() for path in sorted(folder.glob(reader.samples))}
     wholes = {path: reader.read(path) for path in samples}
-    parents, faults = {path: [content] * 50 for path, content in samples.items()}, set[str]()
+    parents = {path: [content] * POOL_SIZE for path, content in samples.items()}
+    faults: set[str] = set()
     while True:
         path = random.choice(list(samples))
         content = reader.mutate(random, random.choice(parents[path]))
@@ -125,13 +139,15 @@ def fuzz(name: str, folder: Path, random: Random, out: Path) -> Iterator[str]:
             fault = f"{name}: {type(error).__name__} at {frame.filename}:{frame.lineno}"
             if fault not in faults:
                 faults.add(fault)
-                (kept := out / f"{name}-{len(faults)}-{path.name}").parent.mkdir(exist_ok=True)
+                out.mkdir(exist_ok=True)
+                kept = out / f"{name}-{len(faults)}-{path.name}"
                 kept.write_bytes(content)
                 print(f"{fault}: {str(error)[:200]!a}; see {kept}", flush=True)
             yield "faults"
         else:
-            if accepted and len(content) < 3 * len(samples[path]) and reader.mutate is not in_bytes:
-                parents[path][random.randrange(10, 50)] = content  # Ten stay as they were.
+            is_short = len(content) < MAX_GROWTH * len(samples[path])
+            if accepted and is_short and reader.mutate is not in_bytes:
+                parents[path][random.randrange(KEPT_ORIGINALS, POOL_SIZE)] = content
             yield "read" if accepted else "refused"
         path.write_bytes(samples[path])
 
@@ -147,15 +163,18 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=sys.maxsize, help="at most, for each reader")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("faults"), help="the folder for faults")
-    arguments, rows = parser.parse_args(), {}
+    arguments = parser.parse_args()
     if unknown := set(arguments.readers) - set(READERS):
         parser.error(f"there is no reader {min(unknown)}")
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     signal.signal(signal.SIGPROF, overtime)
+    rows: dict[str, Counter[str]] = {}
     for name in arguments.readers or READERS:
         with tempfile.TemporaryDirectory() as scratch:
-            lay_out_samples(folder := Path(scratch, "samples"))
-            rows[name], end = Counter[str](), time.process_time() + arguments.seconds
+            folder = Path(scratch, "samples")
+            lay_out_samples(folder)
+            rows[name] = Counter()
+            end = time.process_time() + arguments.seconds
             for verdict in fuzz(name, folder, Random(arguments.seed), arguments.out):
                 rows[name][verdict] += 1
                 if rows[name].total() >= arguments.cases or time.process_time() > end:

@@ -25,6 +25,8 @@ BOOL = "c[bool][]"
 
 
 class Cost(NamedTuple):
+    """A command's wall time, and the most memory that one of its processes held."""
+
     seconds: float
     megabytes: float
 
@@ -38,16 +40,18 @@ def equation(left: str, right: str) -> str:
 
 
 def renamings(steps: int, depth: int = 0) -> Iterator[Line]:
-    """`|- t = t` for `t = f (f ... x0)`. Each step renames the variable of the one before."""
+    """Yield `|- t = t` for `t = f (f ... x0)`, and then steps that each rename the variable."""
     opening = f"C(v(f)(c[fun][[{BOOL}][{BOOL}]]))(" * depth
     for step in range(steps):
-        old, new = variable(f"x{step - 1}"), variable(f"x{step}")
+        old = variable(f"x{step - 1}")
+        new = variable(f"x{step}")
         term = opening + new + ")" * depth
-        yield ["INST", step - 1, [[old, new]]] if step else ["REFL", term], equation(term, term)
+        proof: list[object] = ["INST", step - 1, [[old, new]]] if step else ["REFL", term]
+        yield proof, equation(term, term)
 
 
 def write_dump(folder: Path, lines: Iterable[Line]) -> Path:
-    """The last theorem gets the name LAST."""
+    """Write a ProofTrace dump, whose last theorem gets the name LAST."""
     folder.mkdir()
     with (
         (folder / "prooftrace.proofs").open("w") as proofs,
@@ -61,7 +65,7 @@ def write_dump(folder: Path, lines: Iterable[Line]) -> Path:
 
 
 def measure(command: list[str], script: str = "", **environment: str) -> tuple[Cost, str]:
-    """Wall time from start to exit, the most memory that one process held, and the output."""
+    """Run a command with `script` as its input, and return its cost and its output."""
     with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as said:
         given.write(script)
         given.seek(0)
@@ -84,7 +88,8 @@ def run(name: str, *arguments: str | Path) -> Cost:
 
 def beside_hol_light(core: Path) -> None:
     hol_light = Installation.find()
-    script, folder = '#use "hol.ml";;\nlength !theorems;;\n', str(hol_light.folder)
+    script = '#use "hol.ml";;\nlength !theorems;;\n'
+    folder = str(hol_light.folder)
     command = [str(hol_light.toplevel), "-noinit", "-I", folder]
     load, output = measure(command, script, HOLLIGHT_DIR=folder)
     if ": int = " not in output[-100:] or "Error in included file" in output:
@@ -98,7 +103,8 @@ def beside_hol_light(core: Path) -> None:
 
 def costs_of(lines: Iterable[Line]) -> dict[str, Cost]:
     with tempfile.TemporaryDirectory() as scratch:
-        dump, corpus = write_dump(Path(scratch) / "dump", lines), Path(scratch) / "corpus"
+        dump = write_dump(Path(scratch) / "dump", lines)
+        corpus = Path(scratch) / "corpus"
         return {
             "check a dump, write a corpus": run("prooftrace_check", dump, "--out", corpus),
             "check the corpus": run("prooftrace_check", corpus),
@@ -107,6 +113,7 @@ def costs_of(lines: Iterable[Line]) -> dict[str, Cost]:
 
 
 def growth(steps: int, depth: int) -> None:
+    """Print how each job's cost grows from a tenth of the input to all of it."""
     start = costs_of(renamings(1))
     sizes = {
         f"a chain of {steps:,} steps": (renamings(steps // 10), renamings(steps)),

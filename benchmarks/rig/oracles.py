@@ -12,7 +12,7 @@ from typing import Any
 from pysat.formula import CNF
 
 from prooftrace.commands.data import SCHEMA
-from prooftrace.formats.dump_terms import TermReader
+from prooftrace.formats.dump.terms import TermReader
 from prooftrace.formats.library import Library, replay, to_corpus
 from prooftrace.formats.sources import open_library
 from prooftrace.formats.statements import Statements, core_statements
@@ -56,18 +56,19 @@ def goals(path: Path) -> object:
 
 
 def dimacs(path: Path) -> object:
-    """python-sat takes each line for a clause, so it gets them one to a line."""
+    """Compare with python-sat. It takes each line for a clause, so it gets them one to a line."""
     formula, label = read_dimacs(path)
     lines = (re.split(r"^c|\sc\b|\x1a", line)[0] for line in _lines(path))
     _, _, variables, count, *words = " ".join(lines).partition("%")[0].split()
-    clauses = CNF(from_string="".join(word + " \n"[word == "0"] for word in words)).clauses
+    text = "".join("0\n" if word == "0" else f"{word} " for word in words)
+    clauses = CNF(from_string=text).clauses
     assert (formula.variables, len(clauses)) == (int(variables), int(count))
     assert list(formula.clauses()) == clauses
     return formula.variables, clauses, label
 
 
 def library(path: Path) -> object:
-    """A corpus, a dump or an article. The kernel checks it again, as a corpus."""
+    """Read a corpus, a dump or an article, and have the kernel check it again as a corpus."""
     read = open_library(path)
     assert _shown(replay(to_corpus(read))) == _shown(read)
     if path.suffix == ".art":
@@ -83,14 +84,16 @@ def library(path: Path) -> object:
 
 def statements(path: Path) -> object:
     read = Statements.read(path)
-    read.write(again := path.with_suffix(".again"))
+    again = path.with_suffix(".again")
+    read.write(again)
     shown = [read.show(name) for name in read.theorems]
     assert list(map(Statements.read(again).show, read.theorems)) == shown
     return [*shown, *(read.parser.unparse(each.conclusion) for each in read.theorems.values())]
 
 
 def holstep(path: Path) -> object:
-    data, lines = dataset_of(members_in(path)), _lines(path)
+    data = dataset_of(members_in(path))
+    lines = _lines(path)
     assert data.useful.tolist() == [line[0] == "+" for line in lines if line[0] in "+-"]
     formulas = [data.formulas[row] for row in range(len(data.formulas))]
     words = " ".join(line for line in lines if line[0] == "T").replace("\0", " ").split()
@@ -102,20 +105,21 @@ def holstep(path: Path) -> object:
 
 
 def term(path: Path) -> object:
-    """Its exact text parses as the very same term."""
+    """Parse a term, and check that its exact text parses as the very same term."""
     parser = core_statements().parser
     try:
         parsed = parser.parse(read_text(path))
     except ParseError as error:
         raise InputError(f"{path}: {error}") from None
     Printer(parser.notation).term(*parsed)
-    if "..." not in (exact := parser.unparse(*parsed)) and parsed.term.size < MAX_NODES:
+    exact = parser.unparse(*parsed)
+    if "..." not in exact and parsed.term.size < MAX_NODES:
         assert parser.term(exact) is parsed.term
     return parsed
 
 
 def packed(path: Path) -> object:
-    """What a checksum guards. The caller compares it with what the undamaged file holds."""
+    """Read a file that has a checksum. The caller compares the result with the intact file's."""
     if ".cnf" in path.name:
         formula, label = read_dimacs(path)
         return formula.variables, list(formula.clauses()), label
@@ -131,12 +135,12 @@ def _shown(library: Library) -> list[str]:
 
 
 def _is_same(ours: Any, plain: Any) -> bool:
-    """As JSON, in which 64.0 is 64, and true is not 1."""
+    """Compare as JSON, in which 64.0 is 64, and true is not 1."""
     values = (json.loads(json.dumps(each), parse_int=float) for each in (ours, plain))
     return len({json.dumps(value, sort_keys=True) for value in values}) == 1
 
 
 def _lines(path: Path) -> list[str]:
-    """Those that are not blank, as Python's own text files give them."""
+    """Return the lines that are not blank, as Python's own text files give them."""
     text = path.read_text(json.detect_encoding(path.read_bytes()), "replace")
     return [line.strip() for line in text.split("\n") if line.strip()]

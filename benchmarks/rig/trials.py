@@ -23,6 +23,8 @@ from utils.train.checkpoint import Checkpoints
 
 @dataclass(frozen=True)
 class Trial:
+    """One run of one algorithm with one seed."""
+
     folder: Path  # its run_dir
     algorithm: str
     config: str
@@ -32,12 +34,15 @@ class Trial:
     acks: int = 1
 
     def train(self, core: int) -> None:
-        if (done := self.folder / "trained").exists():
+        """Train on this CPU core until the minutes are spent, unless that has been done."""
+        done = self.folder / "trained"
+        if done.exists():
             return
         line = command_line(f"prooftrace_{self.algorithm}_run", CONFIGS / self.config, "--fresh")
         line += places(self.folder.parent, self.folder.name)
-        line += [f"--set=seed={self.seed}", "--set=threads=1"]
-        line += [f"--acks={self.acks}", *([f"--load_dir={self.start}"] if self.start else [])]
+        line += [f"--set=seed={self.seed}", "--set=threads=1", f"--acks={self.acks}"]
+        if self.start:
+            line.append(f"--load_dir={self.start}")
         with psutil.Popen(["taskset", "--cpu-list", str(core), *line], stdout=sys.stderr) as run:
             while run.poll() is None and cpu_seconds(run) < 60 * self.minutes:
                 time.sleep(0.5)
@@ -54,20 +59,24 @@ class Trial:
         return outcomes(self.folder, self.algorithm, self.last_weights, benchmark, split)
 
     def curve(self, tag: str) -> tuple[np.ndarray, np.ndarray]:
-        """CPU minutes, and the figure then."""
+        """Return the CPU minutes at which a scalar was logged, and its values."""
         events = EventAccumulator(
             str(self.folder / self.algorithm / "tensorboard"), size_guidance={"scalars": 0}
         ).Reload()
-        clock, points = (
-            np.array([(point.step, point.value) for point in events.Scalars(name)]).T
-            for name in (CPU_SECONDS, tag)
-        )
-        return np.interp(points[0], clock[0], clock[1]) / 60, points[1]
+
+        def logged(name: str) -> np.ndarray:  # [2, points]: steps, values
+            return np.array([(point.step, point.value) for point in events.Scalars(name)]).T
+
+        clock = logged(CPU_SECONDS)
+        points = logged(tag)
+        seconds = np.interp(points[0], clock[0], clock[1])
+        return seconds / 60, points[1]
 
 
 def outcomes(
     folder: Path, algorithm: str, weights: Path, benchmark: str, split: str
 ) -> list[Outcome]:
+    """Evaluate the weights on a benchmark, or read the result that the folder has kept."""
     flags = [*places(folder.parent, folder.name), f"--algo={algorithm}", f"--load_dir={weights}"]
     flags += [f"--benchmark={benchmark}", f"--split={split}", "--jobs=1"]
     return evaluation(*flags, kept=folder / f"{benchmark}-{split}.json").outcomes

@@ -1,4 +1,4 @@
-"""A proof, written out for a person."""
+"""Writes out a proof for a person to read."""
 
 from collections.abc import Sequence
 
@@ -8,26 +8,28 @@ from prooftrace.problems.problem import Problem
 
 
 def proof_lines(problem: Problem, proof: Sequence[Step], printer: Printer) -> list[str]:
-    """Premises are P1, P2... in order of use, and steps 1, 2... Each theorem is derived anew."""
-    count = len(problem.premises)
-    used = [parent for step in proof for parent in step.parents if parent < count]
+    """Return two lines for each premise and step: its theorem, and the reason for it.
+
+    Premises are P1, P2... in order of use, and steps 1, 2... Each theorem is derived anew.
+    """
+    premise_count = len(problem.premises)
+    used = [parent for step in proof for parent in step.parents if parent < premise_count]
     labels = {premise: f"P{number}" for number, premise in enumerate(dict.fromkeys(used), 1)}
     entries = [
         (label, problem.premises[premise], problem.premise_names[premise] or "an unnamed lemma")
         for premise, label in labels.items()
     ]
-    for number, (step, theorem) in enumerate(zip(proof, problem.replay(proof), strict=True), 1):
-        labels[count + number - 1] = str(number)
-        reason = [Rule(step.rule).name]
+    for index, (step, theorem) in enumerate(zip(proof, problem.replay(proof), strict=True)):
+        label = str(index + 1)
+        labels[premise_count + index] = label
+        words = [Rule(step.rule).name]
         if step.operand != NONE:
-            reason.append(printer.operand(problem.hints[step.operand]))
-        entries.append((str(number), theorem, " ".join(reason + [labels[p] for p in step.parents])))
+            words.append(printer.operand(problem.hints[step.operand]))
+        words += [labels[parent] for parent in step.parents]
+        entries.append((label, theorem, " ".join(words)))
     width = max(len(label) for label, _, _ in entries) + 2
-    return [
-        line
-        for label, theorem, reason in entries
-        for line in (
-            f"{label:>{width}}  {printer.sequent(theorem)}",
-            f"{'':{width}}       by {reason}",
-        )
-    ]
+    lines = []
+    for label, theorem, reason in entries:
+        lines.append(f"{label:>{width}}  {printer.sequent(theorem)}")
+        lines.append(f"{'':{width}}       by {reason}")
+    return lines

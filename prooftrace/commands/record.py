@@ -1,4 +1,4 @@
-"""prooftrace_record"""
+"""The command prooftrace_record, which records HOL Light's proofs as a corpus."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""prooftrace_show"""
+"""The command prooftrace_show, which prints a corpus's statistics, theorems, a proof or a term."""
 
 import functools
 import re
@@ -8,13 +8,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from prooftrace.commands.data import add_source, no_such, replayed, settings_of
-from prooftrace.commands.parsing import show_parsed
 from prooftrace.commands.proof_text import proof_lines
 from prooftrace.formats.corpus import GIVEN, Corpus, NamedTheorem
 from prooftrace.formats.library import Library, Named
 from prooftrace.formats.sources import is_corpus
-from prooftrace.hol.printer import Printer
+from prooftrace.formats.statements import CORE, Statements
+from prooftrace.hol.parser import ParseError
+from prooftrace.hol.parser import Parser as TermParser
+from prooftrace.hol.printer import Printer, show_type
 from prooftrace.hol.steps import Rule
+from prooftrace.hol.terms import Const, free_variables, subterms, type_variables_in
 from prooftrace.problems.dataset.cutting import whole_proof
 from prooftrace.problems.dataset.problem_set import ProblemSet
 from utils.cli import DONE, Parser, command, print_line, print_table
@@ -48,8 +51,8 @@ def main(argv: Sequence[str]) -> int:
         arguments.source, arguments.name = None, source
     settings = settings_of(arguments)
     if arguments.parse is not None:
-        is_named = settings.data.corpus is not None
-        show_parsed(arguments.parse, settings.data.provide_corpus() if is_named else None)
+        has_corpus = settings.data.corpus is not None
+        _show_parsed(arguments.parse, settings.data.provide_corpus() if has_corpus else CORE)
         if not (arguments.stats or arguments.name or arguments.list is not None):
             return DONE
     path = settings.data.provide_corpus()
@@ -69,20 +72,52 @@ _replayed = functools.cache(replayed)
 
 
 def _is_name(argument: str) -> bool:
-    """A dot belongs to a file's name, unless an OCaml module comes before it."""
+    """Tell a theorem's name from a path. A dot means a path, unless it follows an OCaml module."""
     bare = re.sub(r"^([A-Z][\w']*\.)+(?!(corpus|json|art|art\.gz)$)", "", argument)
     return "." not in bare and not expand_home(argument).exists()
+
+
+def _show_parsed(text: str, source: Path) -> None:
+    """Print a term, and also what printing hides and a typo changes without an error."""
+    library = Statements.read(source) if source.suffix == CORE.suffix else replayed(source)
+    notation = library.notation
+    parser = TermParser(library.theory, notation)
+    try:
+        term, binder_names = parser.parse(text)
+    except ParseError as error:
+        raise InputError(f"--parse: {error}") from None
+    meanings = []
+    for part in subterms(term):
+        if type(part) is Const:
+            symbol = notation.symbol(part.constant.name, part.type)
+            if symbol in notation.overloads:
+                meanings.append(f"{symbol} is {part.constant.name}:{show_type(part.type)}")
+    rows = {
+        "term": [Printer(notation).term(term, binder_names)],
+        "with types": [parser.unparse(term, binder_names)],
+        "type": [show_type(term.type)],
+        "free variables": [f"{free.name}:{show_type(free.type)}" for free in free_variables(term)],
+        "type variables": sorted(variable.name for variable in type_variables_in(term)),
+        "overloaded": meanings,
+    }
+    for label, items in rows.items():
+        if items:
+            print_line(f"{label:<14}  {', '.join(items)}")
 
 
 def _show_statistics(path: Path) -> None:
     theorems: Sequence[Named | NamedTheorem]
     if is_corpus(path):  # It can be counted without a replay.
         corpus = Corpus.read(path)
-        source, theorems, rules = corpus.source, corpus.theorems, corpus.steps[:, 0].tolist()
+        source = corpus.source
+        theorems = corpus.theorems
+        rules = corpus.steps[:, 0].tolist()
         declared = Counter(declaration.kind for declaration in corpus.declarations)
     else:
         library = _replayed(path)
-        source, theorems, rules = library.source, library.named, [s.rule for s in library.steps]
+        source = library.source
+        theorems = library.named
+        rules = [step.rule for step in library.steps]
         declared = Counter(declaration.kind for declaration in library.declarations)
     print_line(f"{path}: {source}")
     print(
@@ -98,7 +133,8 @@ def _show_statistics(path: Path) -> None:
 
 
 def _show_list(library: Library, pattern: str) -> None:
-    printer, theorems = Printer(library.notation), library.labelled()
+    printer = Printer(library.notation)
+    theorems = library.labelled()
     matching = [label for label in theorems if fnmatchcase(label, pattern)]
     if theorems and not matching:
         raise _unknown("theorem", pattern, theorems)
@@ -108,7 +144,8 @@ def _show_list(library: Library, pattern: str) -> None:
 
 
 def _show_theorem(library: Library, label: str) -> None:
-    printer, theorems = Printer(library.notation), library.labelled()
+    printer = Printer(library.notation)
+    theorems = library.labelled()
     if label not in theorems:
         raise _unknown("theorem", label, theorems)
     named = theorems[label]
@@ -124,7 +161,8 @@ def _show_theorem(library: Library, label: str) -> None:
 def _show_problem(problems: ProblemSet, name: str) -> None:
     if name not in problems.entries:
         raise _unknown("problem", name, problems.entries)
-    printer, problem = Printer(problems.notation), problems[name]
+    printer = Printer(problems.notation)
+    problem = problems[name]
     print_line(f"{name} ({problems.entries[name].split})  {printer.sequent(problem.goal)}")
     for line in ["", *proof_lines(problem, problem.proof, printer)]:
         print_line(line)

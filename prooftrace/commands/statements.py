@@ -1,4 +1,4 @@
-"""prooftrace_statements"""
+"""The command prooftrace_statements, which writes a corpus's statements without the proofs."""
 
 from collections.abc import Sequence
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Container, Mapping
+from typing import NamedTuple
 
 from prooftrace.formats.nodes import moved
 from prooftrace.hol.kernel import Sequent, Theory
@@ -22,31 +23,42 @@ _DEFINITIONS = {
     "ONTO": r"\f:A->B. !y. ?x. y = f x",
 }
 
-# Each axiom, with the constants that its meaning depends on, and the names that have no definition.
+
+class _StandardAxiom(NamedTuple):
+    text: str
+    constants: list[str]  # those whose definitions its meaning depends on
+    primitives: list[str]  # the names in it that must have no definition
+
+
 _AXIOMS = [
-    (r"!t:A->B. (\x. t x) = t", ["T", "!"], []),
-    (r"!P (x:A). P x ==> P ((@) P)", ["T", "/\\", "==>", "!"], ["@"]),
-    (r"?f:ind->ind. ONE_ONE f /\ ~(ONTO f)", list(_DEFINITIONS), ["ind"]),
+    _StandardAxiom(r"!t:A->B. (\x. t x) = t", constants=["T", "!"], primitives=[]),
+    _StandardAxiom(
+        r"!P (x:A). P x ==> P ((@) P)", constants=["T", "/\\", "==>", "!"], primitives=["@"]
+    ),
+    _StandardAxiom(
+        r"?f:ind->ind. ONE_ONE f /\ ~(ONTO f)", constants=list(_DEFINITIONS), primitives=["ind"]
+    ),
 ]
 
 
 def is_standard(
     axiom: Sequent, theory: Theory, definitions: Mapping[str, Term], defined: Container[str]
 ) -> bool:
-    """Whether it is extensionality, choice or infinity, with each symbol meant as in HOL Light.
+    """Return whether it is extensionality, choice or infinity, with HOL Light's own symbols.
 
     `definitions` has the value of each defined constant. `defined` has the name of each constant
     and type that a definition of either kind has made.
     """
     hypotheses, conclusion = axiom
     for text, constants, primitives in _AXIOMS:
+        terms = [_parsed(text), *[_parsed(_DEFINITIONS[name]) for name in constants]]
         try:
-            stated, *values = moved(map(_parsed, [text, *map(_DEFINITIONS.get, constants)]), theory)
+            stated, *values = moved(terms, theory)
         except LogicError:  # The theory lacks one of its symbols, or gives that another type.
             continue
         if conclusion is stated and not hypotheses:
-            is_meant = values == [definitions.get(name) for name in constants]
-            return is_meant and not any(name in defined for name in primitives)
+            definitions_agree = values == [definitions.get(name) for name in constants]
+            return definitions_agree and not any(name in defined for name in primitives)
     return False
 
 
@@ -57,9 +69,11 @@ def _parsed(text: str) -> Term:
 
 @functools.cache
 def _parser() -> Parser:
-    """Reads terms over the symbols of the three axioms, and no others."""
-    infixes = {"==>": Infix(4, True), "/\\": Infix(8, True), "=": Infix(12, True)}
-    theory, notation = Theory(), Notation(infixes, binders=["\\", "!", "?"], prefixes=["~"])
+    """Return a parser that knows the symbols of the three axioms, and no others."""
+    precedences = {"==>": 4, "/\\": 8, "=": 12}
+    infixes = {name: Infix(level, to_the_right=True) for name, level in precedences.items()}
+    notation = Notation(infixes, binders=["\\", "!", "?"], prefixes=["~"])
+    theory = Theory()
     theory.new_type("ind", 0)
     theory.new_constant("@", Parser(theory, notation).type("(A->bool)->A"))
     for name, text in _DEFINITIONS.items():

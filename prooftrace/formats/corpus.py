@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from prooftrace.formats.headers import Header, well_formed
-from prooftrace.formats.nodes import NodeTable, stacked
+from prooftrace.formats.nodes import NodeTable, stack_columns
 from utils.storage.envelope import Format
 
 FORMAT = Format("corpus", 2, compression=19, durable=True)
@@ -16,7 +16,7 @@ FORMAT = Format("corpus", 2, compression=19, durable=True)
 BUNDLED = Path(__file__).parents[1] / "data" / "core.corpus"
 
 GIVEN = 10
-"""In place of a rule: the step's operand counts the theorems that declarations have given."""
+"""The rule of a step that takes an axiom or a definition. Its operand is an index among those."""
 
 _STEP_COLUMNS = ("step_rule", "step_left", "step_right", "step_operand")
 
@@ -24,7 +24,7 @@ DeclarationKind = Literal["type", "constant", "axiom", "definition", "type_defin
 
 
 class Declaration(NamedTuple):
-    """Made once `position` steps have been.
+    """A new type, constant, axiom or definition, which comes after the first `position` steps.
 
     kind             names            argument
     type             the type         its arity
@@ -41,12 +41,13 @@ class Declaration(NamedTuple):
 
 
 class NamedTheorem(NamedTuple):
-    """`statement` is the row of the sequent that the recorded system derived, not our kernel.
+    """A theorem's name, and the step that proves it.
 
+    `statement` is the row of the sequent that the recorded system derived, not our kernel.
     `binder_names` are what it called the conclusion's bound variables, from left to right.
     A `background` theorem is a premise only: no problem is cut from its proof.
     `hidden` says that the name had come to mean something else when the last file had loaded.
-    `uses` are the places, in the list of theorems, of those that the recorded proof started from.
+    `uses` are the indexes, in the list of theorems, of those that the recorded proof started from.
     The steps cannot tell, since they keep only the first proof of what was derived twice.
     """
 
@@ -60,7 +61,7 @@ class NamedTheorem(NamedTuple):
     uses: list[int] | None = None
 
 
-class _Header(Header):
+class _CorpusHeader(Header):
     declarations: list[Declaration]
     theorems: list[NamedTheorem]
     files: list[str] = Field(default_factory=list)
@@ -68,7 +69,7 @@ class _Header(Header):
 
 @dataclass
 class Corpus:
-    """What a file claims. Nothing in it is proved until `replay` has run it through the kernel."""
+    """The tables of a corpus file. Nothing is proved until `replay` has checked them."""
 
     source: str
     nodes: NodeTable
@@ -94,9 +95,17 @@ class Corpus:
     def read(cls, path: Path) -> "Corpus":
         stored, arrays = FORMAT.read(path)
         with well_formed(path, FORMAT):
-            header = _Header.model_validate(stored)
+            header = _CorpusHeader.model_validate(stored)
             for theorem in header.theorems:
                 theorem.name.encode()  # JSON can spell half a character.
-            nodes, steps = NodeTable(header.strings, arrays), stacked(arrays, _STEP_COLUMNS)
-        described = header.declarations, header.theorems, header.notation.model_dump()
-        return cls(header.source, nodes, steps, *described, header.files)
+            nodes = NodeTable(header.strings, arrays)
+            steps = stack_columns(arrays, _STEP_COLUMNS)
+        return cls(
+            source=header.source,
+            nodes=nodes,
+            steps=steps,
+            declarations=header.declarations,
+            theorems=header.theorems,
+            notation=header.notation.model_dump(),
+            files=header.files,
+        )

@@ -1,4 +1,4 @@
-"""What the JSON of a corpus and of a file of statements share, and how a wrong one is refused."""
+"""Validates the JSON header of a corpus or of a file of statements."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,7 +10,9 @@ from utils.errors import DamagedFileError
 from utils.storage.envelope import Format
 
 
-class _Notation(BaseModel):
+class _StoredNotation(BaseModel):
+    """A Notation, with the row of each type in place of the type."""
+
     infixes: dict[str, tuple[int, bool]]
     binders: list[str]
     prefixes: list[str]
@@ -19,14 +21,19 @@ class _Notation(BaseModel):
 
 
 class Header(BaseModel):
+    """The fields that both kinds of file have."""
+
     source: str
     strings: list[str]
-    notation: _Notation
+    notation: _StoredNotation
 
 
 @contextlib.contextmanager
 def well_formed(path: Path, kind: Format) -> Iterator[None]:
-    """A checksum says that a file is as it was written, and not that its writer was right."""
+    """Report a missing or invalid field as a damaged file.
+
+    A checksum says that a file is as it was written, and not that its writer was right.
+    """
     try:
         yield
     except (KeyError, ValueError) as error:

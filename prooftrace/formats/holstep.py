@@ -1,4 +1,4 @@
-"""A sequent in th2vec's tokens, and as HolStep's two lines."""
+"""Writes a sequent as th2vec's tokens, or as the two lines that a HolStep file has for it."""
 
 import functools
 import itertools
@@ -17,14 +17,16 @@ from th2vec.grammar import FORALL, LAMBDA, TURNSTILE, token_of
 _SEPARATORS = re.compile(r"[\s()\0]|(?<=.),$|(?<=[^.])\.$|^\|-$|^$")
 
 
-class _Node(NamedTuple):
+class _PrefixNode(NamedTuple):
+    """One node of a formula in prefix order."""
+
     head: str
     arity: int
     term: Term  # the constant, the variable or the abstraction
 
 
 def formulas_of(sequents: Iterable[Sequent], max_tokens: int) -> Formulas:
-    """Shared subterms can make a small term a huge tree, so the walk ends at `max_tokens`."""
+    """Tokenize each sequent up to `max_tokens`, since shared subterms can hide a huge tree."""
     return Formulas.of(
         [token_of(head, arity) for head, arity, _ in itertools.islice(_nodes(sequent), max_tokens)]
         for sequent in sequents
@@ -32,6 +34,7 @@ def formulas_of(sequents: Iterable[Sequent], max_tokens: int) -> Formulas:
 
 
 def token_line(sequent: Sequent) -> str:
+    """Return HolStep's `T` line: the formula in prefix order, with `*` for an application."""
     words = []
     for head, arity, term in _nodes(sequent):
         if head == TURNSTILE:
@@ -40,12 +43,15 @@ def token_line(sequent: Sequent) -> str:
             words += ["*"] * (arity - 1) + ["!" if head == FORALL else "/"]
         elif head[0] != "c":
             words += ["*"] * arity + [head]
+        elif _lacks_arguments(term, arity):
+            words += ["*"] * arity + ["part", head]
         else:
-            words += ["*"] * arity + ["part", head] if _lacks_arguments(term, arity) else [head]
+            words.append(head)
     return " ".join(words)
 
 
 def text_line(sequent: Sequent, notation: Notation) -> str:
+    """Return HolStep's readable line: the sequent with every bracket written."""
     hypotheses, conclusion = sorted_sequent(sequent)
     parts = list(subterms(conclusion, *hypotheses))
     taken = {_word(part.constant.name) for part in parts if type(part) is Const}
@@ -55,7 +61,8 @@ def text_line(sequent: Sequent, notation: Notation) -> str:
 
 
 def _text(formula: Term, notation: Notation, taken: set[str]) -> Iterator[str]:
-    """With every bracket. A bound variable is primed until its name is no other's."""
+    """Yield the pieces of a formula's text. A bound variable is primed until its name is unique."""
+    # Texts to yield, and terms to write, each with the names of the binders above it.
     waiting: list[str | tuple[Term, tuple[str, ...]]] = [(formula, ())]
 
     def opened(binder: str, term: Abs, names: tuple[str, ...]) -> str:
@@ -93,19 +100,23 @@ def _text(formula: Term, notation: Notation, taken: set[str]) -> Iterator[str]:
                 yield _word(name)
 
 
-def _nodes(sequent: Sequent) -> Iterator[_Node]:
+def _nodes(sequent: Sequent) -> Iterator[_PrefixNode]:
+    """Yield the nodes in prefix order. Free variables are f0, f1..., and bound ones b0, b1...
+
+    The outer universal quantifiers of a sequent with no hypotheses are dropped.
+    """
     hypotheses, conclusion = sorted_sequent(sequent)
     free: dict[object, int] = {}
     while not hypotheses and (binder := _quantified(conclusion)):
         conclusion = binder.body
     for position, formula in enumerate([*hypotheses, conclusion]):
         if position < len(hypotheses):
-            yield _Node(TURNSTILE, 2, formula)
+            yield _PrefixNode(TURNSTILE, 2, formula)
         waiting = [(formula, 0)]  # with the number of binders above it
         while waiting:
             term, depth = waiting.pop()
             if binder := _quantified(term):
-                yield _Node(FORALL, 1, binder)
+                yield _PrefixNode(FORALL, 1, binder)
                 waiting.append((binder.body, depth + 1))
                 continue
             before = len(waiting)
@@ -122,10 +133,11 @@ def _nodes(sequent: Sequent) -> Iterator[_Node]:
             else:
                 variable = term.index - depth if type(term) is Bound else term
                 head = f"f{free.setdefault(variable, len(free))}"
-            yield _Node(head, len(waiting) - before, term)
+            yield _PrefixNode(head, len(waiting) - before, term)
 
 
 def _quantified(term: Term) -> Abs | None:
+    """Return the abstraction under a universal quantifier, or None for any other term."""
     if type(term) is Comb and type(head := term.function) is Const and type(term.argument) is Abs:
         return term.argument if head.constant.name == "!" else None
     return None
@@ -141,5 +153,5 @@ def _lacks_arguments(constant: Term, arity: int) -> bool:
 
 @functools.cache
 def _word(name: str) -> str:
-    """Nothing in it may look like the end of a name."""
+    """Replace whatever in a name would look like its end by an underscore."""
     return _SEPARATORS.sub("_", name)

@@ -1,4 +1,8 @@
-"""A library of checked theorems, and its way to and from a corpus."""
+"""A library of theorems that the kernel has checked.
+
+A `Corpus` is the same content as unchecked tables, for a file. `replay` turns a corpus into a
+library, and `to_corpus` turns it back.
+"""
 
 import contextlib
 import itertools
@@ -25,26 +29,26 @@ from prooftrace.hol.types import Type
 from utils.errors import InputError
 
 OnProgress = Callable[[float], None]
-"""Is told, now and then, the share of a long job that is done."""
+"""A callback that gets, now and then, the fraction of a long job that is done."""
 
 Argument = int | Term | Type | Sequent
+"""What a declaration takes besides its names; see `Declaration`."""
 
 ARTICLE = "the OpenTheory article"
-"""How the `source` of a library that was read from an article starts."""
+"""How an article's `source` starts. A corpus stores no other sign that it was made from one."""
 
 _NO_AXIOMS: frozenset[int] = frozenset()
-_STRETCH = 2**15  # steps between reports of progress
+_STEPS_PER_REPORT = 2**15  # of progress
 
 
 class RejectedProofError(InputError):
-    """A file that could be read, but whose proofs the kernel does not accept."""
+    """A file could be read, but the kernel does not accept its proofs."""
 
 
-def refusal(place: object, error: LogicError) -> InputError:
-    """Being past a limit is no verdict on a proof."""
-    return (InputError if isinstance(error, LimitError) else RejectedProofError)(
-        f"{place}: {error}"
-    )
+def refusal(location: object, error: LogicError) -> InputError:
+    """Turn the kernel's error into the user's. Being past a limit is no verdict on a proof."""
+    kind = InputError if isinstance(error, LimitError) else RejectedProofError
+    return kind(f"{location}: {error}")
 
 
 class Declared(NamedTuple):
@@ -71,8 +75,10 @@ class Named(NamedTuple):
 
 @dataclass
 class Library:
-    """Grows only through the kernel. `theorems[i]` is what `steps[i]` derived.
+    """Declarations, proof steps and named theorems. It grows only through the kernel.
 
+    `theorems[i]` is what `steps[i]` derived, with the operand `operands[i]`.
+    `given` are the theorems that declarations gave: axioms and definitions.
     `files` are what HOL Light loaded after its core: relative to its folder, or absolute.
     `added_axioms` are those beyond HOL Light's three.
     """
@@ -89,12 +95,13 @@ class Library:
     files: list[str] = field(default_factory=list)
     steps_read: int = 0  # repeats included
     added_axioms: list[Theorem] = field(default_factory=list)
-    _first_proofs: dict[Theorem, int] = field(default_factory=dict)
-    # Places in `added_axioms`, for each given theorem and each step that rests on any.
+    _first_proofs: dict[Theorem, int] = field(default_factory=dict)  # positions in `steps`
+    # Indexes into `added_axioms`, for each given theorem and each step that rests on any.
     _behind_given: dict[int, frozenset[int]] = field(default_factory=dict)
     _behind_step: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def declare(self, kind: DeclarationKind, names: list[str], argument: Argument) -> None:
+        """Add a type, a constant, an axiom or a definition to the theory."""
         match kind, names, argument:
             case "type", [name], int(arity):
                 self.theory.new_type(name, arity)
@@ -116,7 +123,7 @@ class Library:
         self.declarations.append(Declared(len(self.steps), kind, names, argument))
 
     def derive(self, step: Step, operand: Operand | None) -> Theorem:
-        """What a step gives. `add` keeps it."""
+        """Return the theorem that a step gives, without keeping it."""
         if step.rule != GIVEN:
             return infer(step, self.theorems, operand)
         if step.parents or not 0 <= step.operand < len(self.given):
@@ -124,6 +131,7 @@ class Library:
         return self.given[step.operand]
 
     def add(self, step: Step, operand: Operand | None, theorem: Theorem) -> None:
+        """Keep a step, with the theorem that `derive` returned for it."""
         if self._behind_given and (behind := self._behind(step)):
             self._behind_step[len(self.steps)] = behind
         self.steps.append(step)
@@ -131,8 +139,11 @@ class Library:
         self.theorems.append(theorem)
 
     def record(self, step: Step, operand: Operand | None) -> int:
-        """Derive a theorem and give its position. One that was recorded before keeps its proof,
-        unless that rests on an added axiom and this one does not."""
+        """Derive a theorem, keep it if it is new, and return its position.
+
+        A theorem that was recorded before keeps its first proof, unless that rests on an added
+        axiom and this one does not.
+        """
         theorem = self.derive(step, operand)
         self.steps_read += 1
         position = self._first_proofs.setdefault(theorem, len(self.steps))
@@ -143,7 +154,7 @@ class Library:
         return position
 
     def record_given(self, back: int = 1) -> int:
-        """What the latest declarations gave, counted from the end."""
+        """Record as a step the theorem that is `back` from the end of `given`."""
         return self.record(Step(GIVEN, operand=len(self.given) - back), None)
 
     def name(self, named: Named) -> None:
@@ -153,20 +164,24 @@ class Library:
         self.named.append(named)
 
     def labelled(self) -> dict[str, Named]:
-        """A name goes to the theorem that it means in the end; others are NAME~1, NAME~2..."""
+        """Return the named theorems by unique labels.
+
+        A name goes to the theorem that it means in the end. Earlier ones are NAME~1, NAME~2...
+        """
         bindings: dict[str, list[Named]] = {}
         for named in self.named:
             bindings.setdefault(named.name, []).append(named)
         labels = {}
         for name, all_named in bindings.items():
             for count, named in enumerate(all_named, 1):
-                is_meant = count == len(all_named) and not named.hidden
-                labels[name if is_meant else f"{name}~{count}"] = named
+                keeps_name = count == len(all_named) and not named.hidden
+                labels[name if keeps_name else f"{name}~{count}"] = named
         return labels
 
     def proof_of(self, roots: Sequence[int], stop_at: Container[int] = ()) -> list[int]:
-        """The roots and the steps behind them, in order, leaving out those of `stop_at`."""
-        found, stack = set(roots), list(roots)
+        """Return the roots and the steps that they depend on, in order, up to `stop_at`."""
+        found = set(roots)
+        stack = list(roots)
         while stack:
             for parent in self.steps[stack.pop()].parents:
                 if parent not in found and parent not in stop_at:
@@ -175,11 +190,11 @@ class Library:
         return sorted(found)
 
     def axioms_behind(self, step: int) -> list[Theorem]:
-        """The added axioms that a step rests on, at any remove.
+        """Return the added axioms that a step rests on, directly or not.
 
         An article has none: its assumptions are what it imports, and all its theorems need them.
         """
-        return [self.added_axioms[place] for place in sorted(self._behind_step.get(step, ()))]
+        return [self.added_axioms[index] for index in sorted(self._behind_step.get(step, ()))]
 
     def _add_axiom(self, axiom: Theorem) -> None:
         if not self._is_standard(axiom):
@@ -195,6 +210,7 @@ class Library:
         return is_standard(axiom, self.theory, values, defined)
 
     def _behind(self, step: Step) -> frozenset[int]:
+        """Return the indexes of the added axioms that a step would rest on."""
         if step.rule == GIVEN:
             return self._behind_given.get(step.operand, _NO_AXIOMS)
         left = self._behind_step.get(step.left, _NO_AXIOMS)
@@ -210,7 +226,7 @@ class Library:
 def load_library(
     path: Path, on_read: Callable[[], None] = lambda: None, on_progress: OnProgress = lambda _: None
 ) -> Library:
-    """Read a corpus and replay all of it. `on_read` comes between, before the long part."""
+    """Read a corpus and replay all of it. `on_read` is called before the long replay."""
     corpus = Corpus.read(path)
     on_read()
     try:
@@ -242,14 +258,17 @@ def replay(corpus: Corpus, on_progress: OnProgress = lambda _: None) -> Library:
 
     count = len(corpus.steps)
     pauses = {made.position for made in waiting if 0 < made.position < count}
-    for start, end in itertools.pairwise(sorted({*range(0, count, _STRETCH), *pauses, count})):
+    pauses |= {*range(0, count, _STEPS_PER_REPORT), count}
+    for start, end in itertools.pairwise(sorted(pauses)):
         declare_up_to(start)
         on_progress(start / count)
         _replay_steps(corpus.steps[start:end].tolist(), nodes, library)
     declare_up_to(float("inf"))
     for named in corpus.theorems:
         with _at(f"theorem {named.name}"):
-            library.name(Named._make([*named[:3], nodes.sequent(named.statement), *named[4:]]))
+            fields = named._asdict()
+            fields["statement"] = nodes.sequent(named.statement)
+            library.name(Named(**fields))
     with _at("notation"):
         library.notation = nodes.notation(corpus.notation)
     return library
@@ -266,16 +285,17 @@ def _replay_steps(rows: list[list[int]], nodes: NodeReader, library: Library) ->
 
 
 @contextlib.contextmanager
-def _at(place: str) -> Iterator[None]:
+def _at(location: str) -> Iterator[None]:
+    """Put the location before the message of any LogicError."""
     try:
         yield
     except LogicError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise type(error)(f"{location}: {error}") from None
 
 
 @no_cycle_collection()
 def to_corpus(library: Library) -> Corpus:
-    """Keeps only the steps that a name or a type definition depends on."""
+    """Return the library as tables, with only the steps that a name or a type definition needs."""
     witnesses = [
         argument
         for _, kind, _, argument in library.declarations
@@ -286,10 +306,10 @@ def to_corpus(library: Library) -> Corpus:
     nodes = NodeWriter()
     steps = np.empty((len(kept), 4), dtype=np.int32)
     for new, old in enumerate(kept):
-        step, operand = library.steps[old], library.operands[old]
-        steps[new] = step.renumbered(
-            positions, step.operand if operand is None else nodes.add(operand)
-        )
+        step = library.steps[old]
+        operand = library.operands[old]
+        row = step.operand if operand is None else nodes.add(operand)
+        steps[new] = step.renumbered(positions, row)
     declarations = []
     made_before = np.searchsorted(kept, [declared.position for declared in library.declarations])
     for position, (_, kind, names, argument) in zip(made_before, library.declarations, strict=True):
@@ -302,8 +322,10 @@ def to_corpus(library: Library) -> Corpus:
         declarations.append(Declaration(int(position), kind, names, argument))
     theorems = []
     for named in library.named:
-        row = nodes.add(sorted_sequent(named.statement))
-        theorems.append(NamedTheorem._make([*named[:2], positions[named.step], row, *named[4:]]))
+        fields = named._asdict()
+        fields["step"] = positions[named.step]
+        fields["statement"] = nodes.add(sorted_sequent(named.statement))
+        theorems.append(NamedTheorem(**fields))
     notation = nodes.add_notation(library.notation)
     return Corpus(
         library.source, nodes.table(), steps, declarations, theorems, notation, library.files

@@ -10,17 +10,19 @@ from utils.errors import DamagedFileError
 
 
 class MalformedError(Exception):
-    """A line that its format does not allow, whatever the logic would say."""
+    """A line is not one that its format allows, whatever the logic would say."""
 
 
 class Lines:
-    """`number` is that of the line that was read last."""
+    """Reads lines of at most `longest` characters. `number` is that of the last one read."""
 
     def __init__(self, path: Path, longest: int) -> None:
-        self.path, self.number, self._longest = path, 0, longest
+        self.path = path
+        self.number = 0
+        self._longest = longest
 
     def read(self) -> Generator[str, None, None]:
-        """Those that are not blank, with no space around them. Close it to close the file."""
+        """Yield the lines that are not blank, stripped. Closing the generator closes the file."""
         with self.path.open("rb") as self._file, intact(self.path):
             stream = unpacking(self._file)
             text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)))
@@ -39,4 +41,5 @@ class Lines:
         return self._file.tell() / size if size else 0.0
 
     def damaged(self, cause: object) -> DamagedFileError:
+        """Return an error that names the file and the current line."""
         return DamagedFileError(f"{self.path}: line {self.number}: {cause}")

@@ -33,27 +33,29 @@ from prooftrace.hol.terms import (
 )
 from prooftrace.hol.types import Type, TypeApplication, TypeVariable, mk_type, mk_vartype
 
-(
-    TYPE_VARIABLE,
-    TYPE,
-    VAR,
-    BOUND,
-    CONST,
-    COMB,
-    ABS,
-    LIST,
-    SUBSTITUTION,
-    TYPE_SUBSTITUTION,
-    SEQUENT,
-) = range(11)
+# The kinds of row. These numbers are stored in files.
+TYPE_VARIABLE = 0
+TYPE = 1
+VAR = 2
+BOUND = 3
+CONST = 4
+COMB = 5
+ABS = 6
+LIST = 7
+SUBSTITUTION = 8
+TYPE_SUBSTITUTION = 9
+SEQUENT = 10
+
 _COLUMNS = ("node_kind", "node_first", "node_second")
-_NAMED = (TYPE_VARIABLE, TYPE, VAR, CONST)
+_NAMED = (TYPE_VARIABLE, TYPE, VAR, CONST)  # Their first number is a string's.
 
 Node = Type | Operand | tuple[Collection[Term], Term]
 Wanted = TypeVar("Wanted")
 
 
 class NodeWriter:
+    """Builds a table, with one row for each distinct node and each of its parts."""
+
     def __init__(self) -> None:
         self._strings: dict[str, int] = {}
         self._rows: dict[object, int] = {}
@@ -61,10 +63,11 @@ class NodeWriter:
 
     @any_depth
     def add(self, node: Node) -> int:
+        """Return the node's row, after adding whatever of it is new."""
         return self._add(node)
 
     def add_theory(self, theory: Theory) -> dict[str, Any]:
-        """The names that it declares. Its axioms and definitions are not kept."""
+        """Return a theory's types and constants as JSON, without its axioms or definitions."""
         built_in = Theory()
         types = {name: ty.arity for name, ty in theory.types.items() if name not in built_in.types}
         constants = {
@@ -75,6 +78,7 @@ class NodeWriter:
         return {"types": types, "constants": constants}
 
     def add_notation(self, notation: Notation) -> dict[str, Any]:
+        """Return the notation as JSON, with a row for each type."""
         return {
             "infixes": notation.infixes,
             "binders": notation.binders,
@@ -84,7 +88,7 @@ class NodeWriter:
         }
 
     def append_table(self, table: "NodeTable") -> int:
-        """Take over its rows as they are, sharing none. Gives the new number of its first."""
+        """Append all of a table's rows, sharing none, and return the new number of its first."""
         offset = len(self._columns[0])
         kinds, firsts, seconds = table.arrays.values()
         strings = np.array([self._string(text) for text in table.strings], dtype=np.int32)
@@ -146,12 +150,12 @@ class NodeWriter:
 
 
 class NodeTable:
-    """Raises ValueError unless every row refers only to what comes before it."""
+    """A table's columns and strings. Raises ValueError unless each row refers to earlier ones."""
 
     def __init__(self, strings: list[str], arrays: Mapping[str, np.ndarray]) -> None:
         self.strings = strings
         self.arrays = {name: arrays[name] for name in _COLUMNS}
-        kinds, firsts, seconds = stacked(arrays, _COLUMNS).T
+        kinds, firsts, seconds = stack_columns(arrays, _COLUMNS).T
         rows = np.arange(len(kinds))
         named = np.isin(kinds, _NAMED)
         fits = np.where(named, (firsts >= 0) & (firsts < len(strings)), firsts < rows)
@@ -160,8 +164,8 @@ class NodeTable:
             raise ValueError(f"term {np.argmin(fits)} refers to one that comes later, or to none")
 
 
-def stacked(arrays: Mapping[str, np.ndarray], names: Iterable[str]) -> np.ndarray:
-    """[rows, names]. Raises ValueError."""
+def stack_columns(arrays: Mapping[str, np.ndarray], names: Iterable[str]) -> np.ndarray:
+    """Return the named int32 columns as one array of [rows, names], or raise ValueError."""
     columns = [arrays[name] for name in names]
     if any(column.dtype != np.int32 or column.shape != (columns[0].size,) for column in columns):
         raise ValueError("a table's columns are not 32-bit integers of one length")
@@ -179,6 +183,7 @@ class NodeReader:
 
     @any_depth
     def get(self, row: int, kind: type[Wanted]) -> Wanted:
+        """Return the node of a row, or raise LogicError if it is not of this kind."""
         return self._get(row, kind)
 
     def operand(self, row: int) -> Operand:
@@ -191,6 +196,7 @@ class NodeReader:
         return self.get(row, tuple)
 
     def declare_theory(self, stored: Mapping[str, Any]) -> None:
+        """Declare the types and constants that `NodeWriter.add_theory` stored."""
         for name, arity in stored["types"].items():
             self._theory.new_type(name, arity)
         for name, row in stored["constants"].items():
@@ -260,7 +266,7 @@ def _paired(variables: list[Any], values: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def moved(nodes: Iterable[Node], theory: Theory) -> list[Any]:
-    """The same, over another theory's constants and types of the same names."""
+    """Rebuild the nodes over another theory's constants and types of the same names."""
     writer = NodeWriter()
     rows = [writer.add(node) for node in nodes]
     reader = NodeReader(writer.table(), theory)
@@ -268,6 +274,7 @@ def moved(nodes: Iterable[Node], theory: Theory) -> list[Any]:
 
 
 def declared(what: str, name: str, known: Mapping[str, Wanted]) -> Wanted:
+    """Look up a constant or a type operator, which `what` names in the error."""
     if name not in known:
         raise LogicError(f"the {what} {name} is used before it is declared")
     return known[name]

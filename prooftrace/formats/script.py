@@ -20,23 +20,25 @@ from prooftrace.hol.types import Type, TypeApplication, TypeVariable
 FIRST_LINE = "(* Proofs that prooftrace found. In HOL Light, load this file with loadt. *)\n"
 
 _MODULE = "Prooftrace_export"
-_PLAIN = "!#$&'()*+,/:;<=>?@[]^{|}"
+_UNQUOTED_SYMBOLS = "!#$&'()*+,/:;<=>?@[]^{|}"
+_UNESCAPED_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\')
 
 
 def _ocaml_string(text: str) -> str:
     codes = text.encode(errors="surrogateescape")
-    plain = set(range(32, 127)) - set(b'"\\')
-    return '"' + "".join(chr(code) if code in plain else f"\\{code:03}" for code in codes) + '"'
+    parts = [chr(code) if code in _UNESCAPED_BYTES else f"\\{code:03}" for code in codes]
+    return '"' + "".join(parts) + '"'
 
 
 def _name(text: str) -> str:
-    """One word, with nothing in it that OCaml or the script would act on."""
-    return ":" + quote(text, safe=_PLAIN, errors="surrogateescape")
+    """Quote a name as one word, with nothing in it that OCaml or the script would act on."""
+    return ":" + quote(text, safe=_UNQUOTED_SYMBOLS, errors="surrogateescape")
 
 
 class Script:
-    """A method that makes a theorem returns the label by which later lines mean it.
+    """Builds the text of a script.
 
+    A method that makes a theorem returns the label by which later lines refer to it.
     `constructors` maps a constant whose name HOL Light invents to the one that is defined as it.
     """
 
@@ -48,7 +50,7 @@ class Script:
         self._counts = Counter[str]()
 
     def text(self, files: Sequence[str]) -> str:
-        """`files` are loaded first."""
+        """Return the whole script, which loads `files` first."""
         self._end_phrase()
         loads = [f"let () = {_MODULE}.load {_ocaml_string(file)};;" for file in files]
         module = Path(__file__).with_suffix(".ml").read_text(encoding="utf-8")
@@ -56,25 +58,29 @@ class Script:
         return "\n".join([FIRST_LINE, module, *loads, *self._phrases, last])
 
     def section(self, title: str) -> None:
-        """Only for our own words: OCaml looks for quotes inside a comment."""
+        """Add a comment. The title must be our own words, as OCaml looks for quotes inside it."""
         self._end_phrase()
         self._phrases.append(f"(* {title} *)")
 
     def taken(self, expression: str, sequent: Sequent) -> str:
-        """The value of an OCaml expression, which must state this."""
+        """Take the value of an OCaml expression as a theorem, which must state this sequent."""
         return self._assign("th", "taken", self._take(expression), *self._stated(sequent))
 
     def declared(self, conclusion: Term) -> str:
-        """An axiom or a constant's definition, which HOL Light must have already."""
+        """Take an axiom or a constant's definition, which HOL Light must have already."""
         return self._assign("th", "declared", self._node(conclusion))
 
     def bijection(self, conclusion: Term, type_name: str, pair: str | None, second: bool) -> str:
-        """From an OCaml `pair`, or else from the list that `new_type_definition` keeps."""
+        """Take one of the two theorems that define a type.
+
+        They come from the OCaml `pair`, or else from the list that `new_type_definition` keeps.
+        """
         both = pair or f"({_MODULE}.of_type {_ocaml_string(type_name)})"
         half = self._take(f"({'snd' if second else 'fst'} {both})")
         return self._assign("th", "bijection", half, self._node(conclusion))
 
     def step(self, rule: Rule, parents: Sequence[str], operand: Operand | None) -> str:
+        """Apply a primitive rule to the theorems with the labels `parents`."""
         nodes: list[Type | Term]
         if isinstance(operand, Substitution | TypeSubstitution):
             nodes = [node for old, new in operand.items() for node in (new, old)]
@@ -87,10 +93,11 @@ class Script:
         return self._assign("th", rule.name, *parents, *map(self._node, nodes))
 
     def check(self, name: str, sequent: Sequent, theorem: str) -> None:
+        """Check that the labelled theorem states the sequent, and count it."""
         self._lines.append(" ".join(["check", _name(name), theorem, *self._stated(sequent)]))
 
     def _take(self, expression: str) -> str:
-        """This goes before the lines that are waiting, so they need not be split."""
+        """Label an OCaml value. Its phrase goes before the waiting lines, so they stay together."""
         label = self._label("th")
         self._phrases.append(f'let () = {_MODULE}.take "{label}" {expression};;')
         return label

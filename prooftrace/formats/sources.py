@@ -1,9 +1,9 @@
-"""Whatever may stand where a corpus does, told apart by its path."""
+"""Opens a corpus, a ProofTrace dump or an OpenTheory article, and tells them apart by path."""
 
 from pathlib import Path
 
 from prooftrace.formats.dump import read_dump
-from prooftrace.formats.dump_files import PARTS, DumpFile, dump_folder
+from prooftrace.formats.dump.files import PARTS, DumpFile, dump_folder
 from prooftrace.formats.library import Library, OnProgress, load_library
 from prooftrace.formats.opentheory import read_article
 from utils.errors import InputError
@@ -30,7 +30,7 @@ def is_corpus(path: Path) -> bool:
 
 
 def files_of(path: Path) -> list[Path]:
-    """The files that `open_library` reads."""
+    """Return the files that `open_library` reads."""
     if folder := dump_folder(path):
         return [DumpFile(folder, part).path for part in PARTS]
     if path.is_dir():
@@ -42,7 +42,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def sources_in(path: Path) -> list[Path]:
-    """A folder of articles stands for each of them."""
+    """Return each article of a folder of articles, or else the path itself."""
     if path.is_dir() and not dump_folder(path):
         return sorted(filter(is_article, path.rglob("*"))) or [path]
     return [path]

@@ -20,7 +20,7 @@ from utils.storage.envelope import Format, Stored
 
 
 def _without_axioms(stored: Stored) -> Stored:
-    """Version 1 does not say what rests on an added axiom."""
+    """Upgrade version 1, which does not say what rests on an added axiom."""
     return Stored({**stored.header, "axioms": {}}, stored.arrays)
 
 
@@ -30,9 +30,10 @@ CORE = BUNDLED.with_name("core.statements")
 
 
 class Statement(NamedTuple):
-    """`uses` are the named theorems that the proof rests on directly. All of them come earlier.
+    """A named theorem without its proof.
 
-    `axioms` are those beyond HOL Light's three that it rests on, at any remove.
+    `uses` are the named theorems that the proof rests on directly. All of them come earlier.
+    `axioms` are those beyond HOL Light's three that it rests on, directly or not.
     """
 
     name: str
@@ -47,7 +48,7 @@ class Statement(NamedTuple):
         return self.sequent[1]
 
 
-class _Header(Header):
+class _StatementsHeader(Header):
     types: dict[str, int]
     constants: dict[str, int]
     theorems: list[tuple[str, str, int, list[str], tuple[str, ...]]]
@@ -56,7 +57,7 @@ class _Header(Header):
 
 @dataclass
 class Statements:
-    """`theorems` are in the order in which they were named. Their terms belong to `theory`."""
+    """A library's theorems in the order in which they were named. Their terms are `theory`'s."""
 
     source: str
     theory: Theory
@@ -68,6 +69,7 @@ class Statements:
         return Parser(self.theory, self.notation)
 
     def show(self, name: str) -> str:
+        """Return a theorem's statement as HOL Light prints it."""
         statement = self.theorems[name]
         return Printer(self.notation).sequent(statement.sequent, statement.binder_names)
 
@@ -76,22 +78,32 @@ class Statements:
 
     @classmethod
     def of(cls, library: Library) -> "Statements":
-        """Leaves out a theorem whose name was bound again. Proofs are followed through it."""
+        """Return a library's statements.
+
+        A theorem whose name was bound again is left out, and what it uses counts in its place.
+        """
         labels = library.labelled()
-        means: list[dict[str, None]] = []  # for each theorem its name, or else what it uses
+        # For each named theorem, the names that a use of it counts as, as an ordered set.
+        counts_as: list[dict[str, None]] = []
         theorems = {}
-        for named, places in zip(library.named, _uses(library), strict=True):
-            uses = {name: None for place in places for name in means[place]}
-            is_meant = labels.get(named.name) is named
-            means.append({named.name: None} if is_meant else uses)
-            if is_meant:
-                stated = named.statement, named.binder_names
-                grounds = tuple(uses), tuple(library.axioms_behind(named.step))
-                theorems[named.name] = Statement(named.name, named.file, *stated, *grounds)
-                for place in places:  # This may be the lasting name of one whose first was lost.
-                    first = library.named[place]
-                    if first.step == named.step and first.name not in means[place]:
-                        means[place] = means[-1]
+        for named, indexes in zip(library.named, _uses(library), strict=True):
+            uses = {name: None for index in indexes for name in counts_as[index]}
+            if labels.get(named.name) is not named:
+                counts_as.append(uses)
+                continue
+            counts_as.append({named.name: None})
+            theorems[named.name] = Statement(
+                name=named.name,
+                file=named.file,
+                sequent=named.statement,
+                binder_names=named.binder_names,
+                uses=tuple(uses),
+                axioms=tuple(library.axioms_behind(named.step)),
+            )
+            for index in indexes:  # This may be the lasting name of one whose first was lost.
+                first = library.named[index]
+                if first.step == named.step and first.name not in counts_as[index]:
+                    counts_as[index] = counts_as[-1]
         return cls(library.source, library.theory, library.notation, theorems)
 
     def write(self, path: Path) -> None:
@@ -118,7 +130,8 @@ class Statements:
     def read(cls, path: Path) -> "Statements":
         stored, arrays = FORMAT.read(path)
         with well_formed(path, FORMAT):
-            header, theory = _Header.model_validate(stored).model_dump(), Theory()
+            header = _StatementsHeader.model_validate(stored).model_dump()
+            theory = Theory()
             nodes = NodeReader(NodeTable(header["strings"], arrays), theory)
             nodes.declare_theory(header)
             theorems = {
@@ -131,21 +144,24 @@ class Statements:
 
 
 def _uses(library: Library) -> Iterator[list[int]]:
-    """Places in `library.named`. Where the recorder has not told, they are read off the steps."""
-    places: dict[int, int] = {}
-    for place, named in enumerate(library.named):
+    """Yield, for each named theorem, the indexes in `library.named` of those that it uses.
+
+    Where the recorder has not stored them, they are read off the steps.
+    """
+    index_of_step: dict[int, int] = {}
+    for index, named in enumerate(library.named):
         if named.uses is not None:
-            yield [used for used in named.uses if 0 <= used < place]
-        elif named.step in places:
-            yield [places[named.step]]
+            yield [used for used in named.uses if 0 <= used < index]
+        elif named.step in index_of_step:
+            yield [index_of_step[named.step]]
         else:
-            own = library.proof_of([named.step], stop_at=places)
+            own = library.proof_of([named.step], stop_at=index_of_step)
             parents = {parent for step in own for parent in library.steps[step].parents}
-            yield sorted(places[parent] for parent in parents if parent in places)
-        places.setdefault(named.step, place)
+            yield sorted(index_of_step[parent] for parent in parents if parent in index_of_step)
+        index_of_step.setdefault(named.step, index)
 
 
 @functools.cache
 def core_statements() -> Statements:
-    """Those of HOL Light's whole core, which ship with the package."""
+    """Return the statements of HOL Light's whole core, which ship with the package."""
     return Statements.read(CORE)

@@ -1,1 +1,1 @@
-"""Driving a real HOL Light."""
+"""Runs a real HOL Light: to record its proofs, or as a resident that applies tactics."""

@@ -1,4 +1,4 @@
-"""Finding HOL Light on this machine."""
+"""Finds HOL Light on this machine."""
 
 import os
 import re
@@ -20,11 +20,14 @@ _HOW_TO_INSTALL = (
 
 @dataclass(frozen=True)
 class Installation:
+    """The folder that holds hol.ml, and the OCaml toplevel that loads it."""
+
     folder: Path
     toplevel: Path
 
     @classmethod
     def find(cls) -> "Installation":
+        """Return the one in $HOLLIGHT_DIR, or else Debian's. Raises InputError if there is none."""
         folder = expand_home(os.environ.get("HOLLIGHT_DIR") or _DEBIAN).absolute()
         if not (folder / "hol.ml").is_file():
             raise InputError(f"no HOL Light in {folder}: {_HOW_TO_INSTALL}")
@@ -38,11 +41,11 @@ class Installation:
         return found[1] if found else "of an unknown version"
 
     def core_files(self) -> list[str]:
-        """In the order in which hol.ml loads them."""
+        """Return the core's files in the order in which hol.ml loads them."""
         return re.findall(r'^loads "([^"]+)"', self._loader(), re.MULTILINE)
 
     def digest(self) -> str:
-        """A hash of the core's sources, which changes when HOL Light is upgraded in place."""
+        """Hash the core's sources, which change when HOL Light is upgraded in place."""
         digest = xxhash.xxh3_64()
         for path in [self.folder / name for name in ("hol.ml", *self.core_files())]:
             digest.update(path.read_bytes() if path.is_file() else b"")

@@ -10,29 +10,40 @@ from typing import Literal, NamedTuple, Self, cast
 from utils.errors import InputError
 
 WORDS_A_SECOND = 3e7
-"""Effort is words allocated, in this unit: a second or two of a tactic's work."""
+"""The words of memory that one unit of effort allocates: a second or two of a tactic's work.
+
+Unlike time, effort is the same on every machine.
+"""
 
 MEMORY_MB = 1024
-_UNHURRIED = 120.0
+_AMPLE_SECONDS = 120.0
+_SPARE_SECONDS = 0.25
+_SECONDS_PER_EFFORT = 4
+_SHORTEST_TIMER = 0.001  # A timer that is set to 0 never rings.
 
 Verdict = Literal["done", "failed", "stopped", "crashed"]
 
 
 class Limit(NamedTuple):
+    """The most that one attempt may spend."""
+
     effort: float
     seconds: float  # of CPU
 
     @classmethod
     def of(cls, effort: float) -> "Limit":
-        """The seconds are for what loops without allocating, and leave room for a slow machine."""
-        return cls(effort, 0.25 + 4 * effort)
+        """Limit the effort. The seconds stop a loop that allocates nothing, even if it is slow."""
+        return cls(effort, _SPARE_SECONDS + _SECONDS_PER_EFFORT * effort)
 
     @classmethod
-    def only(cls, seconds: float = _UNHURRIED) -> "Limit":
+    def only(cls, seconds: float = _AMPLE_SECONDS) -> "Limit":
+        """Limit only the seconds."""
         return cls(float("inf"), seconds)
 
 
 class Reply(NamedTuple):
+    """How an attempt ended, what it answered, and what it spent."""
+
     verdict: Verdict
     fields: list[bytes]
     effort: float
@@ -40,26 +51,30 @@ class Reply(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        """No subgoal follows the description."""
+        """Whether the goal is proved: no subgoal follows the description."""
         return self.verdict == "done" and len(self.fields) == 1
 
     @property
     def reason(self) -> str:
+        """Why the attempt did not succeed, for a person."""
         if self.verdict == "failed":
             return " ".join(self.fields[0].decode(errors="replace").split())
         return "it ran out of time" if self.verdict == "stopped" else "it crashed"
 
 
 class GoneError(InputError):
+    """The resident HOL Light no longer answers."""
+
     def __init__(self) -> None:
         super().__init__("the resident HOL Light has stopped; run the command again")
 
 
 class Session:
-    """It starts from the resident's clean state, and has one request at a time."""
+    """A fork of the resident, which starts from its clean state and takes one request at a time."""
 
     def __init__(self, connection: socket.socket) -> None:
-        self._connection, self._incoming = connection, connection.makefile("rb")
+        self._connection = connection
+        self._incoming = connection.makefile("rb")
         self._limit = Limit.only()
         pid, *sources = map(os.fsdecode, self.receive())
         self.pid = int(pid)
@@ -67,31 +82,41 @@ class Session:
         """The MD5 that each of the user's files had when it was loaded."""
 
     def limit_memory(self, megabytes: int) -> None:
-        """What each attempt may take, beyond what HOL Light has."""
+        """Limit the memory that each attempt may take beyond what HOL Light has now."""
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[0])
         most = pages * resource.getpagesize() + megabytes * 2**20
         _, ceiling = resource.prlimit(self.pid, resource.RLIMIT_AS)
-        most = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
+        if ceiling != resource.RLIM_INFINITY:
+            most = min(most, ceiling)
         resource.prlimit(self.pid, resource.RLIMIT_AS, (most, most))
 
     def attempt(self, request: str, limit: Limit, *fields: str | bytes) -> Reply:
+        """Run a request in a fork of the session, and wait for its reply."""
         self.begin(request, limit, *fields)
         return self.finish()
 
     def begin(self, request: str, limit: Limit, *fields: str | bytes) -> None:
+        """Start an attempt, whose reply `finish` returns."""
         self._limit = limit
-        seconds = max(limit.seconds, 0.001)  # A timer that is set to 0 never rings.
+        seconds = max(limit.seconds, _SHORTEST_TIMER)
         self.send([request, str(limit.effort * WORDS_A_SECOND), str(seconds), *fields])
 
     def finish(self) -> Reply:
+        """Wait for the reply to the attempt that was begun.
+
+        The fork sends its answer, if it lives to have one. Then the session says how it ended.
+        """
         verdict, *fields = self.receive()
         if verdict == b"ended":
-            ending, seconds = cast(Verdict, fields[0].decode()), float(fields[1])
-            return Reply(ending, [], min(self._limit), seconds)
-        effort, seconds = float(fields[0]) / WORDS_A_SECOND, float(self.receive()[-1])
-        return Reply(cast(Verdict, verdict.decode()), fields[1:], effort, seconds)
+            ending = cast(Verdict, fields[0].decode())
+            return Reply(ending, fields=[], effort=min(self._limit), seconds=float(fields[1]))
+        words, *answer = fields
+        *_, seconds = self.receive()
+        effort = float(words) / WORDS_A_SECOND
+        return Reply(cast(Verdict, verdict.decode()), answer, effort, float(seconds))
 
     def send(self, fields: Sequence[str | bytes | Path]) -> None:
+        """Send a message: the number of fields on a line, then each one's length and bytes."""
         framed = [b"%d\n%s" % (len(field), field) for field in map(os.fsencode, fields)]
         try:
             self._connection.sendall(b"".join([b"%d\n" % len(framed), *framed]))
@@ -101,9 +126,8 @@ class Session:
     def receive(self) -> list[bytes]:
         incoming = self._incoming
         try:
-            return [
-                incoming.read(int(incoming.readline())) for _ in range(int(incoming.readline()))
-            ]
+            count = int(incoming.readline())
+            return [incoming.read(int(incoming.readline())) for _ in range(count)]
         except (ValueError, ConnectionError):
             raise GoneError from None
 

@@ -13,12 +13,11 @@ from prooftrace.hol.steps import NONE, Step, Substitution, TypeSubstitution, eff
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import mk_comb, mk_const, mk_var
 from prooftrace.hol.types import mk_type, mk_vartype
-from prooftrace.hol_light.uses import Uses
 
 
 @no_cycle_collection()
 def read_trace(lines: Iterable[str], source: str) -> Library:
-    """A theorem's `file` is the path by which HOL Light loaded it."""
+    """Replay a trace. Each theorem's `file` is the path by which HOL Light loaded it."""
     reader = _TraceReader(Library(source))
     try:
         for line in lines:
@@ -30,16 +29,49 @@ def read_trace(lines: Iterable[str], source: str) -> Library:
     return reader.library
 
 
+class _Uses:
+    """Tracks which named theorems each step rests on, looking no further back than a name.
+
+    A set of theorems is an integer with a bit for each. Most steps share theirs with others.
+    """
+
+    def __init__(self) -> None:
+        self._sets: list[int] = []  # for each step of the trace
+        self._distinct: dict[int, int] = {}
+        self._named: set[int] = set()
+
+    def add(self, left: int, right: int) -> None:
+        """Add the next step, which has these parents."""
+        used = 0 if left == NONE else self._sets[left]
+        if right != NONE and (both := used | self._sets[right]) != used:
+            used = self._distinct.setdefault(both, both)
+        self._sets.append(used)
+
+    def name(self, step: int, index: int) -> None:
+        """From now on, count a use of this step as one of that theorem. A first name stays."""
+        if step not in self._named:
+            self._named.add(step)
+            self._sets[step] = 1 << index
+
+    def of(self, step: int) -> list[int]:
+        """Return the indexes of the named theorems that a step uses."""
+        bits = reversed(f"{self._sets[step]:b}")
+        return [index for index, bit in enumerate(bits) if bit == "1"]
+
+
 class _TraceReader:
-    """One method for each kind of line."""
+    """Has a method `on_TAG` for each kind of line, which takes the numbers after the tag.
+
+    Strings, nodes and steps are each numbered from 0, in the order of their lines.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
         self._strings: list[str] = []
         self._nodes: list[Any] = []
-        self._positions: list[int] = []  # for each step of the trace, its place in the library
-        self._bindings: dict[str, int] = {}  # for each name, its latest place in `library.named`
-        self._uses = Uses()
+        self._positions: list[int] = []  # for each step of the trace, its position in the library
+        self._bindings: dict[str, int] = {}  # for each name, its latest index in `library.named`
+        self._uses = _Uses()
         self.file = ""
         self._binder_names: list[str] = []
 
@@ -106,13 +138,15 @@ class _TraceReader:
         self._binder_names = [self._strings[name] for name in names]
 
     def on_name(self, name: int, step: int, conclusion: int, *hypotheses: int) -> None:
-        spelled, position = self._strings[name], self._positions[step]
+        spelled = self._strings[name]
+        position = self._positions[step]
         named = self.library.named
         if spelled not in self._bindings or named[self._bindings[spelled]].step != position:
             self._bindings[spelled] = len(named)
             stated = frozenset(self._nodes[term] for term in hypotheses), self._nodes[conclusion]
-            described = spelled, self.file, position, stated, self._binder_names
-            self.library.name(Named(*described, uses=self._uses.of(step)))
+            uses = self._uses.of(step)
+            theorem = Named(spelled, self.file, position, stated, self._binder_names, uses=uses)
+            self.library.name(theorem)
         self._uses.name(step, self._bindings[spelled])
 
     def on_hidden(self, name: int) -> None:

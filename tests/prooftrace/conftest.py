@@ -17,18 +17,22 @@ _LESS_COLLECTING = {"OCAMLRUNPARAM": "s=8M,o=200"}
 
 
 @pytest.fixture(scope="session")
-def recording(hol_light, tmp_path_factory):
+def session_folder(tmp_path_factory):
+    """A temporary folder that all xdist workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def recording(hol_light, session_folder, tmp_path_factory):
     """A corpus of the whole core, then the two-file development and the printer's examples.
 
     This takes minutes, so all xdist workers share one. $PROOFTRACE_TEST_RECORDING names a file
     that keeps it for the next run.
     """
-    shared = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        shared = shared.parent
     kept = os.environ.get("PROOFTRACE_TEST_RECORDING")
-    path = Path(kept or shared / "development.corpus").absolute()
-    with locked(shared / "recording.lock", "another worker to record the core"):
+    path = Path(kept or session_folder / "development.corpus").absolute()
+    with locked(session_folder / "recording.lock", "another worker to record the core"):
         if not path.exists():
             folder = tmp_path_factory.mktemp("recording")  # Files in it are known by their paths.
             files = _SOURCES / "development" / "main.ml", _SOURCES / "notations.ml"

@@ -28,17 +28,21 @@ Wanted = TypeVar("Wanted")
 
 @dataclass(frozen=True, eq=False, slots=True)
 class _List:
-    """Linked, so that `cons` copies nothing."""
+    """A list on the stack. It is linked, so that `cons` copies nothing."""
 
     head: object = None
     tail: "_List | None" = None  # None in the empty list
 
 
 class _Variable(NamedTuple):
+    """A variable on the stack, which the format tells apart from the term that it makes."""
+
     term: Var
 
 
 class _Proved(NamedTuple):
+    """A theorem on the stack, as its position in the library."""
+
     step: int
 
 
@@ -56,6 +60,7 @@ _KINDS: dict[type, str] = {
 
 
 def _as(kind: type[Wanted], item: object) -> Wanted:
+    """Return an item of the stack, or raise MalformedError if it is not of this kind."""
     if not isinstance(item, kind):
         found = next(text for other, text in _KINDS.items() if isinstance(item, other))
         raise MalformedError(f"it needs {_KINDS[kind]}, and finds {found}")
@@ -63,7 +68,8 @@ def _as(kind: type[Wanted], item: object) -> Wanted:
 
 
 def _items(kind: type[Wanted], listed: object) -> list[Wanted]:
-    items, cell = [], _as(_List, listed)
+    items = []
+    cell = _as(_List, listed)
     while cell.tail is not None:
         items.append(_as(kind, cell.head))
         cell = cell.tail
@@ -71,7 +77,8 @@ def _items(kind: type[Wanted], listed: object) -> list[Wanted]:
 
 
 def _pair(listed: object) -> list[object]:
-    if len(pair := _items(object, listed)) != 2:
+    pair = _items(object, listed)
+    if len(pair) != 2:
         raise MalformedError(f"it needs a list of two, and finds one of {len(pair)}")
     return pair
 
@@ -81,17 +88,23 @@ def _pairs(first: type[Any], second: type[Any], listed: object) -> list[tuple[An
 
 
 class Machine:
-    """Articles name no theorem, so those of `pair-def.art` are pair-def_1, pair-def_2..."""
+    """Runs an article's commands, and adds what they prove to a library.
+
+    Articles name no theorem, so those of `pair-def.art` are pair-def_1, pair-def_2...
+    """
 
     def __init__(self, library: Library, file: str) -> None:
-        self._library, self._file = library, file
+        self._library = library
+        self._file = file
         self._stem = re.sub(r"(?i)\.art(\.gz)?$", "", file)
         self._rules = rules = Rules(library)
         self._symbols = Symbols(library)
         self._stack: list[object] = []
         self._dictionary: dict[int, object] = {}
         self._assumed: dict[Sequent, int] = {}
-        self._version, self._count, self._last = 5, 0, ""
+        self._version = 5
+        self._commands_run = 0
+        self._last_command = ""
 
         def of_term(rule: Rule) -> Callable[[Term], list[object]]:
             return lambda term: [_Proved(rules.of_term(rule, term))]
@@ -141,10 +154,12 @@ class Machine:
     @property
     def is_midway(self) -> bool:
         """Whether work has begun since the last export, and not ended."""
-        return bool(self._stack) and self._last != "thm"
+        return bool(self._stack) and self._last_command != "thm"
 
     def run(self, command: str) -> None:
-        self._count, self._last = self._count + 1, command
+        """Run one line: a command, a number or a quoted name."""
+        self._commands_run += 1
+        self._last_command = command
         if command in self._commands:
             try:
                 self._call(command)
@@ -167,7 +182,7 @@ class Machine:
         self._stack[start:] = function(*map(_as, kinds, self._stack[start:]))
 
     def _set_version(self, version: int) -> list[object]:
-        if self._count != 2:
+        if self._commands_run != 2:  # The number, and then this command.
             raise MalformedError("it belongs at the start of an article")
         if version not in (5, 6):
             raise MalformedError(f"only versions 5 and 6 can be read, not {version}")
@@ -189,7 +204,7 @@ class Machine:
         return [cell.head, cell.tail]
 
     def _constant(self, name: str) -> list[object]:
-        """In version 5 a name is all that there is to a symbol. Since then it means an external."""
+        """Push the external constant, or in version 5 the latest one defined under this name."""
         defined = self._symbols.latest_constants.get(name) if self._version < 6 else None
         return [defined or self._symbols.external_constant(name)]
 
@@ -204,7 +219,7 @@ class Machine:
         return [_Proved(self._rules.of_one(Rule.ABS, variable.term, theorem.step))]
 
     def _substitute(self, both: _List, theorem: _Proved) -> list[object]:
-        """Types first. The variables to replace are given at their new types.
+        """Replace types and then terms. The variables to replace are given at their new types.
 
         Of two pairs for one variable the last counts, as in the opentheory tool.
         """
@@ -232,7 +247,10 @@ class Machine:
     def _define_constants(self, listed: _List, theorem: _Proved) -> list[object]:
         pairs = _pairs(str, _Variable, listed)
         values = self._rules.values(theorem.step, [variable.term for _, variable in pairs])
-        made = {v.term: self._symbols.define_constant(name, values[v.term]) for name, v in pairs}
+        made = {
+            variable.term: self._symbols.define_constant(name, values[variable.term])
+            for name, variable in pairs
+        }
         constants = _List()
         for constant, _ in reversed(made.values()):
             constants = _List(constant, constants)
@@ -250,9 +268,10 @@ class Machine:
         return [made.operator, made.to_new, made.to_old, *map(_Proved, bijections)]
 
     def _export(self, theorem: _Proved, hypotheses: _List, conclusion: Term) -> list[object]:
-        """As in the opentheory tool, it may state hypotheses that its proof did not need."""
+        """Name a theorem. As in the opentheory tool, it may state more hypotheses than it needs."""
         assumed = _items(Term, hypotheses)
-        stated, step = (frozenset(assumed), conclusion), self._rules.weakened(theorem.step, assumed)
+        stated = frozenset(assumed), conclusion
+        step = self._rules.weakened(theorem.step, assumed)
         if self._library.theorems[step] != stated:
             raise LogicError("the theorem that was derived is not the one stated")
         name = f"{self._stem}_{len(self._library.named) + 1}"

@@ -13,6 +13,8 @@ from prooftrace.hol.terms import Abs, Comb, Term, Var, free_variables, is_free_i
 
 
 class Rules:
+    """Applies primitive and derived rules, and records their steps in a library."""
+
     def __init__(self, library: Library) -> None:
         self._library = library
 
@@ -42,19 +44,19 @@ class Rules:
         return self.of_two(Rule.EQ_MP, rewrite, same)
 
     def prove_hypothesis(self, lemma: int, theorem: int) -> int:
-        """From `A |- p` and `B |- q`, `A u (B - {p}) |- q`."""
+        """From `A |- p` and `B |- q`, derive `A u (B - {p}) |- q`."""
         equivalence = self.of_two(Rule.DEDUCT_ANTISYM_RULE, lemma, theorem)
         return self.of_two(Rule.EQ_MP, equivalence, lemma)
 
     def weakened(self, theorem: int, hypotheses: Iterable[Term]) -> int:
-        """From `A |- p`, `A u hypotheses |- p`."""
+        """From `A |- p`, derive `A u hypotheses |- p`."""
         for hypothesis in hypotheses:
             if hypothesis not in self._library.theorems[theorem].hypotheses:
                 theorem = self.prove_hypothesis(self.of_term(Rule.ASSUME, hypothesis), theorem)
         return theorem
 
     def beta(self, redex: Term) -> int:
-        r"""`|- (\x. t) u = t[u/x]`, by way of a variable that is not free in the function."""
+        r"""Derive `|- (\x. t) u = t[u/x]`, through a variable that is not free in the function."""
         if type(redex) is not Comb or type(function := redex.function) is not Abs:
             raise LogicError(r"the term is not of the form (\x. t) u")
         if type(redex.argument) is Var and not is_free_in(redex.argument, function):
@@ -64,7 +66,7 @@ class Rules:
         return self.of_one(Rule.INST, Substitution({variable: redex.argument}), trivial)
 
     def values(self, theorem: int, variables: list[Var]) -> dict[Var, Term]:
-        """What the hypotheses, one `v = t` for each variable, say that the variables are."""
+        """Return each variable's value from the hypotheses, which must be one `v = t` for each."""
         hypotheses, conclusion = self._library.theorems[theorem]
         equations = [sides(hypothesis) for hypothesis in hypotheses]
         values = dict(filter(None, equations))
@@ -89,7 +91,8 @@ class Rules:
         ------------------------------    ------------------------------------
         |- (\a. abs (rep a)) = (\a. a)    |- (\r. rep (abs r) = r) = (\r. P r)
         """
-        a, holds = self.sides(there)[1], self.sides(back)[0]
+        a = self.sides(there)[1]
+        holds = self.sides(back)[0]
         assert type(holds) is Comb
         r = holds.argument
         return self.of_one(Rule.ABS, a, there), self.of_one(Rule.ABS, r, self.sym(back))

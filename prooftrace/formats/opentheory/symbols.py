@@ -15,24 +15,31 @@ from prooftrace.hol.terms import EQUALS, Comb, Constant, Term, type_variables_in
 from prooftrace.hol.types import BOOL, FUN, Type, TypeOperator, mk_fun, mk_type, mk_vartype
 
 _ANY = mk_vartype("A")
+# The precedences of the infixes that group to the right, and of those that group to the left.
+_TO_THE_RIGHT = {
+    "<=>": 2,
+    "==>": 4,
+    "\\/": 6,
+    "/\\": 8,
+    **dict.fromkeys(["=", "<", "<=", ">", ">="], 12),
+    ",": 14,
+    "+": 16,
+    "*": 20,
+    "o": 26,
+}
+_TO_THE_LEFT = {"-": 18, "/": 22, "div": 22, "mod": 22}
 _INFIXES = {
-    **{symbol: Infix(12, True) for symbol in ("=", "<", "<=", ">", ">=")},
-    **{symbol: Infix(22, False) for symbol in ("/", "div", "mod")},
-    "<=>": Infix(2, True),
-    "==>": Infix(4, True),
-    "\\/": Infix(6, True),
-    "/\\": Infix(8, True),
-    ",": Infix(14, True),
-    "+": Infix(16, True),
-    "-": Infix(18, False),
-    "*": Infix(20, True),
-    "o": Infix(26, True),
+    symbol: Infix(precedence, to_the_right=symbol in _TO_THE_RIGHT)
+    for symbol, precedence in (_TO_THE_RIGHT | _TO_THE_LEFT).items()
 }
 _BINDERS = ("!", "?", "?!", "select", "minimal")
 
 
 class Operator(NamedTuple):
-    """External, unless `defined`. `order` takes the article's arguments to the kernel's."""
+    """An article's type operator, which is external unless it is `defined`.
+
+    `order` takes the article's arguments to the kernel's, which are sorted by name.
+    """
 
     name: str
     defined: TypeOperator | None = None
@@ -40,6 +47,8 @@ class Operator(NamedTuple):
 
 
 class DefinedType(NamedTuple):
+    """What a type definition makes. `there` and `back` are the positions of its two theorems."""
+
     operator: Operator
     to_new: Constant
     to_old: Constant
@@ -48,10 +57,11 @@ class DefinedType(NamedTuple):
 
 
 class Symbols:
-    """A definition that is made again gives the same symbols, as the format demands."""
+    """Declares an article's symbols. The format has a repeated definition give the same ones."""
 
     def __init__(self, library: Library) -> None:
-        self._library, self._theory = library, library.theory
+        self._library = library
+        self._theory = library.theory
         self._external_constants = {"=": EQUALS}
         self._external_types = {"bool": BOOL.operator, "->": FUN}
         self._constants: dict[tuple[str, Term], tuple[Constant, int]] = {}
@@ -61,7 +71,7 @@ class Symbols:
         self.latest_operators: dict[str, Operator] = {}
 
     def external_constant(self, name: str) -> Constant:
-        """No use tells its most general type, so it gets the one that allows every use."""
+        """Return an external constant. No use tells its most general type, so it may have any."""
         if name not in self._external_constants:
             unused = self._unused(name, self._theory.constants)
             generic = mk_fun(mk_fun(_ANY, BOOL), _ANY) if name == "select" else _ANY
@@ -70,10 +80,10 @@ class Symbols:
         return self._external_constants[name]
 
     def apply(self, operator: Operator, arguments: Sequence[Type]) -> Type:
-        """An external operator's first use fixes its arity."""
+        """Apply a type operator. An external one keeps the arity of its first use."""
         if operator.defined is not None:
             if len(arguments) == len(operator.order):
-                arguments = [arguments[place] for place in operator.order]
+                arguments = [arguments[index] for index in operator.order]
             return mk_type(operator.defined, *arguments)
         if operator.name not in self._external_types:
             unused = self._unused(operator.name, self._theory.types)
@@ -82,6 +92,7 @@ class Symbols:
         return mk_type(self._external_types[operator.name], *arguments)
 
     def define_constant(self, name: str, value: Term) -> tuple[Constant, int]:
+        """Return the constant, and the position of its definition."""
         if (name, value) not in self._constants:
             unused = self._unused(name, self._theory.constants)
             self._library.declare("definition", [unused], value)
@@ -93,7 +104,7 @@ class Symbols:
         return self._constants[name, value]
 
     def define_type(self, names: list[str], parameters: list[str], inhabited: int) -> DefinedType:
-        """`names` are the type's and those of its two constants.
+        """Define a type. `names` are the type's and those of its two constants.
 
         What defines a type is its predicate, whichever term shows that it is inhabited.
         """
@@ -128,7 +139,7 @@ class Symbols:
 
 
 def usual_notation(theory: Theory) -> Notation:
-    """An article has none. A constant goes without its namespace, where that is unambiguous."""
+    """Make a notation, as articles have none. It drops namespaces where that is unambiguous."""
     notation = Notation(aliases=[Alias("<=>", "=", mk_fun(BOOL, mk_fun(BOOL, BOOL)))])
     notation.infixes["<=>"] = _INFIXES["<=>"]
     endings = {name: name.rpartition(".")[2] or name for name in theory.constants}

@@ -1,10 +1,12 @@
 import json
-import os
+import subprocess
+import sys
 from importlib import metadata
 
 import pytest
 
 from prooftrace.formats.corpus import Corpus
+from tests.support.processes import SCRIPTS
 
 COMMANDS = [entry.name for entry in metadata.distribution("prooftrace").entry_points]
 
@@ -16,11 +18,37 @@ def config(tmp_path, small_corpus, cache):
     return "config.json"
 
 
+ASK_FOR_HELP = """
+import contextlib, io, json, runpy, sys
+
+answers = []
+for script in sys.argv[1:]:
+    sys.argv = [script, "--help"]
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except SystemExit as stop:
+            answers.append([stop.code, printed.getvalue(), list(sys.modules)])
+print(json.dumps(answers))
+"""
+
+
+@pytest.fixture(scope="module")
+def helps():
+    """Each command's exit code and output for --help, and all modules imported by then.
+
+    One new interpreter runs them all. So the first command to fail is the one that imports torch.
+    """
+    scripts = [SCRIPTS / name for name in COMMANDS]
+    answers = subprocess.check_output([sys.executable, "-c", ASK_FOR_HELP, *scripts])
+    return dict(zip(COMMANDS, json.loads(answers), strict=True))
+
+
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_answers_without_importing_torch(processes, name):
-    helped = processes.run(name, "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert helped.stdout.startswith(f"usage: {name}")
-    imported = {line.rpartition("|")[2].strip() for line in helped.stderr.splitlines()}
+def test_help_answers_without_importing_torch(helps, name):
+    code, printed, imported = helps[name]
+    assert code == 0
+    assert printed.startswith(f"usage: {name}")
     assert "argparse" in imported
     assert "torch" not in imported
 
@@ -120,7 +148,7 @@ def test_names_cannot_steer_the_terminal(processes, small_corpus):
     assert "[bold]x[/bold]" in shown
 
 
-def test_the_random_policy_needs_no_checkpoint(processes, config, problems):
+def test_the_random_policy_needs_no_checkpoint(processes, config):
     result = processes.run("prooftrace_eval", config, "--policy=random", "--limit=6", "--json").json
     assert (result["problems"], result["proved"], result["weights"]) == (6, 0, None)
     assert result["median_recorded_steps"] >= 16

@@ -6,7 +6,8 @@ import tarfile
 import pytest
 
 from benchmarks.libraries import BOOL, equation, renamings, variable, write_dump
-from prooftrace.formats import dump_files, dump_terms
+from prooftrace.formats.dump import files as dump_files
+from prooftrace.formats.dump import terms as dump_terms
 from prooftrace.formats.library import RejectedProofError, load_library
 from prooftrace.formats.sources import open_library
 from prooftrace.hol.printer import Printer
@@ -181,6 +182,7 @@ def test_past_a_limit_the_answer_is_a_refusal_and_no_verdict(chain, tmp_path, mo
         open_library(chain)
 
 
+@pytest.mark.slow
 def test_a_term_10000_deep_is_checked_kept_cut_and_shown(tmp_path, processes):
     dump = write_dump(tmp_path / "deep", renamings(2, depth=10_000))
     processes.run("prooftrace_check", dump, "--out", "deep.corpus")

@@ -316,7 +316,8 @@ def make_terms_and_drop_them():
     assert nested(50) is kept
 
 
+@pytest.mark.slow
 def test_the_intern_table_lets_go_of_what_is_no_longer_used():
-    """In a new process: this one may hold a library, and doubling that table takes long."""
+    """It runs in a new process: this one may hold a library, whose table is slow to double."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(make_terms_and_drop_them)

@@ -96,6 +96,7 @@ def test_random_derivations_agree_with_a_named_variable_kernel(seed):
     assert refused.keys() == accepted.keys() - {"refl", "inst_type", "deduct_antisym"}
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.randoms(use_true_random=False))
 def test_terms_are_one_object_exactly_when_they_are_alpha_equivalent(rng):

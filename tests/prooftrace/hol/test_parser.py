@@ -29,7 +29,7 @@ def test_printing_then_parsing_gives_each_core_statement_back(parser):
         assert parser.term(text) is theorem.conclusion, theorem.name
 
 
-def test_so_it_does_for_the_odd_terms_inside_proofs(library):
+def test_printing_then_parsing_gives_the_odd_terms_inside_proofs_back(library):
     parser, tried = Parser(library.theory, library.notation), 0
     for _, term in library.theorems[::1000]:
         names = [variable.name for variable in free_variables(term)]
@@ -40,7 +40,7 @@ def test_so_it_does_for_the_odd_terms_inside_proofs(library):
     assert tried > 250
 
 
-def test_so_it_does_for_every_form_in_every_place(parser):
+def test_printing_then_parsing_gives_every_form_in_every_context_back(parser):
     for text in [*FORMS, '""', *random_phrases(200)]:
         term = parser.term(text)
         assert parser.term(parser.unparse(term)) is term, text

@@ -1,10 +1,12 @@
 """Exported scripts and the parser, against a real HOL Light."""
 
+import contextlib
 import json
 import re
 
 import pytest
 
+from prooftrace.formats import sources
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.statements import Statements, core_statements
 from prooftrace.hol.parser import Parser
@@ -17,10 +19,21 @@ from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from tests.support.hol.oracle import oracle
 from tests.support.hol.phrases import FORMS, random_phrases
+from utils.files import locked
 
 
-def exported(folder, corpus, found):
-    count = export_proofs(folder / "found.ml", corpus, found)
+@contextlib.contextmanager
+def without_replay(library):
+    """Opening a corpus gives this library, which the session has already replayed from it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "load_library", lambda path, on_progress: library)
+        yield
+
+
+def exported(folder, corpus, library, found):
+    """Return how many proofs are exported, and the script's text."""
+    with without_replay(library):
+        count = export_proofs(folder / "found.ml", corpus, found)
     return count, (folder / "found.ml").read_text()
 
 
@@ -29,12 +42,12 @@ def as_recorded(problems, names):
 
 
 @pytest.fixture(scope="module")
-def script(hol_light, problems, tmp_path_factory):
-    """Of proofs that a search has found, not the recorded ones."""
+def script(hol_light, library, problems, tmp_path_factory):
+    """An export of proofs that a search has found, not of the recorded ones."""
     some = [problems[name] for name in sample(problems.names("test", 8), 130)]
     results = [best_first(problem, oracle, Budget(len(problem.proof))) for problem in some]
     found = [(problems[result.problem], result.proof) for result in results if result.proved]
-    return exported(tmp_path_factory.mktemp("script"), BUNDLED, found)
+    return exported(tmp_path_factory.mktemp("script"), BUNDLED, library, found)
 
 
 def test_hol_light_checks_a_hundred_found_proofs(toplevel, script):
@@ -67,23 +80,38 @@ def test_the_count_is_of_what_ran(toplevel, script):
     assert toplevel.loadt(fewer)[-1] == f"checked {count - 3} theorems"
 
 
-def test_premises_that_have_no_name_in_the_whole_core_are_obtained(toplevel, problems, tmp_path):
+def test_premises_that_have_no_name_in_the_whole_core_are_obtained(
+    toplevel, library, problems, tmp_path
+):
     """Definitions of constants and of each kind of type, and names that later files bind again."""
     theorems = "one one_axiom PAIR_EQ NOT_SUC SUC_INJ CONSTR_REC NADD_CAUCHY HREAL_LE_REFL"
     theorems += " REAL_ADD_SYM HD OUTL option_INJ ADD"
     names = [name for name in problems.names() if name.split("/")[0] in theorems.split()]
-    _, text = exported(tmp_path, BUNDLED, as_recorded(problems, names))
+    _, text = exported(tmp_path, BUNDLED, library, as_recorded(problems, names))
     for way in ("= declared", "of_type", "snd num_tydef", "snd real_tybij", "SPEC_ALL list_RECUR"):
         assert way in text.partition("end;;")[2]
     assert toplevel.loadt(text)[-1] == f"checked {len(names)} theorems"
 
 
 @pytest.fixture(scope="module")
-def development(recording, cache, tmp_path_factory):
-    problems = extract(recording, cache, 64)
-    return exported(
-        tmp_path_factory.mktemp("own"), recording, as_recorded(problems, problems.names())
-    )
+def development(recording, session_folder, tmp_path_factory, request):
+    """An export of all the development's proofs. Only one worker replays the recording for it."""
+    kept = session_folder / "development.json"
+    with locked(kept.with_suffix(".lock"), "another worker to export the development"):
+        if not kept.exists():
+            recorded = request.getfixturevalue("recorded")
+            folder = tmp_path_factory.mktemp("development")
+            with without_replay(recorded):
+                problems = extract(recording, folder, 64)
+            found = as_recorded(problems, problems.names())
+            kept.write_text(json.dumps(exported(folder, recording, recorded, found)))
+    return json.loads(kept.read_text())
+
+
+def test_a_script_of_a_development_loads_its_files_and_checks_each_proof(development):
+    count, text = development
+    assert re.findall(r'Prooftrace_export\.load ".*/(.*)"', text) == ["main.ml", "notations.ml"]
+    assert len(re.findall(r"(?m)^check ", text)) == count > 0
 
 
 @pytest.mark.parametrize("before", ["", "let other_work = `f x`, genvar bool_ty;;"])

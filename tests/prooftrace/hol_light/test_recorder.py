@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -95,11 +94,11 @@ def test_bad_arguments_are_refused_before_hol_light_starts(hol_light, processes)
     assert "is no corpus" in processes.refuses("prooftrace_record", "--out", "work.ml")
 
 
-def test_without_hol_light_the_error_says_how_to_get_it(processes):
-    env = os.environ | {"HOLLIGHT_DIR": str(processes.folder)}
-    assert "apt-get install" in processes.refuses("prooftrace_record", "--out", "x", env=env)
+def test_without_hol_light_the_error_says_how_to_get_it(processes, monkeypatch):
+    monkeypatch.setenv("HOLLIGHT_DIR", str(processes.folder))
+    assert "apt-get install" in processes.refuses("prooftrace_record", "--out", "x")
     size = ("--dataset_size=core", "--set=prooftrace_dataset_dir=data")
-    assert "apt-get install" in processes.refuses("prooftrace_extract", *size, env=env)
+    assert "apt-get install" in processes.refuses("prooftrace_extract", *size)
 
 
 def test_a_name_is_kept_only_for_the_theorem_that_it_means_in_the_end(hol_light, tmp_path):

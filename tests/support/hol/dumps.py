@@ -6,7 +6,7 @@ import subprocess
 
 
 def official_dump(hol_light, folder, through, then=""):
-    """The core up to and including the file `through`, and then the OCaml text `then`."""
+    """Dump the core up to and including the file `through`, and then the OCaml text `then`."""
     copy, dump = folder / "hol-light", folder / "dump"
     copy.mkdir()
     dump.mkdir()

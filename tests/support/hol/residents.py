@@ -10,7 +10,7 @@ from prooftrace.hol_light.resident import stop_residents
 
 @contextlib.contextmanager
 def own_residents():
-    """A socket's path must be short."""
+    """Keep residents in a temporary folder, short enough for a socket, and stop them at the end."""
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_RUNTIME_DIR", folder)
         patch.setenv("XDG_CACHE_HOME", folder)
@@ -22,7 +22,7 @@ def own_residents():
 
 
 def short_core(installation, folder):
-    """A HOL Light that ends with tactics.ml, and so loads in seconds."""
+    """Make the folder a HOL Light that ends with tactics.ml, and so loads in seconds."""
     for path in installation.folder.iterdir():
         if path.name != "hol.ml":
             (folder / path.name).symlink_to(path)

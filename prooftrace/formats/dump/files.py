@@ -12,16 +12,17 @@ from prooftrace.formats.lines import Lines, MalformedError
 from utils.errors import DamagedFileError, InputError
 
 MAX_LINE = 2**28
-"""In characters. A line holds a whole theorem with nothing shared."""
+"""The most characters in a line, which holds a whole theorem with nothing shared."""
 
 PARTS = {"proofs": "pr", "theorems": "th", "names": "nm"}
 """Each file's suffix, and the key that its lines have beside `id`."""
 
+_TRAILING_BYTES = 1024  # of white space, that may follow the last line
 _OCAML_ESCAPE = re.compile(r"((?:\\[01]\d\d|\\2[0-4]\d|\\25[0-5])+)|\\.")
 
 
 def dump_folder(path: Path) -> Path | None:
-    """The dump that a path means, if it is such a folder or one of its files."""
+    """Return the dump's folder if the path is such a folder or one of its files, or else None."""
     names = [f"prooftrace.{part}{packed}" for part in PARTS for packed in ("", ".gz")]
     if path.name in names and path.is_file():
         return path.parent
@@ -29,31 +30,35 @@ def dump_folder(path: Path) -> Path | None:
 
 
 class DumpFile(Lines):
+    """One of a dump's three files. `part` is its suffix."""
+
     def __init__(self, folder: Path, part: str) -> None:
-        plain, packed = folder / f"prooftrace.{part}", folder / f"prooftrace.{part}.gz"
+        plain = folder / f"prooftrace.{part}"
+        packed = folder / f"prooftrace.{part}.gz"
         if not plain.is_file() and not packed.is_file():
             raise InputError(f"{plain}: no such file, plain or gzipped; a dump has three")
         super().__init__(plain if plain.is_file() else packed, MAX_LINE)
         self._key = PARTS[part]
 
     def entries(self) -> Generator[tuple[int, Any], None, None]:
-        """Each line's id, and what it says."""
+        """Yield each line's id and content."""
         entry = None
         try:
             for line in self.read():
-                yield (entry := self._entry(line))
+                entry = self._entry(line)
+                yield entry
         except MalformedError as error:
             raise self.damaged(error) from None
         if entry is None:
             raise DamagedFileError(f"{self.path}: it is empty")
 
     def last_id(self) -> int | None:
-        """Found without reading the rest, which only plain UTF-8 allows. Else None."""
+        """Return the last line's id without reading the rest, or None unless it is plain UTF-8."""
         with self.path.open("rb") as file:
             if not file.read(5).removeprefix(codecs.BOM_UTF8).startswith(b'{"'):
                 return None
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-                end = max(0, len(text) - 1024) + len(text[-1024:].rstrip())
+                end = max(0, len(text) - _TRAILING_BYTES) + len(text[-_TRAILING_BYTES:].rstrip())
                 floor = max(0, end - MAX_LINE)
                 start = max(floor, text.rfind(b"\n", floor, end))
                 last = text[start:end].rpartition(b"\r")[2].strip()
@@ -79,7 +84,7 @@ class DumpFile(Lines):
 
 
 def _as_json(escape: re.Match[str]) -> str:
-    r"""OCaml writes a byte beyond ASCII as \195, which JSON does not know."""
+    r"""Turn OCaml's escapes of bytes beyond ASCII, such as \195, into JSON's."""
     if escape[1] is None:
         return escape[0]
     name = bytes(map(int, escape[1].split("\\")[1:])).decode(errors="backslashreplace")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from prooftrace.formats.corpus import BUNDLED, Corpus
-from prooftrace.formats.dump_files import PARTS, DumpFile
-from prooftrace.formats.dump_terms import (
+from prooftrace.formats.dump.files import PARTS, DumpFile
+from prooftrace.formats.dump.terms import (
     TermReader,
     binder_names,
     defined_names,
@@ -28,35 +28,39 @@ from prooftrace.hol.steps import Operand, Rule, Step, Substitution, TypeSubstitu
 from utils.errors import DamagedFileError
 
 _QUOTED_CHARACTERS = 200
+_STEPS_PER_REPORT = 1024  # of progress
 _read_once = functools.cache(Corpus.read)
 
 
 @no_cycle_collection()
 def read_dump(folder: Path, on_progress: OnProgress = lambda _: None) -> Library:
+    """Replay the dump in this folder. Raises at the first damaged line or rejected step."""
     proofs, theorems, names_file = (DumpFile(folder, part) for part in PARTS)
     names = _names(names_file)
     _require_same_end(proofs, theorems, names)
-    replay = _Replay(Library(f"the ProofTrace dump {folder.resolve().name}"))
+    replay = _DumpReplay(Library(f"the ProofTrace dump {folder.resolve().name}"))
     with closing(proofs.entries()) as steps, closing(theorems.entries()) as statements:
         for step, statement in itertools.zip_longest(steps, statements):
             if step is None or statement is None:
                 shorter, longer = (proofs, theorems) if statement else (theorems, proofs)
                 raise shorter.damaged(f"it is cut short: {longer.path.name} goes on")
-            number, blamed = step[0], proofs
+            number, proof = step
+            stated_number, theorem = statement
+            blamed = proofs  # the file that a MalformedError is about
             try:
-                position = replay.step(*step)
+                position = replay.step(number, proof)
                 blamed = theorems
-                if statement[0] != number:
-                    raise MalformedError(f"it has step {statement[0]} where {number} belongs")
-                stated = replay.compare(position, statement[1])
+                if stated_number != number:
+                    raise MalformedError(f"it has step {stated_number} where {number} belongs")
+                stated = replay.compare(position, theorem)
             except MalformedError as error:
                 raise blamed.damaged(error) from None
             except LogicError as error:
                 raise refusal(f"{folder}: step {number}", error) from None
             for name in names.pop(number, ()):
-                binders = binder_names(statement[1]["cc"])
+                binders = binder_names(theorem["cc"])
                 replay.library.name(Named(name, names_file.path.name, position, stated, binders))
-            if replay.library.steps_read % 1024 == 0:
+            if replay.library.steps_read % _STEPS_PER_REPORT == 0:
                 on_progress(theorems.share_read())
     if names:
         raise _lacks(proofs, names)
@@ -65,6 +69,7 @@ def read_dump(folder: Path, on_progress: OnProgress = lambda _: None) -> Library
 
 
 def _names(file: DumpFile) -> dict[int, list[str]]:
+    """Return the names of each step that has any, by its id."""
     names: dict[int, list[str]] = {}
     with closing(file.entries()) as entries:
         for number, name in entries:
@@ -75,7 +80,7 @@ def _names(file: DumpFile) -> dict[int, list[str]]:
 
 
 def _require_same_end(proofs: DumpFile, theorems: DumpFile, names: dict[int, list[str]]) -> None:
-    """Otherwise it could take an hour to find out that a download was cut short."""
+    """Compare the files' last ids, or it could take an hour to find that one was cut short."""
     ends = {file: last for file in (proofs, theorems) if (last := file.last_id()) is not None}
     if len(set(ends.values())) > 1:
         shorter, longer = sorted(ends, key=ends.__getitem__)
@@ -97,7 +102,7 @@ def _lacks(file: DumpFile, names: dict[int, list[str]]) -> DamagedFileError:
 
 
 def _usual_notation(theory: Theory) -> Notation:
-    """A dump has no notation, so it gets the bundled corpus's, as far as it has the types."""
+    """Return the bundled corpus's notation, as far as the theory has its types. Dumps have none."""
     bundled = _read_once(BUNDLED)
     nodes = NodeReader(bundled.nodes, theory)
 
@@ -112,15 +117,19 @@ def _usual_notation(theory: Theory) -> Notation:
     return nodes.notation(stored | {"aliases": aliases, "overloads": overloads})
 
 
-class _Replay:
+class _DumpReplay:
+    """Adds a dump's steps to a library, and maps their ids to their positions there."""
+
     def __init__(self, library: Library) -> None:
         self.library = library
         self._terms = TermReader(library)
-        # Ids have gaps where a rule failed. For each step read: its id, and its place in `library`.
-        self._ids, self._positions = array("q"), array("q")
+        # Ids have gaps where a rule failed. For each step read: its id, and its position.
+        self._ids = array("q")
+        self._positions = array("q")
         self._is_half_defined = False  # A type definition takes two lines.
 
     def step(self, number: int, proof: object) -> int:
+        """Derive the step with this id, and return its position in the library."""
         if self._ids and number <= self._ids[-1]:
             raise MalformedError(f"it is out of order: step {number} follows {self._ids[-1]}")
         position = self._derive(proof)
@@ -129,7 +138,9 @@ class _Replay:
         return position
 
     def compare(self, position: int, statement: object) -> Sequent:
-        derived, read = self.library.theorems[position], self._terms.read_term
+        """Return the stated theorem, after checking that the step at `position` derived it."""
+        derived = self.library.theorems[position]
+        read = self._terms.read_term
         match statement:
             case {"hy": list(hypotheses), "cc": str(conclusion)} if _are_texts(hypotheses):
                 stated = frozenset(map(read, hypotheses)), read(conclusion, derived.conclusion)
@@ -142,7 +153,9 @@ class _Replay:
         return stated
 
     def _derive(self, proof: object) -> int:
-        library, term, at = self.library, self._terms.read_term, self._position
+        library = self.library
+        term = self._terms.read_term
+        at = self._position
         operand: Operand
         match proof:
             case ["TRANS" | "MK_COMB" | "EQ_MP" | "DEDUCT_ANTISYM_RULE" as rule, left, right]:
@@ -166,13 +179,15 @@ class _Replay:
                 library.declare("definition", [name], term(defined_value(text)))
                 return self._given(1, text)
             case ["TYPE_DEFINITION", parent, str(text), str()]:
-                witness, self._is_half_defined = at(parent), not self._is_half_defined
+                witness = at(parent)
+                self._is_half_defined = not self._is_half_defined
                 if self._is_half_defined:
                     library.declare("type_definition", defined_names(text), witness)
                 return self._given(2 if self._is_half_defined else 1, text)
         raise MalformedError(f"it is not a rule with its arguments: {str(proof)[:60]}")
 
     def _given(self, back: int, text: str) -> int:
+        """Record the theorem that is `back` from the end of `given`, if it is what `text` says."""
         if self._terms.read_term(text) is not self.library.given[-back].conclusion:
             raise LogicError("the definition does not give the term that it states")
         return self.library.record_given(back)

@@ -27,8 +27,9 @@ _ROUND_TRIP = re.compile(
     re.DOTALL,
 )
 
+# Limits of the cache of spellings, in characters: for one term, and for all.
 _LONGEST_REMEMBERED = 2**14
-_MEMORY = 2**26  # characters
+_MEMORY = 2**26
 
 _ANY = mk_vartype("A")
 _CHOICE = mk_fun(mk_fun(_ANY, BOOL), _ANY)
@@ -39,22 +40,23 @@ def binder_names(text: str) -> list[str]:
 
 
 def defined_value(text: str) -> str:
-    """The `t` of `c = t`, which has to be read before there is a `c`."""
+    """Return the `t` of `c = t`, which has to be read before there is a `c`."""
     if (found := _DEFINITION.fullmatch(text)) is None:
         raise MalformedError("a definition is not of the form c = t")
     return found[1]
 
 
 def defined_names(text: str) -> list[str]:
-    """The names of the type, abs and rep in `abs (rep a) = a`."""
+    """Return the names of the type, abs and rep in `abs (rep a) = a`."""
     if (found := _ROUND_TRIP.match(text)) is None:
         raise MalformedError("a type definition does not start with abs (rep a) = a")
     return [found[3], found[1], found[2]]
 
 
 class TermReader:
-    """A dump leaves out `new_type` and `new_constant`, so a name is declared when first used.
+    """Reads a dump's types and terms into a library's theory.
 
+    A dump leaves out `new_type` and `new_constant`, so a name is declared when first used.
     That use need not be the most general one, so the constant may have any type. It cannot be
     defined later, and so nothing follows about it but from axioms.
     """
@@ -76,9 +78,12 @@ class TermReader:
 
     @any_depth
     def read_term(self, text: str, expected: Term | None = None) -> Term:
-        """`expected` only saves time. The result is what the text says."""
+        """Return the term that the text spells. `expected` only saves time if it is right."""
         if self._remembered > _MEMORY:
-            self._types, self._terms, self._spellings, self._remembered = {}, {}, {}, 0
+            self._types.clear()
+            self._terms.clear()
+            self._spellings.clear()
+            self._remembered = 0
         term = self._terms.get(text)
         if term is None:
             term, end = self._term(text, 0, expected)
@@ -86,6 +91,7 @@ class TermReader:
         return term
 
     def _term(self, text: str, start: int, expected: Term | None) -> tuple[Term, int]:
+        """Read the term at `start`, and return it with the offset of its end."""
         spelling = self._spellings.get(expected)
         if expected and spelling and text.startswith(spelling, start):
             return expected, start + len(spelling)
@@ -116,9 +122,11 @@ class TermReader:
             raise _unexpected(text, start)
         if known := self._terms.get(found[0]):
             return known, found.end()
-        name, ty, constants = found[2], self.read_type(found[3]), self._library.theory.constants
-        if found[1] == "v":
+        kind, name, type_text = found.groups()
+        ty = self.read_type(type_text)
+        if kind == "v":
             return mk_var(name, ty), found.end()
+        constants = self._library.theory.constants
         if name not in constants:
             self._library.declare("constant", [name], _CHOICE if name == "@" else _ANY)
         return mk_const(constants[name], ty), found.end()
@@ -126,10 +134,11 @@ class TermReader:
     def _type(self, text: str, start: int) -> tuple[Type, int]:
         if (found := _TYPE_HEAD.match(text, start)) is None:
             raise _unexpected(text, start)
-        name = found[2]
-        if found[1] == "v":
+        kind, name = found.groups()
+        if kind == "v":
             return mk_vartype(name), found.end()
-        arguments, end = [], _after("[", text, found.end())
+        arguments = []
+        end = _after("[", text, found.end())
         while text.startswith("[", end):
             argument, end = self._type(text, end + 1)
             arguments.append(argument)
@@ -140,6 +149,7 @@ class TermReader:
 
 
 def _after(wanted: str, text: str, start: int) -> int:
+    """Return the offset after `wanted`, which must stand at `start`."""
     if not text.startswith(wanted, start):
         raise _unexpected(text, start)
     return start + len(wanted)
