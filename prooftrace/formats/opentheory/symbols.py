@@ -122,8 +122,10 @@ class Symbols:
             self._library.declare("type_definition", unused, inhabited)
             order = tuple(sorted(range(len(parameters)), key=parameters.__getitem__))
             operator = Operator(names[0], self._theory.types[unused[0]], order)
-            there, back = self._library.record_given(2), self._library.record_given(1)
-            to_new, to_old = constants[unused[1]], constants[unused[2]]
+            there = self._library.record_given(back=2)
+            back = self._library.record_given(back=1)
+            to_new = constants[unused[1]]
+            to_old = constants[unused[2]]
             self._types[key] = DefinedType(operator, to_new, to_old, there, back)
         made = self._types[key]
         self.latest_operators[names[0]] = made.operator

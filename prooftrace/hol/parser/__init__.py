@@ -153,7 +153,8 @@ class _Elaboration:
         return pretype
 
     def _infer_word(self, word: Word) -> Pretype:
-        parser, name = self._parser, word.text
+        parser = self._parser
+        name = word.text
         if not word.is_constant and self._scopes[name]:
             depth, pretype = self._scopes[name][-1]
             self._indexes[word] = self._depth - depth
@@ -179,7 +180,8 @@ class _Elaboration:
         if isinstance(preterm, Typed):
             return self._build(preterm.preterm)
         assert isinstance(preterm, Word)
-        name, ty = preterm.text, self._type_of(preterm)
+        name = preterm.text
+        ty = self._type_of(preterm)
         if preterm in self._indexes:
             return mk_bound(self._indexes[preterm], ty)
         if use := self._uses.get(preterm):

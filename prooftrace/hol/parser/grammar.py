@@ -72,7 +72,9 @@ class Grammar:
             return precedence > following or (precedence == following and not to_the_right)
 
         def group() -> None:
-            infix, right, left = waiting.pop(), done.pop(), done.pop()
+            infix = waiting.pop()
+            right = done.pop()
+            left = done.pop()
             done.append(applied(left.offset, Word(infix.offset, infix.text), left, right))
 
         for infix, operand in zip(infixes, operands[1:], strict=True):
@@ -179,7 +181,8 @@ class Grammar:
             listed = None
             condition = self.term()
             if self._tokens.accept("|"):
-                listed, condition = condition, self.term()
+                listed = condition
+                condition = self.term()
             self._close("}", offset)
             return self._patterns.comprehension(offset, element, listed, condition)
         self._close("}", offset)

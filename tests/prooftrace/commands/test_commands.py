@@ -82,7 +82,8 @@ def test_a_missing_or_broken_checkpoint_gets_one_line(processes, config):
     processes.run("prooftrace_lm_syn", config, "--steps=0")
     assert "absent: no such" in processes.refuses("prooftrace_eval", config, "--load_dir=absent")
     for path in (processes.folder / "runs/lm/checkpoints").iterdir():
-        path.write_bytes(path.read_bytes()[:-1])
+        if path.is_file():
+            path.write_bytes(path.read_bytes()[:-1])
     for command in (
         ("prooftrace_eval", config),
         ("prooftrace_lm_run", config),
@@ -148,7 +149,9 @@ def test_names_cannot_steer_the_terminal(processes, small_corpus):
     assert "[bold]x[/bold]" in shown
 
 
-def test_the_random_policy_needs_no_checkpoint(processes, config):
+@pytest.mark.slow
+def test_the_random_policy_needs_no_checkpoint(processes, config, problems):
+    """The benchmark is the bundled corpus's, whose `problems` the config's folder then holds."""
     result = processes.run("prooftrace_eval", config, "--policy=random", "--limit=6", "--json").json
     assert (result["problems"], result["proved"], result["weights"]) == (6, 0, None)
     assert result["median_recorded_steps"] >= 16
