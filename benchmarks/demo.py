@@ -13,7 +13,8 @@ from rig.printing import parser_of
 
 def main() -> int:
     parser_of(__doc__).parse_args()
-    started, peak = time.monotonic(), 0.0
+    started = time.monotonic()
+    peak = 0.0
     with psutil.Popen(["make", "demo"], cwd=ROOT) as demo:
         while (code := demo.poll()) is None:
             # Pages that processes share are counted once for each, so this errs on the high side.

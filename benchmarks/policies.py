@@ -1,4 +1,4 @@
-"""Figures of the prover's models on test problems.
+"""Trains the prover's models, and prints tables of their results on test problems.
 
     python benchmarks/policies.py shipped runs/shipped
     python benchmarks/policies.py best runs/best --bundle prooftrace/data/policy.safetensors
@@ -33,15 +33,17 @@ from utils.train.checkpoint import find_checkpoint
 TORSOS = {"mlp": "evidence", "lstm": "treelstm", "transformer": "treelstm", "universal": "treelstm"}
 
 SCORES = "proved", "mean over theorems", "search steps a second", "cut by time"
-EFFORT = "training steps", "CPU minutes"
+TRAINING_COST = "training steps", "CPU minutes"
 
 
 def run(options: argparse.Namespace, name: str, config: str, *flags: str, at: str = "") -> Any:
     return results_of(name, CONFIGS / config, *places(options.folder, at), *flags)
 
 
-def tried(options: argparse.Namespace, *flags: str, at: str = "") -> list[Outcome]:
-    which = [f"--split={options.split}", *([f"--limit={options.limit}"] if options.limit else [])]
+def evaluate(options: argparse.Namespace, *flags: str, at: str = "") -> list[Outcome]:
+    which = [f"--split={options.split}"]
+    if options.limit:
+        which.append(f"--limit={options.limit}")
     return evaluation(*places(options.folder, at), *which, *flags).outcomes
 
 
@@ -50,7 +52,7 @@ def scores(found: Sequence[Outcome]) -> Row:
     return *shares, f"{steps_per_second(found):,.0f}", timed_out_count(found)
 
 
-def effort(folder: Path) -> Row:
+def training_cost(folder: Path) -> Row:
     checkpoint = find_checkpoint(folder)[1]
     return f"{checkpoint.steps:,}", f"{checkpoint.progress['cpu_seconds'] / 60:.1f}"
 
@@ -59,7 +61,7 @@ def shipped(options: argparse.Namespace) -> Iterator[Row]:
     yield "weights", "benchmark", *SCORES, "proved, by recorded steps"
     for algorithm, benchmark in ("lm", "standard"), ("lm", "long"), ("ppo", "long"):
         flags = f"--algo={algorithm}", f"--load_dir={SHIPPED_OF[algorithm]}"
-        found = tried(options, *flags, f"--benchmark={benchmark}")
+        found = evaluate(options, *flags, f"--benchmark={benchmark}")
         bands = (
             f"{band}: {sum(outcome.proved for outcome in own)} of {len(own)}"
             for band, own in by_length(found, benchmark).items()
@@ -69,16 +71,17 @@ def shipped(options: argparse.Namespace) -> Iterator[Row]:
 
 def best(options: argparse.Namespace) -> Iterator[Row]:
     steps = read_object(CONFIGS / "best.json")["prooftrace_lm_learning_rate_period"]
-    limits, started = [f"--steps={steps}", f"--minutes={options.minutes or 30}"], time.monotonic()
+    limits = f"--steps={steps}", f"--minutes={options.minutes or 30}"
+    started = time.monotonic()
     run(options, "prooftrace_lm_run", "best.json", *limits, "--acks=2", "--wrks=0")
     minutes = f"{(time.monotonic() - started) / 60:.1f}"
     if options.bundle:
         task = f"--task={ALGORITHMS['lm']}"
         run(options, "iota_train", "best.json", task, f"--bundle={options.bundle}")
-    yield "benchmark", "minutes", *EFFORT, *SCORES
+    yield "benchmark", "minutes", *TRAINING_COST, *SCORES
     for name in BENCHMARKS:
-        found = tried(options, f"--benchmark={name}")
-        yield name, minutes, *effort(options.folder / "lm"), *scores(found)
+        found = evaluate(options, f"--benchmark={name}")
+        yield name, minutes, *training_cost(options.folder / "lm"), *scores(found)
 
 
 def torsos(options: argparse.Namespace) -> Iterator[Row]:
@@ -86,19 +89,25 @@ def torsos(options: argparse.Namespace) -> Iterator[Row]:
         model = f"--set=prooftrace_torso={torso}", f"--set=prooftrace_embedder={TORSOS[torso]}"
         limits = f"--minutes={options.minutes or 10}", f"--task={ALGORITHMS['lm']}"
         run(options, "iota_train", "torsos.json", *model, *limits, at=torso)
-        found = scores(tried(options, "--jobs=1", at=torso))
-        return f"`{TORSOS[torso]}`", f"`{torso}`", *effort(options.folder / torso / "lm"), *found
+        found = scores(evaluate(options, "--jobs=1", at=torso))
+        return (
+            f"`{TORSOS[torso]}`",
+            f"`{torso}`",
+            *training_cost(options.folder / torso / "lm"),
+            *found,
+        )
 
     # The first of them would otherwise spend its time on this.
     run(options, "prooftrace_extract", "torsos.json")
-    yield "embedder", "torso", *EFFORT, *SCORES
+    yield "embedder", "torso", *TRAINING_COST, *SCORES
     with ThreadPoolExecutor(options.together) as pool:
         yield from pool.map(row, TORSOS)
 
 
 def value(options: argparse.Namespace) -> Iterator[Row]:
     run(options, "prooftrace_v_run", "dev.json", f"--minutes={options.minutes or 3}", "--serial")
-    task, split = f"--task={ALGORITHMS['v']}", f"--split={options.split}"
+    task = f"--task={ALGORITHMS['v']}"
+    split = f"--split={options.split}"
     found = run(options, "iota_train", "dev.json", task, "--evaluate", split)[options.split]
     yield "guess", "mean squared error"
     yield "the value model", f"{found['error']:.4f}"

@@ -1,4 +1,4 @@
-"""`lm`, `search` and `ppo` from one checkpoint; and `search` from nothing, with no recorded proofs.
+"""Compares `lm`, `search` and `ppo` from one checkpoint, and `search` with no recorded proofs.
 
     python benchmarks/reinforcement.py runs/rl --plot docs/reinforcement.svg
 
@@ -26,7 +26,7 @@ from utils.train.checkpoint import Checkpoint
 
 COLOURS = {"lm": "#777777", "search": "#0072b2", "ppo": "#d55e00"}
 ACKS = {"lm": 1, "search": 3, "ppo": 1}
-"""Beside one WRK. That of `search` never waits, and would take half the core from a single ACK."""
+"""ACKs beside the one WRK. That of `search` never waits, and would take half the core from one."""
 SEEDS = range(3)
 
 Scores = Sequence[Sequence[Outcome]]  # for each seed
@@ -49,7 +49,7 @@ def train_all(trials: Sequence[Trial]) -> None:
 
 
 def gain(scores: Scores, over: Scores) -> str:
-    """Paired by problem and seed. All of one theorem's differences are one cluster."""
+    """Formats the mean gain and its interval, paired by problem and seed, clustered by theorem."""
     gains = [
         (ours.problem, ours.proved - theirs.proved)
         for pair in zip(scores, over, strict=True)
@@ -70,8 +70,8 @@ def comparison(
     start: Sequence[Outcome], trials: Mapping[str, Sequence[Trial]], split: str
 ) -> Iterator[Row]:
     scores = {name: [t.outcomes("long", split) for t in seeds] for name, seeds in trials.items()}
-    figures = "mean", "over theorems", "against the start", "against `lm`", "shorter than recorded"
-    yield "", "training steps", f"proved of {len(start)}, by seed", *figures, "cut by time"
+    titles = "mean", "over theorems", "against the start", "against `lm`", "shorter than recorded"
+    yield "", "training steps", f"proved of {len(start)}, by seed", *titles, "cut by time"
     means = f"{share(start):.1%}", f"{mean_over_theorems(start):.1%}"
     proved = sum(outcome.proved for outcome in start)
     yield "the start", "", proved, *means, "", "", shorter(start), timed_out_count(start)
@@ -127,7 +127,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="RUN", help="only train these, such as lm-0")
     parser.add_argument("--plot", type=Path, metavar="FILE.svg")
     options = parser.parse_args()
-    folder, start, minutes = options.folder, options.start, options.minutes
+    folder = options.folder
+    start = options.start
+    minutes = options.minutes
     trials = {
         name: [
             Trial(folder / f"{name}-{n}", name, "continue.json", n, start, minutes, acks)

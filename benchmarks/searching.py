@@ -1,4 +1,4 @@
-"""Figures on search, for one set of weights.
+"""Prints tables that compare searches and settings, for one set of weights.
 
     python benchmarks/searching.py searches configs/dev.json --limit 200
     python benchmarks/searching.py unseen configs/dev.json --corpus prime.corpus
@@ -38,9 +38,13 @@ from prooftrace.search.settings import SEARCHES
 from utils.config import Config
 
 
-class Benchmarks:
+class SearchTables:
+    """Each public method yields the rows of the table with its name."""
+
     def __init__(self, config: Path, corpus: str | None, further: list[str]) -> None:
-        self._config, self._corpus, self._further = config, corpus, further
+        self._config = config
+        self._corpus = corpus
+        self._further = further
         self._settings = Config.load(SCHEMA, config).section(LmSettings)
 
     def searches(self) -> Iterator[Row]:
@@ -50,7 +54,8 @@ class Benchmarks:
         for name in SEARCHES:
             outcomes = self._evaluate(f"--set=prooftrace_search_type={name}").outcomes
             against = _against(reference, outcomes) if reference else ""
-            steps, seconds = sum(o.steps for o in outcomes), sum(o.cpu_seconds for o in outcomes)
+            steps = sum(o.steps for o in outcomes)
+            seconds = sum(o.cpu_seconds for o in outcomes)
             spent = f"{steps:,}", f"{seconds:.0f}", timed_out_count(outcomes)
             yield f"`{name}`", share_text(outcomes), against, *spent
             reference = reference or outcomes
@@ -58,8 +63,11 @@ class Benchmarks:
     def unseen(self) -> Iterator[Row]:
         if self._corpus is None:
             raise SystemExit("unseen needs --corpus")
-        core, other = self._evaluate(), self._evaluate(f"--corpus={self._corpus}", "--split=all")
-        outline, training, problems = Outlines().of, self._problems(core), self._problems(other)
+        core = self._evaluate()
+        other = self._evaluate(f"--corpus={self._corpus}", "--split=all")
+        outline = Outlines().of
+        training = self._problems(core)
+        problems = self._problems(other)
         trained = {outline(training[name].goal) for name in training.names("train")}
         new = [o for o in other.outcomes if outline(problems[o.problem].goal) not in trained]
         yield "problems", "proved", "mean over theorems"
@@ -71,9 +79,11 @@ class Benchmarks:
             yield title, share_text(outcomes), f"{mean_over_theorems(outcomes):.1%}"
 
     def unhinted(self) -> Iterator[Row]:
-        """The last row tells what the guesses lack from what the policy misses."""
-        recorded, guessed = self._evaluate(), self._evaluate("--unhinted")
-        benchmark, problems = recorded.benchmark, self._problems(recorded)
+        """Compares recorded and guessed hints. The last row is the most that guesses allow."""
+        recorded = self._evaluate()
+        guessed = self._evaluate("--unhinted")
+        benchmark = recorded.benchmark
+        problems = self._problems(recorded)
         taught = [
             outcome.model_copy(update={"proved": _is_retraceable(problems[outcome.problem])})
             for outcome in guessed.outcomes
@@ -87,9 +97,10 @@ class Benchmarks:
             yield title, *map(share_text, [outcomes, *by_length(outcomes, benchmark).values()])
 
     def speed(self) -> Iterator[Row]:
-        """The kernel's replay of the recorded proofs is a yardstick for the machine."""
+        """Compares a search's speed with the kernel's replay, a yardstick for the machine."""
         report = self._evaluate("--jobs=1")
-        outcomes, problems = report.outcomes, self._problems(report)
+        outcomes = report.outcomes
+        problems = self._problems(report)
         seconds = 0.0
         with no_cycle_collection():
             for problem in (problems[outcome.problem] for outcome in outcomes):
@@ -110,7 +121,8 @@ class Benchmarks:
 
 
 def _is_retraceable(problem: Problem) -> bool:
-    state, teacher = ProofState(unhinted(problem)), Teacher(problem, problem.proof)
+    state = ProofState(unhinted(problem))
+    teacher = Teacher(problem, problem.proof)
     while right := teacher.right_candidates(state, teacher.missing(state)):
         state.apply(state.candidates[right[0]].step)
     return state.proved
@@ -128,7 +140,7 @@ def main() -> None:
     parser.add_argument("config", type=Path)
     parser.add_argument("--corpus", help="for unseen: a recording of files outside the core")
     arguments, further = parser.parse_known_args()
-    benchmarks = Benchmarks(arguments.config, arguments.corpus, further)
+    benchmarks = SearchTables(arguments.config, arguments.corpus, further)
     print_table(getattr(benchmarks, arguments.table)())
 
 

@@ -13,6 +13,8 @@ MARGIN = 2.0
 
 
 class HingeTask(LmTask):
+    """Replaces `lm`'s step loss by a hinge loss."""
+
     def step_loss(
         self, scores: torch.Tensor, right: torch.Tensor, wrong: torch.Tensor
     ) -> torch.Tensor:

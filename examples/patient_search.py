@@ -10,12 +10,16 @@ PATIENCE = 40
 
 
 class Patient(Search):
+    """Returns to the state with the best value after PATIENCE steps without a better one."""
+
     def explore(self, root: Branch) -> None:
-        branch, best, best_value = root, root, -1.0
+        branch = best = root
+        best_value = -1.0
         while True:  # `take` ends the search, at the goal or when the budget is spent.
             scores, value = judge([branch])[0]
             if value > best_value:
-                best, best_value = branch.fork(), value
+                best = branch.fork()
+                best_value = value
             if len(branch.state.steps) < len(best.state.steps) + PATIENCE:
                 branch.take(int(scores.argmax()))
             else:

@@ -1,4 +1,4 @@
-"""Scoring the prover's weights through `prooftrace_eval`."""
+"""Scores the prover's weights by running `prooftrace_eval`."""
 
 import tempfile
 from collections.abc import Sequence
@@ -11,16 +11,17 @@ from utils.files import read_json
 
 
 def places(folder: Path, name: str = "") -> list[str]:
-    """The flags of one of a folder's runs, which share their problems."""
+    """Returns the flags for one of a folder's runs, which share their extracted problems."""
     return [f"--run_dir={folder / name}", f"--set=prooftrace_dataset_dir={folder / 'problems'}"]
 
 
 def evaluation(
     *arguments: object, config: Path = CONFIGS / "dev.json", kept: Path | None = None
 ) -> Report:
-    """One that is `kept` in a file is not made again."""
+    """Runs `prooftrace_eval` and returns its report. One that is `kept` in a file is reused."""
     with tempfile.TemporaryDirectory() as scratch:
-        if not (out := kept or Path(scratch, "evaluation.json")).exists():
+        out = kept or Path(scratch, "evaluation.json")
+        if not out.exists():
             results_of("prooftrace_eval", config, *arguments, "--random_sample=0", f"--out={out}")
         return Report.of(read_json(out), out)
 

@@ -1,4 +1,4 @@
-"""prooftrace_compare"""
+"""`prooftrace_compare`: compares two saved evaluations on the problems that both tried."""
 
 import itertools
 import json
@@ -26,9 +26,10 @@ from utils.errors import DamagedFileError, InputError
 from utils.files import expand_home, read_json
 
 _LISTED = 40
+"""Without --all, this many problems are listed for each run."""
 
 
-class _Saved(NamedTuple):
+class _SavedReport(NamedTuple):
     path: Path
     report: Report
 
@@ -91,8 +92,8 @@ def main(argv: Sequence[str]) -> int:
     return DONE
 
 
-def _pair(first: Path, second: Path) -> tuple[_Saved, _Saved, Comparison]:
-    """The newest two that have problems in common, and if possible the same hints."""
+def _pair(first: Path, second: Path) -> tuple[_SavedReport, _SavedReport, Comparison]:
+    """Returns the newest two reports with problems in common, and if possible the same hints."""
     pairs = list(itertools.product(_evaluations(first), _evaluations(second)))
     for a, b in sorted(pairs, key=lambda pair: pair[0].report.hinted != pair[1].report.hinted):
         if a.report.data == b.report.data:
@@ -106,24 +107,27 @@ def _pair(first: Path, second: Path) -> tuple[_Saved, _Saved, Comparison]:
     )
 
 
-def _evaluations(place: Path) -> list[_Saved]:
-    """Newest first. In a run_dir, those of its runs' own weights come before any others."""
-    if not place.is_dir():
+def _evaluations(source: Path) -> list[_SavedReport]:
+    """Returns the reports of a file, a folder or a config, newest first.
+
+    In a run_dir, those of its runs' own weights come before any others.
+    """
+    if not source.is_dir():
         try:
-            content = read_json(place)
+            content = read_json(source)
         except DamagedFileError:
             content = {}  # The reader of configs says better what is wrong with it.
         if "format" in content:
-            return [_Saved(place, Report.of(content, place))]
-        place = Config.load(SCHEMA, place).section(LmSettings).run.run_dir
+            return [_SavedReport(source, Report.of(content, source))]
+        source = Config.load(SCHEMA, source).section(LmSettings).run.run_dir
     paths = [
         path
         for pattern in (f"*/{FOLDER}/*.json", f"{FOLDER}/*.json")
-        for path in sorted(place.glob(pattern), key=lambda path: path.name, reverse=True)
+        for path in sorted(source.glob(pattern), key=lambda path: path.name, reverse=True)
     ]
     if not paths:
-        raise InputError(f"{place}: no saved evaluation here; run prooftrace_eval on it first")
-    return [_Saved(path, Report.of(read_json(path), path)) for path in paths]
+        raise InputError(f"{source}: no saved evaluation here; run prooftrace_eval on it first")
+    return [_SavedReport(path, Report.of(read_json(path), path)) for path in paths]
 
 
 def _value_text(value: object) -> str:
@@ -131,7 +135,9 @@ def _value_text(value: object) -> str:
 
 
 def _column(report: Report, outcomes: list[Outcome]) -> dict[str, str]:
-    def figure(number: float | None, form: str) -> str:
+    """Returns one run's column of the table, by row title."""
+
+    def training_cost(number: float | None, form: str) -> str:
         absent = "unknown" if report.origin.weights else "-"
         return absent if number is None else format(number, form)
 
@@ -141,8 +147,8 @@ def _column(report: Report, outcomes: list[Outcome]) -> dict[str, str]:
         "steps applied": f"{sum(outcome.steps for outcome in outcomes):,}",
         "searches cut by the time limit": f"{timed_out_count(outcomes):,}",
         "CPU seconds of search": f"{sum(outcome.cpu_seconds for outcome in outcomes):,.1f}",
-        "CPU seconds of training": figure(report.origin.training_cpu_seconds, ",.1f"),
-        "training steps": figure(report.origin.training_steps, ","),
+        "CPU seconds of training": training_cost(report.origin.training_cpu_seconds, ",.1f"),
+        "training steps": training_cost(report.origin.training_steps, ","),
     }
 
 
@@ -167,7 +173,7 @@ def _show_names(label: str, names: list[str], most: int | None) -> None:
         print(f"  and {len(names) - most} more; --all lists them")
 
 
-def _summary(saved: _Saved, outcomes: list[Outcome], only: list[str]) -> dict[str, Any]:
+def _summary(saved: _SavedReport, outcomes: list[Outcome], only: list[str]) -> dict[str, Any]:
     return {
         "evaluation": str(saved.path),
         "proved": share(outcomes),

@@ -1,4 +1,4 @@
-"""What the commands that work on a corpus share."""
+"""The arguments, loading and saving that the commands which work on a corpus share."""
 
 import argparse
 import difflib
@@ -18,6 +18,7 @@ SCHEMA = Schema("prooftrace_lm", LmSettings)
 
 
 def add_source(parser: Parser) -> None:
+    """Adds the optional argument that names a config or a corpus."""
     parser.add_argument(
         "source",
         nargs="?",
@@ -29,6 +30,7 @@ def add_source(parser: Parser) -> None:
 
 
 def settings_of(arguments: argparse.Namespace) -> LmSettings:
+    """Returns the settings for the argument that `add_source` added."""
     arguments.config = None
     if arguments.source is not None:
         if arguments.source.lower().endswith(".json"):
@@ -39,12 +41,14 @@ def settings_of(arguments: argparse.Namespace) -> LmSettings:
 
 
 def replayed(path: Path) -> Library:
+    """Returns the corpus at `path`, replayed in the kernel with a progress line."""
     text = f"replaying {path.name}"
     with Progress(text) as progress:
         return open_library(path, lambda share: progress.show(f"{text}: {share:.0%}", share))
 
 
 def save(library: Library, out: Path) -> Corpus:
+    """Writes the library as a corpus, and prints its size."""
     with Progress(f"writing {out}"):
         corpus = to_corpus(library)
         corpus.write(out)
@@ -54,7 +58,7 @@ def save(library: Library, out: Path) -> Corpus:
 
 
 def no_such(kind: str, name: str, known: Iterable[str], lister: str) -> str:
-    """What to say of a theorem or a problem that is not among the `known`."""
+    """Returns the error message for a theorem or a problem that is not among the `known`."""
     near = difflib.get_close_matches(name.upper()[:200], list(known), n=3)
     advice = f"did you mean {' or '.join(near)}?" if near else f"{lister} shows what it has"
     return f"the corpus has no {kind} {name[:200]}; {advice}"

@@ -1,4 +1,4 @@
-"""prooftrace_eval"""
+"""`prooftrace_eval`: reports the share of a benchmark's problems that a policy proves."""
 
 import argparse
 import statistics
@@ -25,7 +25,6 @@ from prooftrace.problems.export.proofs import export_proofs, require_exportable
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.settings import DataSettings
-from prooftrace.search.batch import attempt_all
 from prooftrace.search.contract import Budget, Policy, SearchResult, random_policy
 from prooftrace.search.report import (
     FOLDER,
@@ -53,6 +52,7 @@ from utils.config import Config
 from utils.cores import usable_cores
 from utils.errors import InputError
 from utils.files import expand_home, moment_label, read_json
+from utils.forks import map_in_forks
 from utils.log import Progress
 from utils.outputs import require_replaceable
 
@@ -105,12 +105,14 @@ def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
     config, jobs = _parallelism(arguments, load_config(arguments, SCHEMA))
     algorithms = _algorithms(arguments)
-    settings, benchmark = config.section(LmSettings), BENCHMARKS[arguments.benchmark]
+    settings = config.section(LmSettings)
+    benchmark = BENCHMARKS[arguments.benchmark]
     # In the file these keys are about training. Only the command line can mean them for us.
-    given, data = overrides_of(arguments, SCHEMA), settings.data
-    place = settings.places.load_dir if "prooftrace_load_dir" in given else None
-    policy, origin = _policy(arguments, config, place, algorithms)
-    is_runs_own = place is None and origin.weights not in (None, "shipped")
+    given = overrides_of(arguments, SCHEMA)
+    data = settings.data
+    load_dir = settings.places.load_dir if "prooftrace_load_dir" in given else None
+    policy, origin = _policy(arguments, config, load_dir, algorithms)
+    is_runs_own = load_dir is None and origin.weights not in (None, "shipped")
     out = _destination(arguments, settings, is_runs_own)
     corpus, forced = _corpus(data, given)
     if arguments.export:
@@ -125,7 +127,7 @@ def main(argv: Sequence[str]) -> int:
         )
 
     # Guessed here and kept: guesses depend on binders' names, which may differ between processes.
-    guessed = {name: unhinted(problems[name]) for name in names if arguments.unhinted}
+    guessed = {name: unhinted(problems[name]) for name in names} if arguments.unhinted else {}
 
     def problem_of(name: str) -> Problem:
         return guessed.get(name) or problems[name]
@@ -152,7 +154,8 @@ def main(argv: Sequence[str]) -> int:
     summary = _summary(report, runs) | {"search": settings.search.type, "saved": str(out)}
     if arguments.export:
         found = [(problem_of(o.problem), o.proof) for o in report.outcomes if o.proof]
-        summary["exported"] = written = export_proofs(arguments.export, corpus, found)
+        written = export_proofs(arguments.export, corpus, found)
+        summary["exported"] = written
         print_line(f"wrote {count_text(written, 'proof')} to {arguments.export}")
     if arguments.json:
         print_json(summary)
@@ -188,8 +191,9 @@ def _algorithms(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def _policy(
-    arguments: argparse.Namespace, config: Config, place: Path | None, algorithms: dict[str, str]
+    arguments: argparse.Namespace, config: Config, load_dir: Path | None, algorithms: dict[str, str]
 ) -> tuple[Policy, Origin]:
+    """Returns the policy to search with, and what the report says about it."""
     searching = {key: config.values[key] for key in _SEARCH_KEYS}
     if arguments.policy == "random":
         return random_policy(config.values["seed"]), Origin(config=searching)
@@ -197,23 +201,23 @@ def _policy(
     from utils.train.assembly import tune_process
 
     settings = config.section(LmSettings)
-    path, checkpoint = prover_weights(config, arguments.algo, place)
+    path, checkpoint = prover_weights(config, arguments.algo, load_dir)
     # Weights that are named may be any algorithm's.
-    algorithms = algorithms if place else {arguments.algo: algorithms[arguments.algo]}
+    algorithms = algorithms if load_dir else {arguments.algo: algorithms[arguments.algo]}
     prover = prover_of(algorithms, path, checkpoint, settings.run.device)
     tune_process(settings)
     local = config.of_kind("local")
+    training = {key: value for key, value in checkpoint.config.items() if key not in local}
     return prover.follow, Origin(
         weights=weights_label(path),
         training_steps=checkpoint.steps,
         training_cpu_seconds=checkpoint.progress.get("cpu_seconds"),
-        config={key: value for key, value in checkpoint.config.items() if key not in local}
-        | searching,
+        config=training | searching,
     )
 
 
 def _corpus(data: DataSettings, given: dict[str, object]) -> tuple[Path, Sequence[str]]:
-    """With its test filter. The benchmark itself has none."""
+    """Returns the corpus and its test filter. The benchmark's own corpus has no filter."""
     if "prooftrace_corpus" not in given:
         if "prooftrace_dataset_size" not in given:
             return BUNDLED, ()
@@ -222,7 +226,10 @@ def _corpus(data: DataSettings, given: dict[str, object]) -> tuple[Path, Sequenc
 
 
 def _destination(arguments: argparse.Namespace, settings: LmSettings, is_runs_own: bool) -> Path:
-    """Only a score of the run's own weights goes into its folder. Checked before the long part."""
+    """Returns the report's path, after checking that it may be written, before the long search.
+
+    Only a score of the run's own weights goes into the run's folder.
+    """
     folder = settings.run_folder(arguments.algo) if is_runs_own else settings.run.run_dir
     name = f"{moment_label(datetime.now(UTC))}-{arguments.benchmark}-{arguments.split}.json"
     out: Path = arguments.out or folder / FOLDER / name
@@ -246,7 +253,7 @@ def _search(
         return strategy(problem_of(name), policy, budget)
 
     outcomes: list[Outcome] = []
-    with attempt_all(attempt, names, jobs) as results, Progress("searching") as progress:
+    with map_in_forks(attempt, names, jobs) as results, Progress("searching") as progress:
         for result in results:
             outcomes.append(Outcome.of(result, problems.entries[result.problem].length))
             text = f"tried {len(outcomes)} of {len(names)} problems, proved {share(outcomes):.0%}"

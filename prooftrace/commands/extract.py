@@ -1,4 +1,4 @@
-"""prooftrace_extract"""
+"""`prooftrace_extract`: cuts a corpus into problems, or writes it as a HolStep dataset."""
 
 import statistics
 from collections.abc import Sequence
@@ -33,15 +33,15 @@ def main(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     settings = settings_of(arguments)
     if arguments.holstep:
-        results = _holstep(settings.data, arguments.holstep)
+        results = _write_holstep(settings.data, arguments.holstep)
     else:
-        results = _problems(settings.problems(arguments.jobs))
+        results = _report_problems(settings.problems(arguments.jobs))
     if arguments.json:
         print_json(results)
     return DONE
 
 
-def _problems(problems: ProblemSet) -> dict[str, object]:
+def _report_problems(problems: ProblemSet) -> dict[str, object]:
     rows = []
     for split in SPLITS:
         names = problems.names(split)
@@ -55,7 +55,7 @@ def _problems(problems: ProblemSet) -> dict[str, object]:
     return {"path": str(problems.path), "problems": counts}
 
 
-def _holstep(data: DataSettings, out: Path) -> dict[str, object]:
+def _write_holstep(data: DataSettings, out: Path) -> dict[str, object]:
     holstep.require_free(out)
     library = replayed(data.provide_corpus())
     with Progress(f"writing {out}"):

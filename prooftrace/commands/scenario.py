@@ -1,4 +1,4 @@
-"""prooftrace_scenario"""
+"""`prooftrace_scenario`: runs the one search that a spec names, and saves it for the viewer."""
 
 import argparse
 from collections.abc import Sequence
@@ -64,8 +64,11 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     settings = config.section(LmSettings)
     algorithms = own_algorithm(arguments.task) if arguments.task else ALGORITHMS
     run = next(iter(algorithms)) if arguments.task else "lm"
-    path, checkpoint = prover_weights(config, run, _given(arguments.load_dir or spec.checkpoint))
-    prover, problems = prover_of(algorithms, path, checkpoint), settings.problems()
+    path, checkpoint = prover_weights(
+        config, run, _weights_path(arguments.load_dir or spec.checkpoint)
+    )
+    prover = prover_of(algorithms, path, checkpoint)
+    problems = settings.problems()
     problem = _problem(problems, spec.problem, arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)
     require_writable(scenarios.folder)
@@ -104,20 +107,20 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     print_line(f"Expected {spec.expect}: {'held' if summary.held else 'FAILED'}.")
     print_line(f"The search is in {folder}")
     print_line(url)
-    port = ["--port", str(arguments.port)] * (arguments.port != PORT)
+    port = [] if arguments.port == PORT else ["--port", str(arguments.port)]
     log.info(f"to see it, start: {viewer_command(config, *port)}")
     fields = summary.model_dump(include={"held", "proved", "steps", "weights"})
     return fields | {"timed_out": result.timed_out, "folder": str(folder), "url": url}
 
 
-def _given(named: str | None) -> Path | None:
+def _weights_path(named: str | None) -> Path | None:
     if not named:
         return None
     return SHIPPED if named == "shipped" else expand_home(named)
 
 
 def _problem(problems: ProblemSet, name: str, spec: Path) -> Problem:
-    """A theorem's name stands for the last piece of its proof."""
+    """Returns the named problem. A theorem's name stands for the last piece of its proof."""
     for meant in (name, f"{name}/1"):
         if meant in problems.entries:
             return problems[meant]

@@ -1,1 +1,1 @@
-"""What is learned: one Task a file."""
+"""The algorithms that train the prover, one Task a file, and the parts that they share."""

@@ -1,4 +1,4 @@
-"""What `search` has learned of each problem, kept in the rollout store.
+"""The proofs and failures that the algorithm `search` has found, kept in the rollout store.
 
 A problem has two keys there: its shortest found proofs, and its latest attempts, of which the
 failures keep their steps. So the store never holds more than `2 * KEPT` files for a problem.
@@ -18,18 +18,20 @@ KEPT = 2
 
 
 class Experience:
-    """One process's view of the store. `seeded` counts each recorded proof among the known ones."""
+    """One process's view of the store. If `seeded`, the recorded proofs count as known."""
 
     def __init__(self, store: RolloutStore, problems: ProblemSet, seeded: bool) -> None:
-        self._store, self._problems, self._seeded = store, problems, seeded
+        self._store = store
+        self._problems = problems
+        self._seeded = seeded
         lengths = {name: problems.entries[name].length for name in problems.names("train")}
         self.curriculum = Curriculum(lengths)
         self.solved: set[str] = set(lengths) if seeded else set()
         """The problems with a known proof."""
         self._seen: dict[str, list[str]] = {}
 
-    def catch_up(self) -> None:
-        """With what any writer has stored, in this life of the run or an earlier one."""
+    def refresh(self) -> None:
+        """Reads what any writer has stored since the last call, before a resume too."""
         for records in self._store.changes(self._seen):
             data, _, rest = records[0].key.partition(" ")
             if data != self._problems.path.stem:  # Of other problems, or of another Task.
@@ -43,8 +45,9 @@ class Experience:
                 self.curriculum.set(name, [record.data is None for record in records])
 
     def records(self, problem: Problem, result: SearchResult) -> list[Record]:
-        """What to store of a search. Its proof has been pruned and replayed."""
-        name, proof = problem.name, result.proof
+        """Returns what to store of a search, whose proof has been pruned and replayed."""
+        name = problem.name
+        proof = result.proof
         self.curriculum.set(name, [result.proved, *self.curriculum.outcomes(name)][:KEPT])
         records = [Record(None if proof else result.applied, self._key("attempts", name))]
         if proof and proof not in self._stored("proofs", name):
@@ -52,7 +55,7 @@ class Experience:
         return records
 
     def recall(self, name: str) -> Problem:
-        """The problem with the shortest known proof for its own, or with none."""
+        """Returns the problem with its shortest known proof as `proof`, which may be empty."""
         problem = self._problems[name]
         found = list(filter(problem.is_proved_by, self._stored("proofs", name)))
         self._store.used += len(found)
@@ -61,7 +64,8 @@ class Experience:
 
     def last_failure(self, name: str) -> list[Step] | None:
         steps = next(self._stored("attempts", name), None)
-        self._store.used += steps is not None
+        if steps is not None:
+            self._store.used += 1
         return steps
 
     def _stored(self, kind: str, name: str) -> Iterator[list[Step]]:

@@ -10,20 +10,20 @@ from prooftrace.hol.steps import Rule
 from prooftrace.models.prover import ABSENT
 
 
-def _log_weight(scores: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
-    """Of the `chosen` candidates together."""
+def _logsumexp(scores: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+    """Returns the log-sum-exp of the `chosen` candidates' scores."""
     return torch.logsumexp(scores.masked_fill(~chosen, ABSENT), dim=1)
 
 
 def step_loss(scores: torch.Tensor, right: torch.Tensor, wrong: torch.Tensor) -> torch.Tensor:
     """Each right candidate must beat all the wrong ones, since each must be taken in the end."""
-    against_wrong = softplus(_log_weight(scores, wrong)[:, None] - scores)
+    against_wrong = softplus(_logsumexp(scores, wrong)[:, None] - scores)
     return (against_wrong * right).sum(dim=1) / right.sum(dim=1)
 
 
 def choice_loss(scores: torch.Tensor, right: torch.Tensor, wrong: torch.Tensor) -> torch.Tensor:
     """The next step should be a right one, no matter which."""
-    return _log_weight(scores, right | wrong) - _log_weight(scores, right)
+    return _logsumexp(scores, right | wrong) - _logsumexp(scores, right)
 
 
 def action_loss(
@@ -32,7 +32,7 @@ def action_loss(
     """The next rule should be one that some right candidate has."""
     right_rules = (one_hot(rules, len(Rule)) * right[..., None]).any(dim=1)
     has_right_rule = right_rules.gather(1, rules) & (right | wrong)
-    return _log_weight(scores, right | wrong) - _log_weight(scores, has_right_rule)
+    return _logsumexp(scores, right | wrong) - _logsumexp(scores, has_right_rule)
 
 
 def trust_loss(scores: torch.Tensor, right: torch.Tensor, wrong: torch.Tensor) -> torch.Tensor:

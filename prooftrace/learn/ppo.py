@@ -16,6 +16,8 @@ from utils.train.task import Loss
 
 
 class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, Batch]):
+    """Trains the prover by PPO on its own attempts."""
+
     name = "ppo"
     prefix = "prooftrace_ppo"
     settings_class = ProverPpoSettings
@@ -23,11 +25,11 @@ class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, Ba
 
     @property
     def together(self) -> int:
-        """Reading an attempt costs the same for one of its states as for many."""
+        """How many of a batch's states share an episode. Reading it costs the same for many."""
         return 32 if self.settings.model.reads_proof else 1
 
     def play(self, generator: np.random.Generator) -> tuple[list[Episode], Metrics]:
-        """With the weights that learn. Their running average would lag far behind."""
+        """Plays one episode with the weights that learn. Their running average would lag."""
         problem = self.problems[self.training[generator.integers(len(self.training))]]
         state = ProofState(problem)
         if not state.offering:
@@ -48,7 +50,10 @@ class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, Ba
         return Outputs(scores, present, values.sigmoid())
 
     def terms(self, batch: Batch, outputs: Outputs) -> dict[str, Loss]:
-        """A softmax would let all of a state's scores drift, and searches read them as logits."""
+        """Adds the trust loss to PPO's terms.
+
+        A softmax would let all of a state's scores drift, and searches read them as logits.
+        """
         taken = outputs.scores[np.arange(len(outputs.scores)), batch.steps.actions]
         useful = torch.from_numpy(gathered(batch.picks, "useful")).to(taken)
         total = binary_cross_entropy_with_logits(taken, useful, reduction="sum")

@@ -1,4 +1,4 @@
-"""An attempt at a problem, as an episode for PPO.
+"""Plays an attempt at a problem as an episode for PPO.
 
 A state has thousands of open candidates, and describing them costs far more than the network does.
 So the actions are only a shortlist of the best, and WRK keeps their descriptions: ACK needs no
@@ -13,8 +13,8 @@ from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.learn.examples import padded
 from prooftrace.learn.ppo_settings import ProverPpoSettings
-from prooftrace.models.following import best_places
-from prooftrace.models.prover import Context, Prover
+from prooftrace.models.prover import ProofContext, Prover
+from prooftrace.models.scorer import best_places
 from prooftrace.models.transcript import Transcript, pointers_of, token_count
 from prooftrace.problems.state import ProofState
 from utils.ppo.episodes import Episode, Picks, draw, gathered
@@ -36,19 +36,22 @@ def play_out(
     generator: np.random.Generator,
 ) -> Episode:
     """Takes up to `budget` steps from a new state, which must have a candidate."""
-    following, shortlists, drawn = prover.follow(state), [], []
+    scorer = prover.follow(state)
+    shortlists = []
+    drawn = []
     while state.offering and not state.proved:
-        scores = following()
-        places = np.sort(best_places(scores, settings.shortlist))
-        numbers = state.open()[places]
+        scores = scorer()
+        indices = np.sort(best_places(scores, settings.shortlist))
+        numbers = state.open()[indices]
         steps = [state.candidates[number].step for number in numbers.tolist()]
         pointers = pointers_of(state.problem, steps).astype(np.int32)
         present = np.ones(len(steps), np.bool_)
-        shortlists.append(_Shortlist(following.describe(numbers), pointers, present))
+        shortlists.append(_Shortlist(scorer.describe(numbers), pointers, present))
         if len(state.steps) == budget:
             break
-        drawn.append(draw(scores[places], generator))
-        state.apply(steps[drawn[-1][0]])
+        action, log_probability = draw(scores[indices], generator)
+        drawn.append((action, log_probability))
+        state.apply(steps[action])
     columns = [
         np.stack([padded(rows, settings.shortlist) for rows in column])
         for column in zip(*shortlists, strict=True)
@@ -67,14 +70,16 @@ def play_out(
 
 
 def _useful_steps(state: ProofState) -> np.ndarray:
-    """For each step: is its theorem in the proof that was found, or else in the recorded one?"""
+    """Returns whether each step's theorem is in the found proof, or else in the recorded one."""
     problem = state.problem
     needed = set(problem.replay(state.proof() if state.proved else problem.proof))
     return np.array([theorem in needed for theorem in state.theorems[len(problem.premises) :]])
 
 
-def context_of(picks: Picks) -> Context:
-    """For a model that reads the proof so far."""
+def context_of(picks: Picks) -> ProofContext:
+    """Returns the picked states' context, for a model that reads the proof so far."""
     transcripts = [Transcript(*(e.seen[name] for name in Transcript._fields)) for e, _ in picks]
     owners = np.repeat(np.arange(len(picks)), [len(rows) for _, rows in picks])
-    return Context(transcripts, owners, gathered(picks, "lengths"), gathered(picks, "pointers"))
+    return ProofContext(
+        transcripts, owners, gathered(picks, "lengths"), gathered(picks, "pointers")
+    )

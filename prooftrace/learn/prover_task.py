@@ -25,11 +25,14 @@ from utils.train.weights import snapshot, weights_sha256
 
 OwnSettings = TypeVar("OwnSettings", bound=ProverSettings)
 
-_PROOFS_BY_RULE = 20
+_PROOFS_FOR_RULE_METRICS = 20
 
 
 class ProverTask(Task[OwnSettings, Batch]):
-    """All name their modules alike, so each can start from any other's checkpoint."""
+    """The base of the Tasks that train a Prover.
+
+    All name their modules alike, so each can start from any other's checkpoint.
+    """
 
     prover: Prover  # what learns
     _average: AveragedModel | None = None
@@ -94,7 +97,9 @@ class ProverTask(Task[OwnSettings, Batch]):
                 f"the Task {self.name}: its network has weights that the running average lacks; "
                 "change the network in make_prover, not in build"
             )
-        return deepcopy(self.prover, {id(own[name]): averaged[name] for name in own}).eval()
+        # With this memo, deepcopy puts the average's own tensors in place of copies.
+        memo = {id(own[name]): averaged[name] for name in own}
+        return deepcopy(self.prover, memo).eval()
 
     def is_trained(self) -> bool:
         """Returns whether the weights have changed since they were drawn at random."""
@@ -108,20 +113,25 @@ class ProverTask(Task[OwnSettings, Batch]):
             self._average.update_parameters(self.prover)
 
     def evaluate(self, split: str) -> Evaluation:
-        """The share proved, and along a few of the recorded proofs, figures for each rule."""
-        settings, own = self.settings.evaluation, Metrics()
+        """Returns the share proved, and metrics for each rule along a few recorded proofs."""
+        settings = self.settings.evaluation
+        metrics = Metrics()
         seconds = math.inf if self.repeatable else settings.seconds
         for number, problem in self.held_out(split):
             budget = Budget(math.ceil(settings.step_factor * len(problem.proof)), seconds)
             result = best_first(problem, self.actor.follow, budget)
-            own.add({"proved": Metric(result.proved, 1), "steps_applied": Metric(result.steps, 1)})
-            own.add({"timed_out": Metric(result.timed_out)})
-            if number < _PROOFS_BY_RULE:
-                own.add(per_class(*rules_chosen(problem, self.actor), [rule.name for rule in Rule]))
-        return Evaluation(self.ranks.sum_metrics(own).values_now(), score="proved")
+            metrics.add(
+                {"proved": Metric(result.proved, 1), "steps_applied": Metric(result.steps, 1)}
+            )
+            metrics.add({"timed_out": Metric(result.timed_out)})
+            if number < _PROOFS_FOR_RULE_METRICS:
+                metrics.add(
+                    per_class(*rules_chosen(problem, self.actor), [rule.name for rule in Rule])
+                )
+        return Evaluation(self.ranks.sum_metrics(metrics).values_now(), score="proved")
 
     def held_out(self, split: str) -> Iterator[tuple[int, Problem]]:
-        """This process's part of the fixed sample that is scored, with their places in it."""
+        """Yields this process's part of the fixed sample that is scored, with each one's index."""
         names = sample(self.problems.names(split), self.settings.evaluation.problem_count)
         if not names:
             raise NoDataError(f"the Task {self.name} has no {split} data")
@@ -130,7 +140,7 @@ class ProverTask(Task[OwnSettings, Batch]):
             yield number, self.problems[name]
 
     def search(self, problem: Problem, seed: int) -> SearchResult:
-        """With WRK's strategy and budget."""
+        """Searches with WRK's strategy and budget."""
         search = self.settings.search
         return search.seeded(seed)(problem, self.actor.follow, Budget(search.steps_for(problem)))
 
@@ -140,7 +150,7 @@ def _shapes(weights: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
 
 
 def rollout_metrics(proof: Sized | None) -> dict[str, Metric]:
-    """What WRK reports of one attempt."""
+    """Returns the metrics that WRK reports for one attempt. `proof` is None if it failed."""
     proved = proof is not None
     return {
         "rll_cnt": Metric(1),

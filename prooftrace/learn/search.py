@@ -1,9 +1,9 @@
 """Expert iteration: search for proofs, and learn from the shortest that are known.
 
-WRK tries the problems at the edge of what the policy proves, and stores proofs and failures. ACK
+WRK tries the problems that the policy only sometimes proves, and stores proofs and failures. ACK
 tries problems as in `lm`, the hard ones more often, with the shortest known proof as the teacher,
 and learns the proof that comes of it. The value learns how many of the teacher's steps are missing,
-and that a failure is worth nothing.
+and is 0 throughout a failure.
 """
 
 from collections.abc import Iterator
@@ -15,21 +15,23 @@ import torch
 from torch import nn
 
 from prooftrace.learn import losses
-from prooftrace.learn.examples import Attempt
+from prooftrace.learn.examples import LabelledAttempt
 from prooftrace.learn.experience import KEPT, Experience
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.prover_task import rollout_metrics
-from prooftrace.learn.replay import Batch
+from prooftrace.learn.replay import ImitationBatch
 from prooftrace.learn.settings import ExpertSettings
 from utils.metrics import Metric
 from utils.train.rollouts import KeepBest
 from utils.train.task import Loss, Rollout
 
-_STEPS_BETWEEN_LOOKS = 2_000
-"""At what others have stored. Counted in proof steps, so that a serial run repeats."""
+_REFRESH_STEPS = 2_000
+"""The store is read again after this many proof steps: not by time, so a serial run repeats."""
 
 
 class SearchTask(LmTask):
+    """Trains the prover by expert iteration, with one optimizer for policy and one for value."""
+
     name = "search"
     prefix = "prooftrace_search"
     settings_class = ExpertSettings
@@ -37,7 +39,7 @@ class SearchTask(LmTask):
     hindsight = True
 
     settings: ExpertSettings
-    _steps_since_look = _STEPS_BETWEEN_LOOKS
+    _steps_since_refresh = _REFRESH_STEPS
 
     def groups(self) -> dict[str, list[nn.Parameter]]:
         groups: dict[str, list[nn.Parameter]] = {"policy": [], "value": []}
@@ -48,14 +50,13 @@ class SearchTask(LmTask):
     def rate_factor(self, group: str) -> float:
         return self.settings.value_rate_factor if group == "value" else 1.0
 
-    def loss(self, batch: Batch) -> dict[str, Loss]:
+    def loss(self, batch: ImitationBatch) -> dict[str, Loss]:
         self.prover.embedder.eval()  # Dropout is for states that come round many times.
-        return {
-            name: replace(term, groups=["value" if name == "value_loss" else "policy"])
-            if term.groups is None
-            else term
-            for name, term in super().loss(batch).items()
-        }
+        terms = super().loss(batch)
+        for name, term in terms.items():
+            if term.groups is None:
+                terms[name] = replace(term, groups=["value" if name == "value_loss" else "policy"])
+        return terms
 
     def step_loss(
         self, scores: torch.Tensor, right: torch.Tensor, wrong: torch.Tensor
@@ -63,14 +64,14 @@ class SearchTask(LmTask):
         each = super().step_loss(scores, right, wrong)
         return each.lerp(losses.choice_loss(scores, right, wrong), self.settings.choice_share)
 
-    def value_targets(self, batch: Batch) -> np.ndarray:
+    def value_targets(self, batch: ImitationBatch) -> np.ndarray:
         return np.where(np.isinf(batch.steps_left), 0.0, super().value_targets(batch))
 
     def rollout(self, seed: int) -> Rollout:
         experience = self._recent_experience()
-        problem = self.problems[experience.curriculum.at_the_edge(np.random.default_rng(seed))]
+        problem = self.problems[experience.curriculum.draw_uncertain(np.random.default_rng(seed))]
         result = self.search(problem, seed)
-        self._steps_since_look += 1 + result.steps
+        self._steps_since_refresh += 1 + result.steps
         is_shorter = result.proof is not None and len(result.proof) < len(problem.proof)
         metrics = rollout_metrics(result.proof) | {
             "shorter": Metric(is_shorter, result.proved),
@@ -81,24 +82,27 @@ class SearchTask(LmTask):
 
     def attempts(
         self, names: list[str], generator: np.random.Generator
-    ) -> Iterator[Attempt | None]:
+    ) -> Iterator[LabelledAttempt | None]:
         """Every shard draws from all problems, and not from `names`: few may have a proof."""
         while True:
             if not self._recent_experience().solved:
-                self._steps_since_look = _STEPS_BETWEEN_LOOKS
+                self._steps_since_refresh = _REFRESH_STEPS
                 yield None
-            elif attempt := self._studied(generator):
-                self._steps_since_look += attempt.length
+            elif attempt := self._next_attempt(generator):
+                self._steps_since_refresh += attempt.length
                 yield attempt
 
-    def _studied(self, generator: np.random.Generator) -> Attempt | None:
-        """A stored failure, or a new attempt with a teacher at hand."""
-        experience, settings = self.experience, self.settings
+    def _next_attempt(self, generator: np.random.Generator) -> LabelledAttempt | None:
+        """Retraces a stored failure, or makes a new attempt at a problem with a known proof."""
+        experience = self.experience
+        settings = self.settings
         retraces = generator.random() < settings.rollout_share
-        name = experience.curriculum.failed(generator) if retraces else None
+        name = experience.curriculum.draw_failed(generator) if retraces else None
         if name and (failure := experience.last_failure(name)):
             return self.attempt(experience.recall(name), generator, failure)
-        name = experience.curriculum.to_study(experience.solved, settings.easy_weight, generator)
+        name = experience.curriculum.draw_to_study(
+            experience.solved, settings.easy_weight, generator
+        )
         problem = experience.recall(name)
         if not problem.proof:  # Its file has been lost.
             experience.solved.remove(name)
@@ -110,7 +114,7 @@ class SearchTask(LmTask):
         return Experience(self.store, self.problems, self.settings.recorded_proofs)
 
     def _recent_experience(self) -> Experience:
-        if self._steps_since_look >= _STEPS_BETWEEN_LOOKS:
-            self.experience.catch_up()
-            self._steps_since_look = 0
+        if self._steps_since_refresh >= _REFRESH_STEPS:
+            self.experience.refresh()
+            self._steps_since_refresh = 0
         return self.experience

@@ -18,20 +18,21 @@ from utils.train.settings import PlaceSettings, StoreSettings, TaskSettings, Tra
 SHIPPED = Path(__file__).parents[1] / "data" / "policy.safetensors"
 """The bundle that `benchmarks/policies.py best` makes."""
 SHIPPED_OF = {"lm": SHIPPED, "ppo": SHIPPED.with_name("reinforced.safetensors")}
-"""By algorithm. That of `ppo` went on from the other, in `benchmarks/reinforcement.py`."""
+"""The shipped weights by algorithm. `benchmarks/reinforcement.py` trains `ppo`'s from `lm`'s."""
 
 
 def average_decay(default: float) -> float:
+    """Declares the key `average_decay`, whose default differs between algorithms."""
     meaning = "Searches use a running average of the weights, which keeps this share; 0 for none."
     decay: float = fixed(default, meaning, ge=0, lt=1)
     return decay
 
 
-class _Places(PlaceSettings):
+class _ProverPlaces(PlaceSettings):
     prefix = "prooftrace_"
 
 
-class _Store(StoreSettings):
+class _ProverStore(StoreSettings):
     prefix = "prooftrace_search_"
 
 
@@ -42,8 +43,8 @@ class AlgorithmSettings(TaskSettings):
     # leave its keys alone one by one, and still refuse a mistyped key of their own.
     neighbours = tuple(f"prooftrace_{name}_" for name in TABLE if name != "search")
 
-    places: PlaceSettings = _Places()
-    store: StoreSettings = _Store()
+    places: PlaceSettings = _ProverPlaces()
+    store: StoreSettings = _ProverStore()
 
     @classmethod
     def is_neighbours_key(cls, name: str) -> bool:
@@ -72,7 +73,7 @@ class ProverSettings(AlgorithmSettings):
 
 
 class ImitationSettings(ProverSettings):
-    """What `lm`, `v` and `search` share."""
+    """The settings that `lm`, `v` and `search` share."""
 
     # TST scores the end of each cosine period, when the weights have settled.
     train: TrainSettings = TrainSettings(
@@ -100,6 +101,8 @@ class ImitationSettings(ProverSettings):
 
 
 class ExpertSettings(ImitationSettings):
+    """The settings of `search`, which is expert iteration."""
+
     train: TrainSettings = TrainSettings(learning_rate=3e-4, batch_size=256)
 
     average_decay: float = average_decay(0.99)
@@ -128,6 +131,8 @@ class LmSettings(ImitationSettings):
 
 
 class VSettings(LmSettings):
+    """The settings of `v`."""
+
     value_coeff: float = live(2.0, "Weight of the value loss.", ge=0)
     discount: float = fixed(
         0.98, "A state's value is this to the power of steps to go.", gt=0, le=1

@@ -1,4 +1,4 @@
-"""A trained prover, from a checkpoint or from the weights that ship with the package."""
+"""Loads a trained prover, from a checkpoint or from the weights that ship with the package."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -14,11 +14,13 @@ from utils.train.bundle import restore_alone
 from utils.train.checkpoint import Checkpoint, choose_weights
 
 
-def prover_weights(config: Config, algorithm: str, place: Path | None) -> tuple[Path, Checkpoint]:
-    """From `place`, else the run's best checkpoint, else its latest, else any that ships."""
+def prover_weights(
+    config: Config, algorithm: str, load_dir: Path | None
+) -> tuple[Path, Checkpoint]:
+    """Reads `load_dir`, else the run's best checkpoint, else its latest, else any that ships."""
     folder = config.section(LmSettings).checkpoint_folder(algorithm)
     advice = f"train with prooftrace_{algorithm}_run"
-    return choose_weights(config, place, [folder], SHIPPED_OF.get(algorithm), advice)
+    return choose_weights(config, load_dir, [folder], SHIPPED_OF.get(algorithm), advice)
 
 
 def weights_label(path: Path) -> str:
@@ -28,7 +30,7 @@ def weights_label(path: Path) -> str:
 def prover_of(
     algorithms: Mapping[str, str], path: Path, checkpoint: Checkpoint, device: str = "cpu"
 ) -> Prover:
-    """`algorithms` gives each Task's class by its name."""
+    """Builds the checkpoint's network. `algorithms` gives each Task's class by its name."""
     require_task(algorithms, path, checkpoint)
     task_class = load_task_class(algorithms[checkpoint.identity.task])
     owner = checkpoint.assets.get("network")

@@ -2,7 +2,7 @@
 
 The target is `discount` to the power of the steps that the attempt went on to take, or 0 if it
 failed. The attempts are recorded proofs and the policy's rollouts. That policy shares the value's
-torso and goes on imitating as in `lm`, so that some rollouts succeed and some fail.
+network and goes on imitating as in `lm`, so that some rollouts succeed and some fail.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from prooftrace.hol.steps import Step
-from prooftrace.learn.examples import Attempt
+from prooftrace.learn.examples import LabelledAttempt
 from prooftrace.learn.lm import LmTask
-from prooftrace.learn.replay import Batch
+from prooftrace.learn.replay import ImitationBatch
 from prooftrace.learn.settings import VSettings
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
@@ -20,53 +20,58 @@ from utils.train.task import Evaluation
 
 
 class VTask(LmTask):
+    """Trains the value on the outcomes of attempts, while the policy goes on imitating."""
+
     name = "v"
     prefix = "prooftrace_v"
     settings_class = VSettings
 
-    def value_targets(self, batch: Batch) -> np.ndarray:
-        return self._worth(batch.steps_left)
+    def value_targets(self, batch: ImitationBatch) -> np.ndarray:
+        return self._discounted(batch.steps_left)
 
-    def own_attempt(self, problem: Problem, generator: np.random.Generator) -> Attempt | None:
-        """The recorded proof. A teacher's help would spoil the outcome of any other."""
+    def own_attempt(
+        self, problem: Problem, generator: np.random.Generator
+    ) -> LabelledAttempt | None:
+        """Retraces the recorded proof. A teacher's help would bias the outcome of any other."""
         return self.attempt(problem, generator, problem.proof)
 
     def evaluate(self, split: str) -> Evaluation:
-        """On every state of each problem's recorded proof and of one rollout."""
-        own: list[tuple[int, float, float]] = []
+        """Scores the value on every state of each problem's recorded proof and of one rollout."""
+        rows: list[tuple[int, float, float]] = []
         for number, problem in self.held_out(split):
             result = self.search(problem, seed=number)
-            own += self._judged(problem, problem.proof, proved=True)
-            own += self._judged(problem, result.applied, result.proved)
-        steps, values, steps_left = np.array(
-            [s for part in self.ranks.all_gather(own) for s in part]
-        ).T
-        errors = value_errors(steps.astype(int), values, self._worth(steps_left))
+            rows += self._values_along(problem, problem.proof, proved=True)
+            rows += self._values_along(problem, result.applied, result.proved)
+        all_rows = [row for part in self.ranks.all_gather(rows) for row in part]
+        steps, values, steps_left = np.array(all_rows).T
+        errors = value_errors(steps.astype(int), values, self._discounted(steps_left))
         return Evaluation(errors | {"failed": float(np.isinf(steps_left).mean())}, "explained")
 
-    def _judged(
+    def _values_along(
         self, problem: Problem, steps: Sequence[Step], proved: bool
     ) -> Iterator[tuple[int, float, float]]:
-        """For each state: the steps so far, its value as a search sees it, and the steps left."""
+        """Yields for each state the steps so far, its value in a search, and the steps left."""
         state = ProofState(problem)
-        following = self.actor.follow(state)
+        scorer = self.actor.follow(state)
         for taken, step in enumerate(steps):
             if len(state.open()):
-                value = following.judge([following])[0].value
+                value = scorer.judge([scorer])[0].value
                 yield taken, value, len(steps) - taken if proved else np.inf
             state.apply(step)
 
-    def _worth(self, steps_left: np.ndarray) -> np.ndarray:
+    def _discounted(self, steps_left: np.ndarray) -> np.ndarray:
         return np.where(np.isinf(steps_left), 0.0, self.settings.discount**steps_left)
 
 
 def value_errors(steps: np.ndarray, values: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-    """Mean squared errors of the values, of a constant, and of a guess from the step count alone.
+    """Returns the mean squared errors of the values and of two baselines.
 
-    Both rivals are fitted to these very targets, so no constant and no step counter does better.
+    The baselines are a constant and a guess from the step count alone. Both are fitted to these
+    very targets, so no constant and no step counter does better.
     """
     by_count = np.bincount(steps, targets)[steps] / np.bincount(steps)[steps]
-    error, constant_error = float(np.mean((values - targets) ** 2)), float(targets.var())
+    error = float(np.mean((values - targets) ** 2))
+    constant_error = float(targets.var())
     return {
         "error": error,
         "constant_error": constant_error,

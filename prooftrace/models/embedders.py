@@ -1,4 +1,4 @@
-"""From candidates to vectors. Each embedder comes with the describer whose bytes it reads."""
+"""Embedders turn candidates into vectors. Each makes the Describer whose bytes it reads."""
 
 from typing import Self
 
@@ -13,12 +13,17 @@ from prooftrace.problems.forking import forked
 from prooftrace.problems.state import ProofState
 
 _FEATURE_BYTES = FEATURE_BITS // 8
-_SYMBOL_ROWS, _SYMBOL_SIZE = 4093, 32  # Symbols share rows, as in any hashed table.
+_SYMBOL_ROWS = 4093  # Symbols share rows, as in any hashed embedding table.
+_SYMBOL_SIZE = 32
+_SYMBOL_OFFSETS = 1_171 * np.arange(SYMBOLS)
+"""Added to a candidate's symbols, so that one symbol has another row in each of the slots."""
+_LOGARITHMS = 0.4 * np.log1p(np.arange(256, dtype=np.float32))
+"""Maps a count to the network's input."""
 _DROPOUT = 0.15
 
 
 class Describer:
-    """Follows one state, and gives a row of bytes for any of its open candidates."""
+    """Gives a row of feature bytes for any open candidate of one growing state."""
 
     def __init__(self, state: ProofState, with_evidence: bool) -> None:
         self._features = Features(state)
@@ -31,7 +36,7 @@ class Describer:
         return twin
 
     def __call__(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """`scores` are the last that the policy gave, by candidate number."""
+        """Returns [candidates, bytes]. `scores` are the policy's latest, by candidate number."""
         features = self._features.describe(numbers)
         if self._evidence is None:
             return features
@@ -39,6 +44,8 @@ class Describer:
 
 
 class FeatureEmbedder(nn.Module):
+    """One layer over a candidate's binary features."""
+
     def __init__(self, size: int) -> None:
         super().__init__()
         self.linear = nn.Linear(FEATURE_BITS, size)
@@ -53,7 +60,7 @@ class FeatureEmbedder(nn.Module):
 
 
 class EvidenceEmbedder(nn.Module):
-    """Reads the features' bits, the logarithms of the counts, and the symbols."""
+    """One layer over the binary features, the counts' logarithms and the symbols' embeddings."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -66,24 +73,22 @@ class EvidenceEmbedder(nn.Module):
 
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""
-        rows, weight = described.reshape(-1, described.shape[-1]), self.linear.weight
-        numbers = torch.from_numpy(np.concatenate(_numbers(rows), axis=1)).to(weight)
+        rows = described.reshape(-1, described.shape[-1])
+        weight = self.linear.weight
+        dense = torch.from_numpy(np.concatenate(_dense_features(rows), axis=1)).to(weight)
         embedded = self.symbols(torch.from_numpy(_symbols(rows)).to(weight.device))
-        inputs = torch.cat([numbers, embedded], dim=1).view(*described.shape[:-1], weight.shape[1])
+        inputs = torch.cat([dense, embedded], dim=1).view(*described.shape[:-1], weight.shape[1])
         if self.training:  # A state's candidates lose the same inputs, so that they still compare.
             inputs = inputs * dropout(torch.ones_like(inputs[..., :1, :]), _DROPOUT)
         return torch.relu_(self.linear(inputs))
 
 
-_OFFSETS = 1_171 * np.arange(SYMBOLS)
-_LOGARITHMS = 0.4 * np.log1p(np.arange(256, dtype=np.float32))
-
-
-def _numbers(rows: np.ndarray) -> list[np.ndarray]:
-    bits, counts = rows[:, :_FEATURE_BYTES], rows[:, _FEATURE_BYTES : -2 * SYMBOLS]
+def _dense_features(rows: np.ndarray) -> list[np.ndarray]:
+    bits = rows[:, :_FEATURE_BYTES]
+    counts = rows[:, _FEATURE_BYTES : -2 * SYMBOLS]
     return [np.unpackbits(bits, axis=1), _LOGARITHMS.take(counts)]
 
 
 def _symbols(rows: np.ndarray) -> np.ndarray:
-    symbols: np.ndarray = (rows[:, -2 * SYMBOLS :].view("<u2") + _OFFSETS) % _SYMBOL_ROWS
+    symbols: np.ndarray = (rows[:, -2 * SYMBOLS :].view("<u2") + _SYMBOL_OFFSETS) % _SYMBOL_ROWS
     return symbols

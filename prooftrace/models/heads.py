@@ -1,4 +1,4 @@
-"""From vectors to answers."""
+"""The output heads, which turn hidden vectors into scores and values."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from prooftrace.hol.steps import Rule
 
 
 class PolicyHead(nn.Module):
+    """Scores each candidate from its hidden vector."""
+
     def __init__(self, size: int) -> None:
         super().__init__()
         self.linear = nn.Linear(size, 1, bias=False)
@@ -20,7 +22,7 @@ class PolicyHead(nn.Module):
 
 
 class ValueHead(nn.Module):
-    """How near a state is to a proof, from 0 to 1, judged by the policy's favourites."""
+    """Predicts how near a state is to a proof, from its candidates' vectors pooled by score."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -41,7 +43,7 @@ class PointerLogits(NamedTuple):
 
 
 class PointerHeads(nn.Module):
-    """Logits for the rule, and given the rule, for the tokens that are its left and its right.
+    """Gives logits for the rule, and given the rule, for the tokens that are its left and right.
 
     A candidate's score is the sum of its three. Only the legal candidates are ever looked up,
     which masks every other combination, and every token of padding or of the future.
@@ -54,20 +56,20 @@ class PointerHeads(nn.Module):
         self.value = nn.Linear(size, 1)
 
     def forward(
-        self, now: torch.Tensor, tokens: torch.Tensor, candidates: torch.Tensor
+        self, last: torch.Tensor, tokens: torch.Tensor, candidates: torch.Tensor
     ) -> PointerLogits:
-        """Returns the logits of states whose last tokens are `now`.
+        """Returns the logits of states whose last tokens are `last`.
 
-        now: [states, size]    tokens: [states, length, size]
+        last: [states, size]    tokens: [states, length, size]
         candidates: [states, candidates, 3], as `pointers_of` gives them
         """
         _, length, size = tokens.shape
-        queries = self.queries(now).unflatten(1, (-1, size))
+        queries = self.queries(last).unflatten(1, (-1, size))
         logits = (queries @ tokens.transpose(1, 2)).flatten(1) / size  # by rule, side and token
         rules, lefts, rights = candidates.unbind(2)
         scores = (
-            self.rule(now).gather(1, rules)
+            self.rule(last).gather(1, rules)
             + logits.gather(1, 2 * rules * length + lefts)
             + logits.gather(1, (2 * rules + 1) * length + rights)
         )
-        return PointerLogits(scores, self.value(now).squeeze(1))
+        return PointerLogits(scores, self.value(last).squeeze(1))

@@ -1,8 +1,4 @@
-"""The whole model. It only ever scores legal candidates.
-
-Every model judges each candidate by its own description. One that also reads the proof so far adds
-its pointer heads' logits to those scores.
-"""
+"""The prover's network, which scores a state's legal candidates and gives the state a value."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,8 +19,8 @@ ABSENT = -1e4
 """The score of padding. It is finite, so that an empty set gives no NaN."""
 
 
-class Context(NamedTuple):
-    """Where some states are, in the attempts that they come from."""
+class ProofContext(NamedTuple):
+    """Says where a batch's states lie in their attempts, for a model that reads the proof."""
 
     transcripts: Sequence[Transcript]
     owners: np.ndarray  # [states]: which transcript
@@ -33,10 +29,19 @@ class Context(NamedTuple):
 
 
 class Prover(nn.Module):
+    """The policy and the value, in one network.
+
+    Every model scores each candidate from its own features: embedder, candidate MLP, policy head.
+    One that also reads the proof so far adds its pointer heads' logits to those scores: reader
+    (which ends in the torso), pointer heads.
+    """
+
     def __init__(self, settings: ModelSettings, vocabulary: Sequence[str] = ()) -> None:
         super().__init__()
         embedder = FeatureEmbedder if settings.embedder == "features" else EvidenceEmbedder
         self.embedder = embedder(settings.embedding_size)
+        # The candidate MLP, under the name that checkpoints store. The torso that the config
+        # chooses is `reader.torso`.
         self.torso = nn.Sequential(
             nn.Linear(settings.embedding_size, settings.hidden_size), nn.ReLU()
         )
@@ -49,38 +54,39 @@ class Prover(nn.Module):
         self,
         described: np.ndarray,
         present: torch.Tensor,
-        context: Context | SearchContext | None = None,
+        context: ProofContext | SearchContext | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Scores [states, candidates], ABSENT where not `present`, and value logits [states].
+        """Returns scores [states, candidates], ABSENT if not `present`, and value logits [states].
 
         Training and search both call this, each with its own kind of context.
         """
         hidden = self.torso(self.embedder(described))
-        scores, pointed = self.policy(hidden), None
+        scores = self.policy(hidden)
+        pointer_logits = None
         if isinstance(context, SearchContext):
-            pointed = context.pointed
+            pointer_logits = context.pointer_logits
         elif self.pointers is not None:
             assert context is not None
-            pointed = self._point(context, hidden.device)
-        if pointed is not None:
-            scores = scores + pointed.scores
+            pointer_logits = self._pointer_logits(context, hidden.device)
+        if pointer_logits is not None:
+            scores = scores + pointer_logits.scores
         if isinstance(context, SearchContext) and context.scores_only:
             return scores, scores.new_zeros(1)
         scores = scores.masked_fill(~present, ABSENT)
         values = self.value(hidden, scores)
-        return scores, values if pointed is None else values + pointed.values
+        return scores, values if pointer_logits is None else values + pointer_logits.values
 
     def follow(self, state: ProofState) -> Following:
-        """The model as a search's Policy."""
+        """Returns a scorer for `state`. This method is the model as a search's Policy."""
         return Following(self, state)
 
-    def _point(self, context: Context, device: torch.device) -> PointerLogits:
+    def _pointer_logits(self, context: ProofContext, device: torch.device) -> PointerLogits:
         assert self.reader is not None
         assert self.pointers is not None
         owners, lengths, pointers = (
             torch.from_numpy(array).to(device, torch.long) for array in context[1:]
         )
         tokens = self.reader(context.transcripts)
-        now = tokens[owners, lengths - 1]
-        logits: PointerLogits = self.pointers(now, tokens.index_select(0, owners), pointers)
+        last = tokens[owners, lengths - 1]
+        logits: PointerLogits = self.pointers(last, tokens.index_select(0, owners), pointers)
         return logits

@@ -23,27 +23,33 @@ from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 
 _SKETCH_ROWS = 1021
+"""The size of the hashed table that embeds terms where there is no TreeLSTM."""
 
 
 class _Sketches:
-    """Stands in for a TermGraph where there is no TreeLSTM: a term's number is its sketch."""
+    """Replaces a TermGraph where there is no TreeLSTM: a term's number hashes its connectives."""
 
     def __init__(self) -> None:
         self._patterns = Patterns()
 
     def number(self, part: Term | Type) -> int:
-        return self._patterns.entry(part)[4] % _SKETCH_ROWS if isinstance(part, Term) else 0
+        return self._patterns.entry(part).sketch % _SKETCH_ROWS if isinstance(part, Term) else 0
 
     def nodes(self, start: int = 1) -> np.ndarray:
         return np.empty((0, 3), np.int64)
 
 
 class Reader(nn.Module):
-    """A token is the sum of its kind, what it states, and what its two inputs state."""
+    """Turns a transcript into a hidden vector for each token.
+
+    The torso's input for a token is the sum of embeddings of its kind, of what it states, and of
+    what its two inputs state.
+    """
 
     def __init__(self, settings: ModelSettings, vocabulary: Sequence[str]) -> None:
         super().__init__()
-        self.size, self.vocabulary = settings.torso_size, vocabulary
+        self.size = settings.torso_size
+        self.vocabulary = vocabulary
         self.terms: TreeLstm | nn.Embedding
         if settings.embedder == "treelstm":
             self.terms = TreeLstm(len(vocabulary), self.size)
@@ -58,6 +64,7 @@ class Reader(nn.Module):
         self.norm = nn.LayerNorm(self.size)
 
     def numbering(self) -> TermGraph | _Sketches:
+        """Returns a new object that numbers terms for this Reader's term embeddings."""
         return TermGraph(self.vocabulary) if isinstance(self.terms, TreeLstm) else _Sketches()
 
     def transcript(
@@ -67,13 +74,14 @@ class Reader(nn.Module):
         return Transcript(*transcribe(problem, steps, derived, numbering.number), numbering.nodes())
 
     def forward(
-        self, transcripts: Sequence[Transcript], cache: "Cache | None" = None
+        self, transcripts: Sequence[Transcript], cache: "ReaderCache | None" = None
     ) -> torch.Tensor:
-        """[transcripts, the most tokens, size]
+        """Returns the hidden vectors: [transcripts, the most tokens, size].
 
         With a `cache` there is one transcript, of the tokens and nodes that the cache lacks.
         """
-        joined, cache = _joined(transcripts), cache or Cache(self)
+        joined = _joined(transcripts)
+        cache = cache or ReaderCache(self)
         vectors = self.vectors(joined.nodes, *cache.terms.reserve(len(joined.nodes)))
         statements = self.statements(joined.parts, len(joined.steps), vectors)
         cache.statements = torch.cat([cache.statements, statements])
@@ -85,7 +93,7 @@ class Reader(nn.Module):
         return normalized
 
     def vectors(self, nodes: np.ndarray, states: torch.Tensor, start: int) -> torch.Tensor:
-        """A vector for each number. The TreeLSTM's `states` before `start` are already known."""
+        """Returns a vector for each term number. The `states` before `start` are known."""
         if isinstance(self.terms, nn.Embedding):
             return self.terms.weight
         if len(nodes):
@@ -93,7 +101,7 @@ class Reader(nn.Module):
         return states[:, 0]
 
     def statements(self, parts: np.ndarray, count: int, vectors: torch.Tensor) -> torch.Tensor:
-        """What each of `count` tokens states: [count, size]"""
+        """Embeds what each of `count` tokens states: [count, size]."""
         tokens, roles, numbers = torch.from_numpy(parts).to(vectors.device).unbind(1)
         sums = vectors.new_zeros(count * ROLES, self.size)
         sums = sums.index_add(0, tokens * ROLES + roles, vectors.index_select(0, numbers))
@@ -101,17 +109,18 @@ class Reader(nn.Module):
         return statements
 
     def tokens(self, steps: np.ndarray, statements: torch.Tensor) -> torch.Tensor:
-        """The last `len(steps)` tokens, from the statements of all."""
+        """Returns the torso's inputs for the last `len(steps)` tokens, from all statements."""
         rows = torch.from_numpy(steps).to(statements.device)
         inputs: torch.Tensor = self.inputs(statements[rows[:, 1:]].flatten(1))
         return inputs + statements[-len(steps) :] + self.kinds.weight[rows[:, 0]]
 
 
 def _joined(transcripts: Sequence[Transcript]) -> Transcript:
-    """End to end, so that the nodes of one depth go through the TreeLSTM together."""
+    """Concatenates transcripts, so that the nodes of one depth go through the TreeLSTM together."""
     if len(transcripts) == 1:
         return transcripts[0]
-    shifted, tokens, nodes = [], 0, 0
+    shifted = []
+    tokens = nodes = 0  # how many came before
     for steps, parts, graph in transcripts:
         children = np.where(graph > 0, [0, nodes, nodes], 0)
         shifted.append(
@@ -121,7 +130,8 @@ def _joined(transcripts: Sequence[Transcript]) -> Transcript:
                 graph + children,
             )
         )
-        tokens, nodes = tokens + len(steps), nodes + len(graph)
+        tokens += len(steps)
+        nodes += len(graph)
     return Transcript(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
@@ -142,7 +152,7 @@ class _TermStates:
         return self._states, start
 
 
-class Cache:
+class ReaderCache:
     """What a Reader keeps of the tokens that it has read. A shallow copy serves a fork."""
 
     def __init__(self, reader: Reader) -> None:
@@ -151,13 +161,14 @@ class Cache:
         self.memory: Memory = ()
 
 
-class Reading:
-    """Follows one state, and takes only its new steps and terms through the Reader."""
+class IncrementalReader:
+    """Reads one growing state, and takes only its new steps and terms through the Reader."""
 
     def __init__(self, reader: Reader, state: ProofState) -> None:
-        self._reader, self._state = reader, state
+        self._reader = reader
+        self._state = state
         self._numbering = reader.numbering()
-        self._cache = Cache(reader)
+        self._cache = ReaderCache(reader)
         self._hidden = self._cache.statements.new_zeros(0, reader.size)
 
     def fork(self, state: ProofState) -> Self:
@@ -166,8 +177,9 @@ class Reading:
         return twin
 
     def __call__(self) -> torch.Tensor:
-        """[tokens, size]"""
-        state, numbering = self._state, self._numbering
+        """Returns the hidden vectors of all tokens so far: [tokens, size]."""
+        state = self._state
+        numbering = self._numbering
         derived = state.theorems[len(state.problem.premises) :]
         steps, parts = transcribe(
             state.problem, state.steps, derived, numbering.number, len(self._hidden)

@@ -1,4 +1,4 @@
-"""The model's shape."""
+"""The settings of the prover's network."""
 
 from typing import Literal, Self
 
@@ -8,6 +8,8 @@ from utils.config import Settings, fixed
 
 
 class ModelSettings(Settings):
+    """The network's architecture and sizes. None can change once a run has begun."""
+
     prefix = "prooftrace_"
 
     embedder: Literal["features", "evidence", "treelstm"] = fixed(
@@ -24,7 +26,7 @@ class ModelSettings(Settings):
 
     @property
     def reads_proof(self) -> bool:
-        """Whether the model has pointer heads, or else judges each candidate by itself."""
+        """Whether the model has a Reader and pointer heads, or scores each candidate alone."""
         return self.embedder == "treelstm" or self.torso != "mlp"
 
     @model_validator(mode="after")

@@ -11,21 +11,21 @@ from prooftrace.hol.limits import any_depth
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var
 from prooftrace.hol.types import Type, TypeApplication, TypeVariable
 
-_NAMED = 16
-"""So many labels stand for the names of variables, of type variables, and for bound indexes."""
+_LABELS_PER_KIND = 16
+"""Variables' names, type variables' names and bound indexes each share this many labels."""
 
 UNKNOWN, _COMB, _ABS, _MORE_ARGUMENTS = range(4)
-_VARIABLE, _TYPE_VARIABLE, _BOUND, FIRST_NAME = range(4, 5 + 3 * _NAMED, _NAMED)
+_VARIABLE, _TYPE_VARIABLE, _BOUND, FIRST_NAME = range(4, 5 + 3 * _LABELS_PER_KIND, _LABELS_PER_KIND)
 
 
 def vocabulary_of(theory: Theory) -> list[str]:
-    """What each label stands for. Type operators start with a colon."""
+    """Returns what each label stands for. Type operators start with a colon."""
     names = [*sorted(theory.constants), *sorted(f":{name}" for name in theory.types)]
     return [f"label {label}" for label in range(FIRST_NAME)] + names
 
 
 class TermGraph:
-    """A node has a label and up to two children. Node 0 is the absent child.
+    """Numbers terms and types as nodes with a label and up to two children. Node 0 is no child.
 
         application   function, argument          variable, constant   its type
         abstraction   domain, body                type operator        first argument, the others
@@ -39,7 +39,7 @@ class TermGraph:
         self._nodes = array("q", [UNKNOWN, 0, 0])
 
     def nodes(self, start: int = 1) -> np.ndarray:
-        """[nodes, 3]: label and children. A child comes before its parents."""
+        """Returns label and children from node `start` on: [nodes, 3]. Children come first."""
         return np.array(self._nodes[3 * start :], np.int64).reshape(-1, 3)
 
     def _number(self, part: Term | Type) -> int:
@@ -54,11 +54,13 @@ class TermGraph:
             label = self._labels.get(part.constant.name, UNKNOWN)
             number = self._add(label, self._number(part.type))
         elif type(part) is Bound:
-            number = self._add(_BOUND + min(part.index, _NAMED - 1), self._number(part.type))
+            number = self._add(
+                _BOUND + min(part.index, _LABELS_PER_KIND - 1), self._number(part.type)
+            )
         elif type(part) is Var:
-            number = self._add(_VARIABLE + _hashed(part.name), self._number(part.type))
+            number = self._add(_VARIABLE + _name_bucket(part.name), self._number(part.type))
         elif type(part) is TypeVariable:
-            number = self._add(_TYPE_VARIABLE + _hashed(part.name))
+            number = self._add(_TYPE_VARIABLE + _name_bucket(part.name))
         else:
             assert type(part) is TypeApplication
             children = [self._number(argument) for argument in part.arguments]
@@ -75,5 +77,5 @@ class TermGraph:
         return len(self._nodes) // 3 - 1
 
 
-def _hashed(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace")) % _NAMED
+def _name_bucket(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace")) % _LABELS_PER_KIND

@@ -1,7 +1,8 @@
-"""Networks over a proof so far. All are causal, so padding at the end changes nothing before it.
+"""The torsos: sequence networks that read the tokens of the proof so far.
 
-Each maps tokens [proofs, length, size] and a memory of earlier tokens to as many hidden vectors
-and a new memory. A memory is never changed, so the forks of a search can share one.
+All are causal, so padding at the end changes nothing before it. Each maps tokens
+[proofs, length, size] and a memory of earlier tokens to as many hidden vectors and a new memory.
+A memory is never changed, so the forks of a search can share one.
 """
 
 import torch
@@ -11,7 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from prooftrace.models.settings import ModelSettings
 
 Memory = tuple[torch.Tensor, ...]
-"""Empty before the first token."""
+"""What a torso keeps of earlier tokens. It is empty before the first."""
 
 
 def _feed_forward(size: int) -> nn.Module:
@@ -21,7 +22,7 @@ def _feed_forward(size: int) -> nn.Module:
 
 
 class _Mlp(nn.Module):
-    """Each token by itself."""
+    """Transforms each token by itself, and keeps no memory."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -35,7 +36,7 @@ class _Mlp(nn.Module):
 
 
 class _Lstm(nn.Module):
-    """Adds to each token what it recalls, so that a pointer can still tell the token itself."""
+    """An LSTM with a residual connection, so that a pointer can still identify the token itself."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -45,11 +46,13 @@ class _Lstm(nn.Module):
     def forward(self, tokens: torch.Tensor, memory: Memory) -> tuple[torch.Tensor, Memory]:
         # In half precision many CPUs have no LSTM, and a long recurrence drifts.
         with torch.autocast(tokens.device.type, enabled=False):
-            recalled, memory = self.lstm(tokens.float(), memory or None)
-        return tokens + recalled, memory
+            outputs, memory = self.lstm(tokens.float(), memory or None)
+        return tokens + outputs, memory
 
 
 class _Block(nn.Module):
+    """A pre-norm transformer block with a key-value cache."""
+
     def __init__(self, size: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -58,56 +61,59 @@ class _Block(nn.Module):
         self.feed_forward = _feed_forward(size)
 
     def forward(
-        self, hidden: torch.Tensor, bias: torch.Tensor, earlier: torch.Tensor | None
+        self, hidden: torch.Tensor, bias: torch.Tensor, past: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """`earlier` and the second result are keys and values: [2, proofs, heads, length, width]"""
+        """`past` and the second result are keys and values: [2, proofs, heads, length, width]"""
         parts = self.into_heads(hidden).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        seen = parts[1:] if earlier is None else torch.cat([earlier, parts[1:]], dim=3)
-        attended = scaled_dot_product_attention(parts[0], seen[0], seen[1], bias)
+        keys_values = parts[1:] if past is None else torch.cat([past, parts[1:]], dim=3)
+        attended = scaled_dot_product_attention(parts[0], keys_values[0], keys_values[1], bias)
         hidden = hidden + self.from_heads(attended.transpose(1, 2).flatten(2))
-        return hidden + self.feed_forward(hidden), seen
+        return hidden + self.feed_forward(hidden), keys_values
 
 
 class _Transformer(nn.Module):
-    """Attention fades with distance, at each head's own rate (ALiBi), so any length will do."""
+    """A transformer whose attention fades with distance (ALiBi), so it takes any length."""
 
     def __init__(self, settings: ModelSettings, distinct_blocks: int | None = None) -> None:
         super().__init__()
-        self.depth, self.heads = settings.torso_layers, settings.torso_heads
+        self.depth = settings.torso_layers
+        self.heads = settings.torso_heads
         self.blocks = nn.ModuleList(
             _Block(settings.torso_size, self.heads) for _ in range(distinct_blocks or self.depth)
         )
 
     def forward(self, hidden: torch.Tensor, memory: Memory) -> tuple[torch.Tensor, Memory]:
         start = memory[0].shape[3] if memory else 0
-        places = torch.arange(start + hidden.shape[1], device=hidden.device)
-        distances = places[start:, None] - places
-        rates = torch.logspace(-1, -8, self.heads, base=2, device=hidden.device)
-        bias = (-rates[None, :, None, None] * distances).masked_fill(distances < 0, -torch.inf)
-        remembered = []
+        positions = torch.arange(start + hidden.shape[1], device=hidden.device)
+        distances = positions[start:, None] - positions
+        slopes = torch.logspace(-1, -8, self.heads, base=2, device=hidden.device)
+        bias = (-slopes[None, :, None, None] * distances).masked_fill(distances < 0, -torch.inf)
+        new_memory = []
         for layer in range(self.depth):
-            hidden, seen = self._layer(layer, hidden, bias, memory[layer] if memory else None)
-            remembered.append(seen)
-        return hidden, tuple(remembered)
+            hidden, keys_values = self._layer(
+                layer, hidden, bias, memory[layer] if memory else None
+            )
+            new_memory.append(keys_values)
+        return hidden, tuple(new_memory)
 
     def _layer(
-        self, layer: int, hidden: torch.Tensor, bias: torch.Tensor, earlier: torch.Tensor | None
+        self, layer: int, hidden: torch.Tensor, bias: torch.Tensor, past: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        result: tuple[torch.Tensor, torch.Tensor] = self.blocks[layer](hidden, bias, earlier)
+        result: tuple[torch.Tensor, torch.Tensor] = self.blocks[layer](hidden, bias, past)
         return result
 
 
 class _Universal(_Transformer):
-    """One block, applied again and again, and told each time which pass it is."""
+    """A universal transformer: one block applied repeatedly, with an embedding for each pass."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings, distinct_blocks=1)
         self.passes = nn.Parameter(0.1 * torch.randn(self.depth, settings.torso_size))
 
     def _layer(
-        self, layer: int, hidden: torch.Tensor, bias: torch.Tensor, earlier: torch.Tensor | None
+        self, layer: int, hidden: torch.Tensor, bias: torch.Tensor, past: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        return super()._layer(0, hidden + self.passes[layer], bias, earlier)
+        return super()._layer(0, hidden + self.passes[layer], bias, past)
 
 
 TORSOS = {"mlp": _Mlp, "lstm": _Lstm, "transformer": _Transformer, "universal": _Universal}

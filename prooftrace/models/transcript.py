@@ -8,30 +8,35 @@ import numpy as np
 
 from prooftrace.hol.kernel import Sequent, Theorem
 from prooftrace.hol.steps import NONE, Operand, Rule, Step, Substitution
-from prooftrace.hol.terms import Const, Term, Var, sides, subterms
+from prooftrace.hol.terms import Term, sides, subterms
 from prooftrace.hol.types import Type
 from prooftrace.problems.problem import Problem
+from prooftrace.problems.term_index import leaf_name
 
 _GOAL, _PREMISE, _TERM, _SUBSTITUTION, _TYPE_SUBSTITUTION, KINDS = range(len(Rule), len(Rule) + 6)
 ROLES = 4
-"""Of a token's parts: a conclusion or a term, a left side, a right side, and a hypothesis.
+"""The roles of a token's parts: a conclusion or a term, a left side, a right side, a hypothesis.
 
 In a substitution, the variables are the left sides and their replacements the right sides.
 """
+_HYPOTHESIS = 3
 
 
 class Transcript(NamedTuple):
+    """One proof attempt as arrays of integers, which a Reader embeds."""
+
     steps: np.ndarray  # [tokens, 3]: the rule or another kind, and the tokens of two inputs
     parts: np.ndarray  # [parts, 3]: the token, the role, and a number for the term or type
     nodes: np.ndarray  # [nodes, 3]: the TermGraph that those numbers refer to, if any
 
 
 def token_count(problem: Problem, steps: int) -> int:
+    """Returns the length of the problem's transcript after this many steps."""
     return 1 + len(problem.hints) + len(problem.premises) + steps
 
 
 def pointers_of(problem: Problem, steps: Sequence[Step]) -> np.ndarray:
-    """[steps, 3]: the rule, and the tokens of left and right.
+    """Returns each step's rule, and the tokens of its left and right: [steps, 3].
 
     A hint takes the right's place. A step that takes no theorem has the goal as its left.
     """
@@ -50,8 +55,9 @@ def transcribe(
     number: Callable[[Term | Type], int],
     start: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A Transcript's `steps` and `parts`, from the token `start`: the first, or that of a step."""
-    kinds, contents = [], []
+    """Returns a Transcript's `steps` and `parts` from the token `start`, which is 0 or a step's."""
+    kinds = []
+    contents = []
     if start == 0:
         kinds = [_GOAL, *map(_kind_of, problem.hints), *[_PREMISE] * len(problem.premises)]
         contents = [_of_sequent(problem.goal), *map(_of_hint, problem.hints)]
@@ -78,8 +84,11 @@ def _kind_of(hint: Operand) -> int:
 
 def _of_sequent(sequent: Sequent | Theorem) -> list[tuple[int, Term | Type]]:
     hypotheses, conclusion = sequent
-    assumed = sorted(hypotheses, key=_spelling)
-    return [*enumerate((conclusion, *(sides(conclusion) or ()))), *((3, term) for term in assumed)]
+    assumed = sorted(hypotheses, key=_sort_key)
+    return [
+        *enumerate((conclusion, *(sides(conclusion) or ()))),
+        *((_HYPOTHESIS, term) for term in assumed),
+    ]
 
 
 def _of_hint(hint: Operand) -> list[tuple[int, Term | Type]]:
@@ -90,9 +99,6 @@ def _of_hint(hint: Operand) -> list[tuple[int, Term | Type]]:
 
 
 @functools.lru_cache(maxsize=256)
-def _spelling(term: Term) -> list[str]:
-    """To sort by: a set's own order differs from process to process, and so would the sums."""
-    return [
-        part.name if type(part) is Var else part.constant.name if type(part) is Const else ""
-        for part in subterms(term)
-    ]
+def _sort_key(term: Term) -> list[str]:
+    """Orders hypotheses. A set's own order differs between processes, and so would the sums."""
+    return [leaf_name(part) for part in subterms(term)]

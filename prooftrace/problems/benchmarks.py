@@ -1,4 +1,4 @@
-"""The benchmarks. No config changes them."""
+"""The benchmarks: fixed sets of problems with a fixed search budget. No config changes them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,13 +18,17 @@ SECONDS = 10.0
 
 @dataclass(frozen=True)
 class Benchmark:
-    bands: tuple[range, ...]  # of recorded lengths
+    """The problems whose recorded length lies in one of `bands`. Results are given by band."""
+
+    bands: tuple[range, ...]
 
     def load(
         self, cache: Path, split: str, corpus: Path = BUNDLED, test_filter: Sequence[str] = ()
     ) -> tuple[ProblemSet, list[str]]:
-        problems = extract(corpus, cache, self.bands[-1][-1], test_filter)
-        return problems, problems.names(split, shortest=self.bands[0][0])
+        """Returns the corpus's problems, and the names of this benchmark's in `split`."""
+        shortest, longest = self.bands[0][0], self.bands[-1][-1]
+        problems = extract(corpus, cache, longest, test_filter)
+        return problems, problems.names(split, shortest)
 
 
 BENCHMARKS = {
@@ -34,5 +38,5 @@ BENCHMARKS = {
 
 
 def sample(names: Sequence[str], count: int | None) -> list[str]:
-    """Always the same ones, spread over the library. A smaller sample is part of a larger one."""
+    """Returns a fixed pseudo-random sample. A smaller sample is part of a larger one."""
     return sorted(names, key=lambda name: xxhash.xxh64_intdigest(name.encode()))[:count]

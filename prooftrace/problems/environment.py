@@ -66,7 +66,9 @@ class ProvingEnv(gymnasium.Env[Observation, np.int64]):
         )
         if not self.names:
             raise InputError(f"{corpus}: no {split} problem is long enough for this benchmark")
-        self._page_size, self._step_factor, self.render_mode = page_size, step_factor, render_mode
+        self._page_size = page_size
+        self._step_factor = step_factor
+        self.render_mode = render_mode
         self._actions_left = 0
         self.action_space = spaces.Discrete(page_size + 1)
         self.observation_space: spaces.Space[Any] = spaces.Dict(
@@ -77,23 +79,26 @@ class ProvingEnv(gymnasium.Env[Observation, np.int64]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """A random problem, or with the option `problem`, that one of `names`."""
+        """Starts on a random problem, or on the one of `names` that the option `problem` gives."""
         super().reset(seed=seed)
         drawn = self.names[self.np_random.integers(len(self.names))]
-        if (name := (options or {}).get("problem", drawn)) not in self.names:
+        name = (options or {}).get("problem", drawn)
+        if name not in self.names:
             raise InputError(f"{name!r} is no problem of this benchmark and split")
         self.state = ProofState(self._problems[name])
-        self._features, self._page = Features(self.state), 0
+        self._features = Features(self.state)
+        self._page = 0
         self._actions_left = math.ceil(self._step_factor * len(self.state.problem.proof))
         return self._observation(), {"problem": name}
 
     def step(self, action: np.int64 | int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """An action that the mask rules out only uses up the budget."""
+        """Applies a candidate or turns the page. A masked action only uses up the budget."""
         if not self._actions_left:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset()")
         if not self.action_space.contains(action):
             raise InputError(f"an action should be from 0 to {self._page_size}, not {action!r}")
-        state, page = self.state, self.page()
+        state = self.state
+        page = self.page()
         if action < len(page):
             state.apply(page[action].step)
             self._page = 0
@@ -101,44 +106,48 @@ class ProvingEnv(gymnasium.Env[Observation, np.int64]):
             is_last = (self._page + 1) * self._page_size >= len(state.open())
             self._page = 0 if is_last else self._page + 1
         info: dict[str, Any] = {"problem": state.problem.name}
-        if state.proved and state.problem.is_proved_by(proof := state.proof()):
-            info["proof"] = proof
+        if state.proved:
+            proof = state.proof()
+            if state.problem.is_proved_by(proof):
+                info["proof"] = proof
         ended = state.proved or not state.offering
         self._actions_left = 0 if ended else self._actions_left - 1
         cut_off = not (ended or self._actions_left)
         return self._observation(), float("proof" in info), ended, cut_off, info
 
     def render(self) -> Any:
-        """The goal, then the premises and the theorems so far."""
+        """Returns the goal, the premises and the theorems so far as text."""
         if self.render_mode is None:
             return None
         show = Printer(self._problems.notation).sequent
         theorems = (
-            f"{place:4}  {show(theorem)}" for place, theorem in enumerate(self.state.theorems)
+            f"{position:4}  {show(theorem)}" for position, theorem in enumerate(self.state.theorems)
         )
         return "\n".join([f"goal  {show(self.state.problem.goal)}", *theorems])
 
     def page(self) -> list[Candidate]:
-        """The step of each action, with the theorem that it gives."""
-        return [self.state.candidates[number] for number in self._numbers().tolist()]
+        """Returns the step of each action on this page, with the theorem that it gives."""
+        return [self.state.candidates[number] for number in self._page_numbers().tolist()]
 
     def action_masks(self) -> np.ndarray:
-        """Which actions do anything. The name is the one that sb3-contrib looks for."""
-        mask = np.arange(self._page_size + 1) < len(self._numbers())
+        """Returns which actions do anything. The name is the one that sb3-contrib looks for."""
+        mask = np.arange(self._page_size + 1) < len(self._page_numbers())
         mask[-1] = len(self.state.open()) > self._page_size
         return mask
 
     def right_actions(self) -> list[int]:
-        """Those on this page that give a theorem which the recorded proof still needs."""
+        """Returns the actions on this page that give a theorem which the recorded proof needs."""
         teacher = Teacher(self.state.problem, self.state.problem.proof)
         missing = set(teacher.missing(self.state))
         return [action for action, shown in enumerate(self.page()) if shown.theorem in missing]
 
-    def _numbers(self) -> np.ndarray:
-        return self.state.open()[::-1][self._page * self._page_size :][: self._page_size]
+    def _page_numbers(self) -> np.ndarray:
+        newest_first = self.state.open()[::-1]
+        start = self._page * self._page_size
+        return newest_first[start : start + self._page_size]
 
     def _observation(self) -> Observation:
-        described = np.unpackbits(self._features.describe(self._numbers()), axis=1)
+        described = np.unpackbits(self._features.describe(self._page_numbers()), axis=1)
         candidates = np.zeros((self._page_size, FEATURE_BITS), np.int8)
         candidates[: len(described)] = described
         return {"candidates": candidates, "action_mask": self.action_masks().astype(np.int8)}

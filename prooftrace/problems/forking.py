@@ -1,4 +1,4 @@
-"""Copying what describes a proof attempt, for a search that branches."""
+"""Copies the objects that describe a proof attempt, for a search that branches."""
 
 from copy import copy
 from typing import TypeVar
@@ -7,7 +7,7 @@ Original = TypeVar("Original")
 
 
 def forked(original: Original, *growing: str) -> Original:
-    """A twin with shallow copies of the attributes that are `growing`. It shares the others."""
+    """Returns a copy with shallow copies of the `growing` attributes. It shares the others."""
     twin = object.__new__(type(original))
     vars(twin).update(vars(original))
     for name in growing:

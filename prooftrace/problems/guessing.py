@@ -1,11 +1,11 @@
-"""A problem without its recorded hints: terms and substitutions are guessed from its goal.
+"""Replaces a problem's recorded hints by terms and substitutions that are guessed from its goal.
 
     terms           the subterms of the goal, with a binder's body opened at the binder's own name
     substitutions   those that match a premise's conclusion, side or hypothesis against a subterm
     redexes         for `(\\x. t) a`, the term `(\\x. t) x` for BETA, and `x := a` for INST
 
 Only the goal's subterms are used. Those of the premises, and of the instances that matches give,
-cover more recorded proofs, but the policy drowns in them and proves fewer.
+cover more recorded proofs, but give so many more candidates that the policy proves fewer.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,6 @@ from prooftrace.hol.substitution import body_at
 from prooftrace.hol.terms import (
     Abs,
     Comb,
-    Const,
     Term,
     Var,
     is_free_in,
@@ -28,19 +27,20 @@ from prooftrace.hol.terms import (
 )
 from prooftrace.problems.matching import match
 from prooftrace.problems.problem import Problem
+from prooftrace.problems.term_index import leaf_name
 
 _MOST_HINTS = 256
 _MOST_SUBTERMS = 400
 
 
 def unhinted(problem: Problem) -> Problem:
-    """It has no proof either, since the recorded steps refer to the recorded hints."""
+    """Returns the problem with guessed hints and no proof, whose steps would need the old hints."""
     guesses = dict.fromkeys(filter(None, _guesses(problem)))
     return replace(problem, hints=list(guesses)[:_MOST_HINTS], proof=())
 
 
 def _guesses(problem: Problem) -> Iterator[Operand]:
-    """Some are repeats, and some are empty substitutions."""
+    """Yields the guesses. Some are repeats, and some are empty substitutions."""
     targets, bodies = _subterms(_terms(problem.goal))
     # A lone variable would match everything, so it is tried only on what may be a theorem.
     claims = {*bodies, problem.goal[1], *(premise.conclusion for premise in problem.premises)}
@@ -62,9 +62,10 @@ def _guesses(problem: Problem) -> Iterator[Operand]:
 
 
 def _subterms(terms: list[Term]) -> tuple[list[Term], list[Term]]:
-    """Outermost first, and those of them that are the opened bodies of binders."""
+    """Returns the subterms, outermost first, and those of them that are binders' opened bodies."""
     found: dict[Term, None] = {}
-    queue, bodies = list(terms), []
+    queue = list(terms)
+    bodies = []
     for term in queue:
         if term not in found and len(found) < _MOST_SUBTERMS:
             found[term] = None
@@ -85,16 +86,9 @@ def _variable_for(abstraction: Abs) -> Var:
 
 
 def _terms(sequent: Sequent) -> list[Term]:
-    """The conclusion, then the hypotheses in an order that is the same in every process."""
-    return [sequent[1], *sorted(sequent[0], key=_spelling)]
+    """Returns the conclusion, then the hypotheses in an order that is the same in every process."""
+    return [sequent[1], *sorted(sequent[0], key=_sort_key)]
 
 
-def _spelling(term: Term) -> list[tuple[int, int, str]]:
-    return [
-        (
-            part.size,
-            part.type.depth,
-            part.name if type(part) is Var else part.constant.name if type(part) is Const else "",
-        )
-        for part in subterms(term)
-    ]
+def _sort_key(term: Term) -> list[tuple[int, int, str]]:
+    return [(part.size, part.type.depth, leaf_name(part)) for part in subterms(term)]

@@ -1,4 +1,4 @@
-"""The steps worth trying, found by index as each theorem arrives.
+"""Finds the steps that are worth trying, through indexes that grow as each theorem arrives.
 
     REFL, ASSUME, BETA    on each hinted term that fits
     EQ_MP, TRANS          where the sides match
@@ -22,6 +22,7 @@ from prooftrace.problems.term_index import TermIndex
 
 
 def terms_of(hint: Operand) -> list[Term]:
+    """Returns the terms that a hint brings in: itself, or a substitution's replacements."""
     if isinstance(hint, Term):
         return [hint]
     return list(hint.values()) if isinstance(hint, Substitution) else []
@@ -31,24 +32,25 @@ def is_redex(term: Term) -> bool:
     return type(term) is Comb and type(term.function) is Abs
 
 
-class _Index(dict[Hashable, tuple[int, ...]]):
-    """Numbers filed under keys. They are tuples, so that a shallow copy stands alone."""
+class _MultiMap(dict[Hashable, tuple[int, ...]]):
+    """Maps a key to integers. They are in a tuple, so that a shallow copy is independent."""
 
     def __missing__(self, _: Hashable) -> tuple[int, ...]:
         return ()
 
-    def __copy__(self) -> "_Index":
-        return _Index(self)
+    def __copy__(self) -> "_MultiMap":
+        return _MultiMap(self)
 
 
 class _Join:
     """Pairs up theorems filed under two keys, once those keys are linked, in any order."""
 
     def __init__(self, rule: Rule, found: set[Step]) -> None:
-        self._rule, self._found = rule, found
-        self._theorems = _Index()
-        self._seconds = _Index()
-        self._firsts = _Index()
+        self._rule = rule
+        self._found = found
+        self._theorems = _MultiMap()
+        self._seconds = _MultiMap()
+        self._firsts = _MultiMap()
 
     def fork(self, found: set[Step]) -> "_Join":
         twin = forked(self, "_theorems", "_seconds", "_firsts")
@@ -74,46 +76,49 @@ class _Join:
 
 
 class LegalSteps:
-    """Each step is offered once. The kernel has the last word on it."""
+    """The legal steps of one state. Each is offered once, and the kernel may still refuse it."""
 
     def __init__(self, problem: Problem, terms: TermIndex) -> None:
         self._terms = terms
         self._found: set[Step] = set()
         self._offered: set[Step] = set()
-        self._known: set[int] = set()
-        self._concluding = _Index()
-        self._assuming = _Index()
-        self._with_left = _Index()
-        self._with_right = _Index()
+        self._known_shapes: set[int] = set()
+        # The positions of theorems, by conclusion, hypothesis, left side and right side.
+        self._concluding = _MultiMap()
+        self._assuming = _MultiMap()
+        self._with_left = _MultiMap()
+        self._with_right = _MultiMap()
         self._left_applications = _Join(Rule.MK_COMB, self._found)
         self._right_applications = _Join(Rule.MK_COMB, self._found)
         self._equivalences = _Join(Rule.DEDUCT_ANTISYM_RULE, self._found)
-        self._variables: list[int] = []
+        self._variables: list[int] = []  # the hints that are variables
+        # Each substitution's index among the hints, with a mask of the variables that it replaces.
         self._domains: list[tuple[int, int]] = []
         self._type_domains: list[tuple[int, int]] = []
-        self._learn([problem.goal[1], *problem.goal[0]])
+        self._add_subterms([problem.goal[1], *problem.goal[0]])
         for number, hint in enumerate(problem.hints):
-            self._learn(terms_of(hint))
+            self._add_subterms(terms_of(hint))
             self._add_hint(number, hint)
 
     def fork(self) -> "LegalSteps":
         indexes = "_concluding", "_assuming", "_with_left", "_with_right"
-        twin = forked(self, "_found", "_offered", "_known", *indexes)
+        twin = forked(self, "_found", "_offered", "_known_shapes", *indexes)
         twin._left_applications = self._left_applications.fork(twin._found)
         twin._right_applications = self._right_applications.fork(twin._found)
         twin._equivalences = self._equivalences.fork(twin._found)
         return twin
 
     def take(self) -> list[Step]:
-        """The steps that have become legal since the last call, in an order that never varies."""
+        """Returns the steps that have become legal since the last call, in a fixed order."""
         steps = sorted(self._found - self._offered)
         self._offered.update(steps)
         self._found.clear()
         return steps
 
     def add(self, position: int, theorem: Theorem) -> None:
+        """Indexes a new theorem, and finds the steps that take it."""
         hypotheses, conclusion = theorem
-        self._learn([conclusion, *hypotheses])
+        self._add_subterms([conclusion, *hypotheses])
         self._concluding[conclusion] += (position,)
         self._pair(Rule.EQ_MP, self._with_left.get(conclusion, ()), [position])
         if equated := sides(conclusion):
@@ -129,8 +134,8 @@ class LegalSteps:
         mask = conclusion.mask
         for hypothesis in hypotheses:
             mask |= hypothesis.mask
-        self._use(Rule.INST, position, [hint for hint, bits in self._domains if bits & free])
-        self._use(
+        self._with_hints(Rule.INST, position, [hint for hint, bits in self._domains if bits & free])
+        self._with_hints(
             Rule.INST_TYPE, position, [hint for hint, bits in self._type_domains if bits & mask]
         )
 
@@ -142,7 +147,7 @@ class LegalSteps:
         self._pair(Rule.TRANS, self._with_right.get(left, ()), [position])
         self._left_applications.file(self._terms.shape(left), position)
         self._right_applications.file(self._terms.shape(right), position)
-        self._use(Rule.ABS, position, self._variables)
+        self._with_hints(Rule.ABS, position, self._variables)
 
     def _add_hint(self, number: int, hint: Operand) -> None:
         if isinstance(hint, Substitution):
@@ -150,22 +155,23 @@ class LegalSteps:
         elif isinstance(hint, TypeSubstitution):
             self._type_domains.append((number, sum({variable.mask for variable in hint})))
         else:
-            self._use(Rule.REFL, NONE, [number])
+            self._with_hints(Rule.REFL, NONE, [number])
             if hint.type is BOOL:
-                self._use(Rule.ASSUME, NONE, [number])
+                self._with_hints(Rule.ASSUME, NONE, [number])
             if is_redex(hint):
-                self._use(Rule.BETA, NONE, [number])
+                self._with_hints(Rule.BETA, NONE, [number])
             if type(hint) is Var:
                 self._variables.append(number)
 
-    def _learn(self, stack: list[Term]) -> None:
+    def _add_subterms(self, stack: list[Term]) -> None:
+        """Makes these terms' subterms known, which may allow MK_COMB and DEDUCT_ANTISYM_RULE."""
         shape_of = self._terms.shape
         while stack:
             term = stack.pop()
             shape = shape_of(term)
-            if shape in self._known:
+            if shape in self._known_shapes:
                 continue
-            self._known.add(shape)
+            self._known_shapes.add(shape)
             if type(term) is Abs:
                 stack.append(term.body)
             elif type(term) is Comb:
@@ -179,5 +185,5 @@ class LegalSteps:
     def _pair(self, rule: Rule, lefts: Iterable[int], rights: Iterable[int]) -> None:
         self._found.update([Step(rule, left, right) for left in lefts for right in rights])
 
-    def _use(self, rule: Rule, position: int, hints: Iterable[int]) -> None:
+    def _with_hints(self, rule: Rule, position: int, hints: Iterable[int]) -> None:
         self._found.update([Step(rule, position, NONE, hint) for hint in hints])

@@ -6,10 +6,14 @@ from prooftrace.hol.types import Type, TypeInstantiation, TypeVariable, match_ty
 
 
 def match(pattern: Term, term: Term) -> tuple[TypeSubstitution, Substitution] | None:
-    """What INST_TYPE and then INST take to make `term` of `pattern`. Either may be empty."""
+    """Returns what INST_TYPE and then INST take to turn `pattern` into `term`, or None.
+
+    Either substitution may be empty.
+    """
     types: dict[TypeVariable, Type] = {}
     values: dict[Var, Term] = {}
-    stack, seen = [(pattern, term)], set()
+    stack = [(pattern, term)]
+    seen = set()
     while stack:
         ours, theirs = pair = stack.pop()
         if pair in seen:
@@ -28,7 +32,8 @@ def match(pattern: Term, term: Term) -> tuple[TypeSubstitution, Substitution] | 
         if (wider := match_type(ours.type, theirs.type, types)) is None:
             return None
         types = wider
-    instantiation, terms = TypeInstantiation(types), dict[Var, Term]()
+    instantiation = TypeInstantiation(types)
+    terms: dict[Var, Term] = {}
     for variable, value in values.items():
         # Two variables of one name may come to have one type.
         typed = mk_var(variable.name, instantiation.of(variable.type))

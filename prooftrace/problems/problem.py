@@ -10,7 +10,7 @@ from prooftrace.hol.steps import Operand, Step, derive
 
 @dataclass(frozen=True)
 class Problem:
-    """Derive `goal` from `premises`. The `hints` are the operands of the recorded proof.
+    """The task of deriving `goal` from `premises`. `hints` are the recorded proof's operands.
 
     In a proof, theorem positions count the premises first and operands are positions in `hints`.
     `proof` is for teaching and for budgets: no search may read its steps.
@@ -28,10 +28,11 @@ class Problem:
         return theorem.conclusion is conclusion and theorem.hypotheses <= hypotheses
 
     def replay(self, steps: Sequence[Step]) -> list[Theorem]:
+        """Returns the theorem that each step gives, as the kernel derives it."""
         return list(derive(self.premises, self.hints, steps))
 
     def is_proved_by(self, steps: Sequence[Step]) -> bool:
-        """Whether a fresh replay from the premises ends in the goal."""
+        """Returns whether a fresh replay from the premises ends in the goal."""
         try:
             return bool(steps) and self.is_goal(self.replay(steps)[-1])
         except LogicError:

@@ -1,4 +1,4 @@
-"""Which corpus, and how it is cut and split."""
+"""The settings of the prover's data."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ from utils.config import Settings, UserPath, fixed, local
 
 
 class DataSettings(Settings):
+    """Which corpus the problems come from, and how it is cut and split."""
+
     prefix = "prooftrace_"
 
     dataset_size: Size = fixed(
@@ -28,7 +30,7 @@ class DataSettings(Settings):
         return self.corpus or path_of(self.dataset_size, self.dataset_dir)
 
     def provide_corpus(self) -> Path:
-        """`corpus_path`, after recording a named size that is not there yet."""
+        """Returns `corpus_path`, after recording a named size that is not there yet."""
         return self.corpus or provide(self.dataset_size, self.dataset_dir)
 
     def cache(self, run_dir: Path) -> Path:

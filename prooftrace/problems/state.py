@@ -12,18 +12,26 @@ from prooftrace.problems.legal import LegalSteps, terms_of
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.term_index import TermIndex
 
-_GROWTH, _SLACK = 8, 200
-"""A conclusion may be this many times the problem's largest term, plus this many nodes."""
+_GROWTH = 8
+"""A conclusion may be this many times the size of the problem's largest term..."""
+_SLACK = 200
+"""...plus this many nodes."""
 
 
 class Candidate(NamedTuple):
+    """A legal next step, with the theorem that it would give."""
+
     step: Step
     theorem: Theorem
     birth: int  # how many steps had been taken when it was offered
 
 
 class ProofState:
-    """Only grows. A candidate keeps its number, and closes once its theorem is derived."""
+    """The state of one proof attempt, which only grows.
+
+    A candidate's *number* is its index in `candidates`, and never changes. A candidate is *open*
+    until its theorem has been derived, by that step or by another.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -49,23 +57,23 @@ class ProofState:
         return bool(self.steps) and self.problem.is_goal(self.theorems[-1])
 
     def open(self) -> np.ndarray:
-        """The numbers of the open candidates, rising. Scores come in this order."""
+        """Returns the numbers of the open candidates, in rising order. Scores use this order."""
         return np.frombuffer(self._is_open, np.bool_).nonzero()[0]
 
     def apply(self, step: Step) -> None:
-        """Take any step that the kernel allows, candidate or not."""
+        """Takes any step that the kernel allows, whether it is a candidate or not."""
         self._add(infer(step, self.theorems, self._operands[step.operand]))
         self.steps.append(step)
         self._offer()
 
     def fork(self) -> "ProofState":
-        """The same state, to grow on its own. The two share `terms`, whose rows never change."""
+        """Returns a copy that grows on its own. The two share `terms`, whose rows never change."""
         twin = forked(self, "theorems", "known", "steps", "candidates", "offering", "_is_open")
         twin._legal = self._legal.fork()
         return twin
 
     def proof(self) -> list[Step]:
-        """The steps that the newest theorem depends on."""
+        """Returns the steps that the newest theorem depends on."""
         return pruned(self.steps, len(self.problem.premises))
 
     def _add(self, theorem: Theorem) -> None:
@@ -76,7 +84,10 @@ class ProofState:
             self._is_open[number] = False
 
     def _offer(self) -> None:
-        candidates, offering, now = self.candidates, self.offering, len(self.steps)
+        """Runs each newly legal step in the kernel, and keeps the useful ones as candidates."""
+        candidates = self.candidates
+        offering = self.offering
+        now = len(self.steps)
         for step in self._legal.take():
             try:
                 theorem = infer(step, self.theorems, self._operands[step.operand])

@@ -1,4 +1,4 @@
-"""What a known proof says about any state, also one that has strayed from it."""
+"""The expert for imitation learning, which labels steps by a known proof."""
 
 from collections.abc import Sequence
 
@@ -9,13 +9,15 @@ from prooftrace.problems.state import ProofState
 
 
 class Teacher:
+    """Says which steps are right in any state, also in one that has left the known proof."""
+
     def __init__(self, problem: Problem, proof: Sequence[Step]) -> None:
         derived = problem.replay(proof)
         self._theorems = [*problem.premises, *derived]
         self._steps = dict(zip(derived, proof, strict=True))
 
     def missing(self, state: ProofState) -> list[Theorem]:
-        """The theorems of the proof that the state still needs. The goal comes first."""
+        """Returns the proof's theorems that the state still needs. The goal comes first."""
         missing = [] if state.proved or not self._steps else [self._theorems[-1]]
         seen = set(missing)
         for theorem in missing:
@@ -27,16 +29,16 @@ class Teacher:
         return missing
 
     def right_candidates(self, state: ProofState, missing: Sequence[Theorem]) -> list[int]:
-        """Any candidate that gives a missing theorem is right, by whatever rule."""
+        """Returns the numbers of the candidates that give a missing theorem, by whatever rule."""
         return [number for theorem in missing for number in state.offering.get(theorem, ())]
 
     def next_steps(self, state: ProofState) -> list[Step]:
-        """The proof's own steps that the state can take now, candidates or not."""
-        places = {theorem: place for place, theorem in enumerate(state.theorems)}
+        """Returns the proof's own steps that the state can take now, candidates or not."""
+        in_state = {theorem: position for position, theorem in enumerate(state.theorems)}
         steps = []
         for theorem in self.missing(state):
             step = self._steps[theorem]
-            positions = {old: places.get(self._theorems[old], NONE) for old in step.parents}
+            positions = {old: in_state.get(self._theorems[old], NONE) for old in step.parents}
             if NONE not in positions.values():
                 steps.append(step.renumbered(positions, step.operand))
         return steps

@@ -1,4 +1,4 @@
-"""Always take the candidate that scores highest, and with it those that come close."""
+"""Best-first search: takes the candidate that scores highest, and those that come close."""
 
 from prooftrace.search.branch import Branch
 from prooftrace.search.search import Search
@@ -6,14 +6,15 @@ from prooftrace.search.tuning import Tuning
 
 
 class BestFirst(Search):
-    """A step closes no other, so there is nothing to backtrack to: a mistake costs one step."""
+    """A greedy search. It never backtracks: a step rules out no other, so a mistake costs one."""
 
     def explore(self, root: Branch) -> None:
         while True:
             scores = root.scores()
-            best, enough = root.best(scores, self.tuning.stride), scores.max() - self.tuning.margin
-            root.take(best[0], *[choice for choice in best[1:] if scores[choice] >= enough])
+            best = root.best(scores, self.tuning.stride)
+            threshold = scores.max() - self.tuning.margin
+            root.take(best[0], *[choice for choice in best[1:] if scores[choice] >= threshold])
 
 
 best_first = BestFirst(Tuning(stride=1))
-"""One step for each scoring. So the scores need not be logits: only their order counts."""
+"""Takes one step for each scoring. So the scores need not be logits: only their order counts."""

@@ -1,4 +1,4 @@
-"""The moves that a search has. They keep its budget, and end it when it is over."""
+"""The operations that a search is written in. They count its budget, and end it when it is over."""
 
 import time
 from collections.abc import Sequence
@@ -19,38 +19,43 @@ from prooftrace.search.contract import (
     generator_for,
 )
 
-_NO_OPINION = 0.5
+_DEFAULT_VALUE = 0.5
 """The value of every state, under a policy that only scores."""
+_OVERSAMPLING = 4
+"""`Branch.best` looks at this many times as many choices as it returns: few give one theorem."""
 
 
 class SearchOver(BaseException):
-    """Passes through a search when the goal is proved, or the budget or the candidates run out."""
+    """Ends a search when the goal is proved, or the budget or the candidates run out."""
 
 
-class Attempt:
-    """One search of one problem: what its branches share."""
+class SearchAttempt:
+    """What all branches of one search of one problem share: policy, budget and random draws."""
 
     def __init__(self, problem: Problem, policy: Policy, budget: Budget, seed: int = 0) -> None:
-        self._started, self._cpu_started = time.monotonic(), time.process_time()
+        self._started = time.monotonic()
+        self._cpu_started = time.process_time()
         # This thread's clock, so that neither other processes nor other threads use up the budget.
         self._deadline = time.thread_time() + budget.seconds
         self._timed_out = False
-        self.policy, self.budget, self.steps = policy, budget, 0
+        self.policy = policy
+        self.budget = budget
+        self.steps = 0
         self.generator = generator_for(problem, seed)
         self.tree: list[Node] = []
         self._problem = problem
         self._furthest: ProofState | None = None
 
     def start(self) -> "Branch":
-        """A branch on which no step has been taken."""
+        """Returns a branch on which no step has been taken."""
         state = ProofState(self._problem)
-        self._reach(state)
+        self._visit(state)
         return Branch(self, state)
 
     def count(self, state: ProofState) -> None:
-        """A step has been applied to `state`."""
+        """Charges the budget for a step that has been applied to `state`."""
         self.steps += 1
-        self._reach(state)
+        self._visit(state)
 
     def check_time(self) -> None:
         if time.thread_time() >= self._deadline:
@@ -71,7 +76,8 @@ class Attempt:
             timed_out=self._timed_out,
         )
 
-    def _reach(self, state: ProofState) -> None:
+    def _visit(self, state: ProofState) -> None:
+        """Remembers the state if it is the best so far, and raises SearchOver if that is due."""
         if state.proved or not self._furthest or len(state.steps) > len(self._furthest.steps):
             self._furthest = state
         # A state without candidates has every theorem that any other branch could come to.
@@ -81,17 +87,18 @@ class Attempt:
 
 
 class Branch:
-    """A state, with the policy that follows it. A choice is a place in `scores()`."""
+    """A state, with the policy that scores it. A *choice* is an index into `scores()`."""
 
-    def __init__(self, attempt: Attempt, state: ProofState) -> None:
-        self.attempt, self.state = attempt, state
+    def __init__(self, attempt: SearchAttempt, state: ProofState) -> None:
+        self.attempt = attempt
+        self.state = state
 
     @cached_property
     def scorer(self) -> Scorer:
         return self.attempt.policy(self.state)
 
     def scores(self) -> np.ndarray:
-        """One for each open candidate. There is at least one."""
+        """Returns a score for each open candidate. There is at least one."""
         self.attempt.check_time()
         return self.scorer()
 
@@ -100,54 +107,55 @@ class Branch:
         return candidate
 
     def take(self, *choices: int) -> None:
-        """Apply candidates in turn, each for one step of the budget."""
+        """Applies candidates in turn, each for one step of the budget."""
         for candidate in [self.candidate(choice) for choice in choices]:
             self.state.apply(candidate.step)
             self.attempt.count(self.state)
 
     def fork(self) -> "Branch":
-        """A copy that goes its own way. It costs no step."""
+        """Returns an independent copy. That costs no step."""
         twin = Branch(self.attempt, self.state.fork())
         if isinstance(self.scorer, Follower):
             twin.scorer = self.scorer.fork(twin.state)
         return twin
 
     def draw(self, scores: np.ndarray, temperature: float) -> int:
-        """A choice at random, by the softmax of the scores."""
-        running = np.exp(log_priors(scores, temperature)).cumsum()
-        return int(running.searchsorted(self.attempt.generator.random() * running[-1]))
+        """Returns a choice at random, by the softmax of the scores."""
+        cumulative = np.exp(log_priors(scores, temperature)).cumsum()
+        return int(cumulative.searchsorted(self.attempt.generator.random() * cumulative[-1]))
 
     def best(self, scores: np.ndarray, count: int) -> list[int]:
-        """The choices that score highest, best first, without two that give one theorem."""
+        """Returns the choices that score highest, best first. No two give the same theorem."""
         if count == 1:
             return [int(scores.argmax())]
-        spare = max(0, len(scores) - 4 * count)  # Seldom do many steps give the same.
-        choices = np.sort(scores.argpartition(spare)[spare:])
+        skipped = max(0, len(scores) - _OVERSAMPLING * count)
+        choices = np.sort(scores.argpartition(skipped)[skipped:])
         choices = choices[np.argsort(-scores[choices].astype(float), kind="stable")]
-        giving: dict[object, int] = {}
+        by_theorem: dict[object, int] = {}
         for choice, number in zip(choices.tolist(), self.state.open()[choices], strict=True):
-            giving.setdefault(self.state.candidates[number].theorem, choice)
-        return list(giving.values())[:count]
+            by_theorem.setdefault(self.state.candidates[number].theorem, choice)
+        return list(by_theorem.values())[:count]
 
 
 def judge(branches: Sequence[Branch]) -> list[Judgement]:
-    """The scores and the value of each, from one call of the model."""
+    """Returns the scores and the value of each branch, from one call of the model."""
     branches[0].attempt.check_time()
     followers = [branch.scorer for branch in branches if isinstance(branch.scorer, Follower)]
     if followers:
         return type(followers[0]).judge(followers)
-    return [Judgement(branch.scores(), _NO_OPINION) for branch in branches]
+    return [Judgement(branch.scores(), _DEFAULT_VALUE) for branch in branches]
 
 
 def successors(branches: Sequence[Branch], parents: Sequence[int]) -> list[Branch]:
-    """The branch at each of the places `parents`, or a fork of it where a place comes again."""
+    """Returns the branch at each index in `parents`, or a fork of it where an index repeats."""
     return [
-        branches[parent].fork() if parent in parents[:place] else branches[parent]
-        for place, parent in enumerate(parents)
+        branches[parent].fork() if parent in parents[:index] else branches[parent]
+        for index, parent in enumerate(parents)
     ]
 
 
 def log_priors(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
+    """Returns the log-softmax of the scores at this temperature."""
     shifted = (scores.astype(float) - float(scores.max())) / temperature
     logs: np.ndarray = shifted - np.log(np.exp(shifted).sum())
     return logs

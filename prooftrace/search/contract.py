@@ -1,4 +1,4 @@
-"""What every strategy is given, and what it returns."""
+"""The interface between searches and models: what a search is given, and what it returns."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,19 +13,21 @@ from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 
 Scorer = Callable[[], np.ndarray]
-"""A score for each candidate that is open now, in the order of `state.open()`."""
+"""Returns a score for each candidate that is open now, in the order of `state.open()`."""
 
 Policy = Callable[[ProofState], Scorer]
-"""Starts to follow one state, so that work can be carried over from step to step."""
+"""Returns a Scorer for one growing state, so that work can be carried over from step to step."""
 
 
 class Judgement(NamedTuple):
+    """A model's output for one state."""
+
     scores: np.ndarray  # as a Scorer gives them; their softmax is the prior
     value: float  # from 0 to 1: how near the state is to a proof
 
 
 class Follower(ABC):
-    """A Scorer with more to offer, for a Policy to return. Searches that branch make use of it.
+    """A Scorer that also gives values, forks, and scores in batches, for searches that branch.
 
     The state may have grown by any number of steps between two calls. A search keeps the arrays
     that it is given, and does not write to them.
@@ -33,27 +35,29 @@ class Follower(ABC):
 
     @abstractmethod
     def __call__(self) -> np.ndarray:
-        """The scores alone."""
+        """Returns the scores alone."""
 
     @abstractmethod
     def fork(self, state: ProofState) -> Self:
-        """To follow `state`, a new fork of the state that this follows. Both may go on."""
+        """Returns a copy for `state`, a new fork of this object's state. Both may go on."""
 
     @classmethod
     @abstractmethod
     def judge(cls, followers: Sequence[Self]) -> list[Judgement]:
-        """Several states of one problem and one policy at once. Each has an open candidate."""
+        """Judges several states of one problem and policy at once. Each has an open candidate."""
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The limits of one search."""
+
     steps: int  # applied steps, counted over all branches
     seconds: float = math.inf  # of CPU time, in the thread that searches
 
 
 @dataclass(slots=True)
 class Node:
-    """A state in a search's tree. Nodes refer to each other by their places in one list."""
+    """A state in a search's tree. Nodes refer to each other by their indices in one list."""
 
     parent: int | None
     step: Step | None  # from the parent's state
@@ -66,6 +70,8 @@ class Node:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """What one search found, and what it cost."""
+
     problem: str
     applied: list[Step]  # of one branch, the proving or else the longest; useless steps too
     proof: list[Step] | None  # only if a fresh replay of it gave the goal
@@ -84,12 +90,12 @@ Strategy = Callable[[Problem, Policy, Budget], SearchResult]
 
 
 def generator_for(problem: Problem, seed: int) -> np.random.Generator:
-    """So that a problem's result depends on neither the process nor the problems before it."""
+    """Returns a generator whose draws depend on neither the process nor earlier problems."""
     return np.random.default_rng([seed, *problem.name.encode(errors="replace")])
 
 
 def random_policy(seed: int) -> Policy:
-    """Every open candidate is as likely as any other, at every step."""
+    """Returns a policy under which every open candidate is as likely as any other."""
 
     def follow(state: ProofState) -> Scorer:
         generator = generator_for(state.problem, seed)

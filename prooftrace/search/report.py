@@ -21,6 +21,8 @@ Item = TypeVar("Item")
 
 
 class Outcome(BaseModel):
+    """The saved result of the search on one problem."""
+
     problem: str
     recorded_steps: int
     proved: bool
@@ -45,6 +47,8 @@ class Origin(BaseModel):
 
 
 class Report(BaseModel):
+    """One evaluation, as `prooftrace_eval` saves it in JSON."""
+
     format: Literal["evaluation"] = "evaluation"
     version: int = _VERSION
     benchmark: str
@@ -60,7 +64,7 @@ class Report(BaseModel):
 
     @classmethod
     def of(cls, content: dict[str, Any], path: Path) -> Self:
-        """From the JSON in a file."""
+        """Returns the report in `content`, the parsed JSON of the file `path`."""
         report = document_of(cls, content, path, "evaluation", _VERSION)
         if report.version == 1:  # Its limit was in wall time, and it did not record the cuts.
             for outcome in report.outcomes:
@@ -70,6 +74,7 @@ class Report(BaseModel):
 
 
 def share(outcomes: Sequence[Outcome]) -> float:
+    """Returns the share of the problems that were proved."""
     return sum(outcome.proved for outcome in outcomes) / len(outcomes)
 
 
@@ -86,7 +91,7 @@ def by_theorem(named: Iterable[tuple[str, Item]]) -> list[list[Item]]:
 
 
 def mean_over_theorems(outcomes: Sequence[Outcome]) -> float:
-    """A few long proofs give a large part of the problems."""
+    """Returns the mean of each theorem's share proved. A few long proofs give many problems."""
     groups = by_theorem((outcome.problem, outcome) for outcome in outcomes)
     return statistics.mean(map(share, groups))
 

@@ -1,4 +1,4 @@
-"""Draw each step from the policy, and start afresh when a try has had its share of the steps."""
+"""Sampling: draws each step from the policy."""
 
 import math
 
@@ -7,6 +7,8 @@ from prooftrace.search.search import Search
 
 
 class Sample(Search):
+    """Splits the budget evenly among `tries`, each of which starts from the root."""
+
     def explore(self, root: Branch) -> None:
         while True:
             branch = root.fork()

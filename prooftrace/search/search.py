@@ -1,4 +1,4 @@
-"""The base of every search, a user's too."""
+"""The base class of every search, including a user's own."""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -12,19 +12,20 @@ from prooftrace.search.tuning import Tuning
 
 
 class Search(ABC):
-    """An instance is a Strategy. It serves many problems, so it keeps nothing about one."""
+    """A search strategy. One instance serves many problems, so it keeps nothing about any one."""
 
     def __init__(self, tuning: Tuning | None = None, seed: int = 0) -> None:
-        self.tuning, self.seed = tuning or Tuning(), seed
+        self.tuning = tuning or Tuning()
+        self.seed = seed
 
     @abstractmethod
     def explore(self, root: Branch) -> None:
-        """Take steps. It need not return: the step that ends the search raises SearchOver."""
+        """Takes steps. It need not return: the step that ends the search raises SearchOver."""
 
     @no_cycle_collection()
     def __call__(self, problem: Problem, policy: Policy, budget: Budget) -> SearchResult:
         attempt = Attempt(problem, policy, budget, self.seed)
-        # The replay that decides the result comes after, and so owes nothing to kept results.
+        # The replay that decides the result comes after, and so uses no cached substitution.
         with keeping_results(), contextlib.suppress(SearchOver):
             self.explore(attempt.start())
         return attempt.result()

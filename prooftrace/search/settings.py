@@ -1,4 +1,4 @@
-"""How WRK searches, and with what budget TST scores."""
+"""The table of searches, and the settings by which WRK searches and TST scores."""
 
 import functools
 import inspect
@@ -41,7 +41,7 @@ def _search_class(name: str) -> type[Search]:
 
 
 def _loadable(name: str) -> str:
-    """Loads it now, so that a bad edit to a running job's config is refused before WRK meets it."""
+    """Loads the search now, so that a bad live edit is refused before WRK meets it."""
     if name not in SEARCHES and ":" not in name:
         raise ValueError(f"should be {_CHOICES}")
     _search_class(name)
@@ -49,6 +49,8 @@ def _loadable(name: str) -> str:
 
 
 class SearchSettings(Settings):
+    """Which search WRK and `prooftrace_eval` use, and WRK's budget."""
+
     prefix = "prooftrace_search_"
 
     type: Annotated[str, AfterValidator(_loadable)] = live(
@@ -59,7 +61,7 @@ class SearchSettings(Settings):
     tuning: Tuning = Tuning()
 
     def steps_for(self, problem: Problem) -> int:
-        """WRK's budget."""
+        """Returns WRK's budget of steps for this problem."""
         return min(self.depth, math.ceil(self.step_factor * len(problem.proof)))
 
     def seeded(self, seed: int) -> Strategy:
@@ -67,6 +69,8 @@ class SearchSettings(Settings):
 
 
 class EvalSettings(Settings):
+    """How many validation problems TST tries, and its budget for each."""
+
     prefix = "prooftrace_eval_"
 
     problem_count: int = fixed(100, "How many validation problems TST tries.", ge=1)

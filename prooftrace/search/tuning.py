@@ -1,9 +1,11 @@
-"""The settings of the searches themselves."""
+"""The hyperparameters of the searches."""
 
 from utils.config import Settings, live
 
 
 class Tuning(Settings):
+    """The hyperparameters of all searches. Each search reads only its own."""
+
     prefix = "prooftrace_search_"
 
     stride: int = live(8, "The most steps that `best_first` takes for one scoring.", ge=1, le=1024)

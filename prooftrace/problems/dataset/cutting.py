@@ -11,17 +11,19 @@ from prooftrace.problems.problem import Problem
 
 
 class OwnSteps(NamedTuple):
+    """A named theorem, with the steps of its proof that no earlier theorem has used."""
+
     label: str
     steps: list[int]  # the last is the theorem
 
 
 def step_names(library: Library) -> dict[int, str]:
-    """The label of each step that has one. Of several names for one theorem, the first."""
+    """Returns the label of each named step. Of several names for one theorem, it is the first."""
     return {named.step: label for label, named in reversed(library.labelled().items())}
 
 
 def own_steps(library: Library) -> Iterator[OwnSteps]:
-    """Each named theorem with its proof, as far back as the steps that an earlier one has used.
+    """Yields each named theorem's proof, as far back as the steps that an earlier one has used.
 
     So a lemma without a name, such as one inside a derived rule, is proved once and is a premise
     from then on. Otherwise its proof would turn up in every split.
@@ -34,8 +36,11 @@ def own_steps(library: Library) -> Iterator[OwnSteps]:
         yield OwnSteps(names[last], proof)
 
 
-def subject_proofs(library: Library) -> Iterator[OwnSteps]:
-    """Those that problems come from. One that rests on an added axiom may be false."""
+def usable_proofs(library: Library) -> Iterator[OwnSteps]:
+    """Yields the proofs that problems come from.
+
+    Background theorems are left out, and so are those that rest on an added axiom and may be false.
+    """
     theorems = library.labelled()
     for own in own_steps(library):
         if not theorems[own.label].background and not library.axioms_behind(own.steps[-1]):
@@ -43,21 +48,22 @@ def subject_proofs(library: Library) -> Iterator[OwnSteps]:
 
 
 def cut(library: Library, limit: int) -> Iterator[Problem]:
+    """Yields all the library's problems, each of at most `limit` steps."""
     names = step_names(library)
-    for own in subject_proofs(library):
+    for own in usable_proofs(library):
         yield from cut_proof(library, own, limit, names)
 
 
 def cut_proof(
     library: Library, own: OwnSteps, limit: int, names: dict[int, str]
 ) -> Iterator[Problem]:
-    """Problems of at most `limit` steps. NAME/1 ends in the theorem itself, NAME/2 is next."""
+    """Yields one proof's problems. NAME/1 ends in the theorem itself, and NAME/2 is next."""
     for number, piece in enumerate(pieces(library.steps, own.steps, limit), 1):
         yield _problem(library, f"{own.label}/{number}", piece, names)
 
 
 def whole_proof(library: Library, last: int) -> Problem | None:
-    """All of a named theorem's own steps. None for an axiom or a definition."""
+    """Returns a named theorem's own steps as one problem, or None for an axiom or definition."""
     for name, proof in own_steps(library):
         if proof[-1] == last:
             return _problem(library, name, proof, step_names(library))
@@ -65,7 +71,10 @@ def whole_proof(library: Library, last: int) -> Problem | None:
 
 
 def pieces(steps: Sequence[Step], proof: Sequence[int], limit: int) -> Iterator[list[int]]:
-    """Grow pieces from the leaves. When one would outgrow the limit, its larger part is cut off."""
+    """Cuts a proof into pieces of at most `limit` steps, and yields the last piece first.
+
+    Pieces grow from the leaves. When one would outgrow the limit, its larger part is cut off.
+    """
     growing: dict[int, set[int]] = {}
     ends = [proof[-1]]
     for position in proof:
@@ -94,9 +103,9 @@ def _problem(library: Library, name: str, piece: list[int], names: dict[int, str
     for items in (premises, hints):
         items.sort(key=lambda _: shuffler.random())  # Unlike shuffle(), the same in every Python.
     positions = {old: new for new, old in enumerate(premises + piece)}
-    places: dict[object, int] = {hint: place for place, hint in enumerate(hints)}
+    hint_indices: dict[object, int] = {hint: index for index, hint in enumerate(hints)}
     proof = [
-        library.steps[old].renumbered(positions, places.get(operand, NONE))
+        library.steps[old].renumbered(positions, hint_indices.get(operand, NONE))
         for old, operand in zip(piece, operands, strict=True)
     ]
     return Problem(

@@ -1,4 +1,4 @@
-"""From a corpus to its problems: done on first use, on all cores, and cached.
+"""Extracts a corpus's problems on first use, on all cores, and caches them.
 
 The proofs are cut in parts, each with a file of its own until all are joined. So an extraction
 that was stopped replays the corpus again, and then cuts only the parts that are missing.
@@ -19,7 +19,7 @@ from prooftrace.formats.library import Library
 from prooftrace.formats.sources import files_of, is_article, open_library
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.interning import sweep
-from prooftrace.problems.dataset.cutting import OwnSteps, cut_proof, step_names, subject_proofs
+from prooftrace.problems.dataset.cutting import OwnSteps, cut_proof, step_names, usable_proofs
 from prooftrace.problems.dataset.problem_set import Part, ProblemSet, write_problems
 from prooftrace.problems.dataset.splits import split_of, theorem_of, without_repeats
 from utils.cores import usable_cores
@@ -32,10 +32,11 @@ _EDITION = 1
 """Changes when the same corpus and settings come to give other problems."""
 
 _PART_STEPS = 25_000
+"""A part is closed once its proofs have this many steps."""
 
 
 def cached_path(corpus: Path, cache: Path, limit: int, test_filter: Sequence[str]) -> Path:
-    """The file's name is a hash of all that went into it, and so the data's fingerprint."""
+    """Returns the cache file. Its name hashes all inputs, so it is the data's fingerprint too."""
     digest = xxhash.xxh3_64()
     for source in files_of(corpus):
         with source.open("rb") as file:
@@ -49,13 +50,14 @@ def cached_path(corpus: Path, cache: Path, limit: int, test_filter: Sequence[str
 def extract(
     corpus: Path, cache: Path, limit: int, test_filter: Sequence[str] = (), jobs: int | None = None
 ) -> ProblemSet:
+    """Returns the corpus's problems of at most `limit` steps, from `cache` if they are there."""
     path = cached_path(corpus, cache, limit, test_filter)
     with contextlib.suppress(FileNotFoundError, DamagedFileError):
-        if problems := _screened(path, corpus):
+        if problems := _read_if_screened(path, corpus):
             return problems
     with locked(cache / ".lock", "another process to extract the problems"):
         try:
-            if problems := _screened(path, corpus):
+            if problems := _read_if_screened(path, corpus):
                 return problems
         except DamagedFileError as error:
             log.warning(f"{error}; extracting it again")
@@ -66,8 +68,8 @@ def extract(
     return ProblemSet(path)
 
 
-def _screened(path: Path, corpus: Path) -> ProblemSet | None:
-    """The cached problems, unless one of them may rest on an added axiom."""
+def _read_if_screened(path: Path, corpus: Path) -> ProblemSet | None:
+    """Returns the cached problems, or None if one of them may rest on an added axiom."""
     problems = ProblemSet(path)
     return problems if problems.is_screened or corpus == BUNDLED else None
 
@@ -85,14 +87,15 @@ def _write(corpus: Path, path: Path, limit: int, test_filter: Sequence[str], job
             progress.show(f"{doing}: {share:.0%}", share)
 
         library = open_library(corpus, show)
-        proofs, names = list(subject_proofs(library)), step_names(library)
+        proofs = list(usable_proofs(library))
+        names = step_names(library)
         folder = path.with_suffix(".parts")
         if left_out := sum(bool(library.axioms_behind(step)) for step in names):
             log.warning(f"{left_out} theorems rest on an added axiom, and give no problems")
             shutil.rmtree(folder, ignore_errors=True)  # A part does not say if it was screened.
         folder.mkdir(exist_ok=True)
         groups = {folder / str(number): group for number, group in enumerate(_grouped(proofs))}
-        if done := sum(map(_is_sound, groups)):
+        if done := sum(map(_keep_if_readable, groups)):
             log.info(f"resuming: {done} of {len(groups)} parts were cut before")
 
         def cut_part(file: Path) -> None:
@@ -104,7 +107,7 @@ def _write(corpus: Path, path: Path, limit: int, test_filter: Sequence[str], job
             show(share, "cutting the proofs")
     parts = [Part.read(file) for file in groups]
     outlines = {name: outline for part in parts for name, outline in part.outlines.items()}
-    forced = _forced(library, proofs, test_filter)
+    forced = _forced_into_test(library, proofs, test_filter)
     splits = {name: "test" if theorem_of(name) in forced else split_of(name) for name in outlines}
     write_problems(path, library, parts, without_repeats(splits, outlines))
     shutil.rmtree(folder, ignore_errors=True)
@@ -122,8 +125,8 @@ def _grouped(proofs: Sequence[OwnSteps]) -> Iterator[list[OwnSteps]]:
         yield group
 
 
-def _is_sound(part: Path) -> bool:
-    """A part that is not is removed."""
+def _keep_if_readable(part: Path) -> bool:
+    """Returns whether the part can be read, and removes its file if not."""
     try:
         Part.read(part)
     except (FileNotFoundError, DamagedFileError):
@@ -132,8 +135,13 @@ def _is_sound(part: Path) -> bool:
     return True
 
 
-def _forced(library: Library, proofs: Sequence[OwnSteps], test_filter: Sequence[str]) -> set[str]:
-    """Problems go by a theorem's first name, but the filter may match any of its names."""
+def _forced_into_test(
+    library: Library, proofs: Sequence[OwnSteps], test_filter: Sequence[str]
+) -> set[str]:
+    """Returns the theorems that the filter puts in the test split, each by its first name.
+
+    Problems go by that name, but the filter may match any of a theorem's names.
+    """
     first_names = {own.steps[-1]: theorem_of(f"{own.label}/1") for own in proofs}
     forced = set()
     for pattern in test_filter:

@@ -1,4 +1,4 @@
-"""The file of extracted problems. It stands alone, and makes a problem's terms only when asked."""
+"""The file of extracted problems. It needs no corpus, and builds a problem's terms on demand."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from utils.storage.envelope import Format, Stored
 
 
 def _not_screened(stored: Stored) -> Stored:
-    """Version 1 may have problems that rest on an added axiom."""
+    """Upgrades version 1, which may have problems that rest on an added axiom."""
     return Stored({**stored.header, "screened": False}, stored.arrays)
 
 
@@ -26,8 +26,12 @@ FORMAT = Format("problem set", 2, compression=3, durable=True, upgrades=[_not_sc
 _PART_FORMAT = Format("part of a problem set", 1, compression=1)
 
 
-class Entry(NamedTuple):
-    """From `start`, the array `numbers` has the goal's row, premises, hints, and four a step."""
+class ProblemEntry(NamedTuple):
+    """One problem's line in the file's index.
+
+    From `start`, the array `numbers` has the node rows of the goal, the premises and the hints, and
+    then four integers for each of the `length` steps.
+    """
 
     name: str
     split: str
@@ -38,12 +42,14 @@ class Entry(NamedTuple):
 
 
 class ProblemSet:
+    """The problems in one file, by name."""
+
     def __init__(self, path: Path) -> None:
         header, arrays = FORMAT.read(path)
         self.path = path
         self.source: str = header["source"]
         self.is_screened: bool = header["screened"]  # No problem rests on an added axiom.
-        self.entries = {entry[0]: Entry(*entry) for entry in header["entries"]}
+        self.entries = {entry[0]: ProblemEntry(*entry) for entry in header["entries"]}
         self._numbers = arrays["numbers"]
         self._names = {int(row): name for row, name in header["names"].items()}
         self._table = NodeTable(header["strings"], arrays)
@@ -80,9 +86,9 @@ class ProblemSet:
 
 @dataclass
 class Part:
-    """Some problems, not yet given to splits, with a table of their own."""
+    """Some of a corpus's problems, with a node table of their own and no splits yet."""
 
-    entries: list[Entry]
+    entries: list[ProblemEntry]
     outlines: dict[str, str]  # of each problem's goal
     names: dict[int, str]  # of premises, by row
     numbers: np.ndarray
@@ -90,12 +96,21 @@ class Part:
 
     @classmethod
     def of(cls, problems: Sequence[Problem]) -> "Part":
-        nodes, outline = NodeWriter(), Outlines().of
-        entries, names = [], {}
+        nodes = NodeWriter()
+        outline = Outlines().of
+        entries = []
+        names = {}
         numbers: list[int] = []
         for problem in problems:
-            counts = len(problem.premises), len(problem.hints), len(problem.proof)
-            entries.append(Entry(problem.name, "", len(numbers), *counts))
+            entry = ProblemEntry(
+                name=problem.name,
+                split="",
+                start=len(numbers),
+                premises=len(problem.premises),
+                hints=len(problem.hints),
+                length=len(problem.proof),
+            )
+            entries.append(entry)
             numbers += map(nodes.add, (problem.goal, *problem.premises, *problem.hints))
             numbers += itertools.chain.from_iterable(problem.proof)
             for premise, name in zip(problem.premises, problem.premise_names, strict=True):
@@ -112,7 +127,7 @@ class Part:
     @classmethod
     def read(cls, path: Path) -> "Part":
         header, arrays = _PART_FORMAT.read(path)
-        entries = [Entry(*entry) for entry in header["entries"]]
+        entries = [ProblemEntry(*entry) for entry in header["entries"]]
         names = {int(row): name for row, name in header["names"].items()}
         table = NodeTable(header["strings"], arrays)
         return cls(entries, header["outlines"], names, arrays["numbers"], table)
@@ -121,14 +136,15 @@ class Part:
 def write_problems(
     path: Path, library: Library, parts: Sequence[Part], splits: Mapping[str, str]
 ) -> None:
-    """Joins the parts, with only the problems that `splits` has."""
+    """Joins the parts into one file, with only the problems that `splits` names."""
     nodes = NodeWriter()
     entries = []
     names: dict[int, str] = {}
     numbers: list[np.ndarray] = [np.empty(0, dtype=np.int32)]
     start = 0
     for part in parts:
-        offset, shifted = nodes.append_table(part.table), part.numbers.copy()
+        offset = nodes.append_table(part.table)
+        shifted = part.numbers.copy()
         for entry in part.entries:
             shifted[entry.start : entry.start + 1 + entry.premises + entry.hints] += offset
             if entry.name in splits:

@@ -1,4 +1,4 @@
-"""Which problems are for training, for choosing and for reporting."""
+"""Assigns problems to the train, validation and test splits."""
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -11,16 +11,17 @@ from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term
 
 
 def theorem_of(problem_name: str) -> str:
-    """`ADD_SYM` for `ADD_SYM/2`, and for `ADD_SYM~1/2`."""
+    """Returns a problem's theorem: `ADD_SYM` for `ADD_SYM/2`, and for `ADD_SYM~1/2`."""
     return problem_name.rpartition("/")[0].partition("~")[0]
 
 
 def split_of(problem_name: str, test_filter: Sequence[str] = ()) -> str:
-    """80/10/10 by the named theorem, so that the pieces of one proof stay together."""
+    """Splits 80/10/10 by a hash of the theorem's name, so one proof's pieces stay together."""
     theorem = theorem_of(problem_name)
     if any(fnmatchcase(theorem, pattern) for pattern in test_filter):
         return "test"
-    return {8: "validation", 9: "test"}.get(xxhash.xxh64_intdigest(theorem.encode()) % 10, "train")
+    bucket = xxhash.xxh64_intdigest(theorem.encode()) % 10
+    return {8: "validation", 9: "test"}.get(bucket, "train")
 
 
 def without_repeats(splits: Mapping[str, str], outlines: Mapping[str, str]) -> dict[str, str]:
@@ -34,7 +35,7 @@ def without_repeats(splits: Mapping[str, str], outlines: Mapping[str, str]) -> d
 
 
 class Outlines:
-    """A hash of a sequent that ignores types and which free variable is which.
+    """Computes a sequent's outline: a hash that ignores types and which free variable is which.
 
     Sequents that are equal up to renaming have one outline. So do a few others, which errs on
     the side of a clean test split.

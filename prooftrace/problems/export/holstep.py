@@ -1,4 +1,4 @@
-"""A corpus as a dataset in HolStep's format."""
+"""Writes a corpus as a dataset in HolStep's format."""
 
 import io
 import json
@@ -22,33 +22,45 @@ from utils.files import require_writable, write_atomically
 from utils.log import printable
 
 MAX_STATEMENT_NODES = 50_000
-_STEPS, _STEP_NODES = 10, 250  # of each kind in a file, and the largest one
+_STEPS = 10
+"""A file has at most this many useful steps, and as many useless ones."""
+_STEP_NODES = 250
+"""Larger steps are left out."""
 _NEIGHBOURS = 5
+"""A file's useless steps come from this many of the next proofs."""
+_COMPRESSION_LEVEL = 19
 
 
 def require_free(out: Path) -> None:
+    """Raises InputError unless `out` is new or an empty folder, and can be written."""
     if out.exists() and (not out.is_dir() or _is_archive(out) or any(out.iterdir())):
         raise InputError(f"{out}: exists and is not an empty folder; remove it, or name another")
     require_writable(out if out.is_dir() else out.parent)
 
 
 def write_holstep(library: Library, out: Path, test_filter: tuple[str, ...] = ()) -> Counter[str]:
-    """To a folder, or to an archive if `out` ends in .tar.zst. Counts files, steps and misfits."""
+    """Writes a folder, or an archive if `out` ends in .tar.zst.
+
+    Returns the counts of files (`SPLIT`), steps (`SPLIT_steps`) and theorems left out
+    (`too_large`).
+    """
     counts: Counter[str] = Counter()
     files = _files(library, test_filter, counts)
     if _is_archive(out):
-        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
             for name, content in files:
                 entry = tarfile.TarInfo(name)
                 entry.size = len(content)
                 archive.addfile(entry, io.BytesIO(content))
-        packer = zstandard.ZstdCompressor(19, write_checksum=True)
+        packer = zstandard.ZstdCompressor(_COMPRESSION_LEVEL, write_checksum=True)
         write_atomically(out, packer.compress(packed.getvalue()))
         return counts
     out.mkdir(exist_ok=True)  # It is filled and not replaced: a shell may stand in it.
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
         for name, content in files:
-            (path := Path(scratch, name)).parent.mkdir(parents=True, exist_ok=True)
+            path = Path(scratch, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         for part in list(Path(scratch).iterdir()):
             part.rename(out / part.name)
@@ -62,8 +74,12 @@ def _is_archive(out: Path) -> bool:
 def _files(
     library: Library, test_filter: tuple[str, ...], counts: Counter[str]
 ) -> Iterator[tuple[str, bytes]]:
-    """A corpus keeps no failed attempts. So the useless steps are those of the next few proofs."""
-    statements, notation = Statements.of(library), library.notation
+    """Yields each file's name and content.
+
+    A corpus keeps no failed attempts, so the useless steps are those of the next few proofs.
+    """
+    statements = Statements.of(library)
+    notation = library.notation
     theorems = {
         n: s for n, s in statements.theorems.items() if _size(s.sequent) <= MAX_STATEMENT_NODES
     }
@@ -72,37 +88,38 @@ def _files(
     def lines(kind: str, sequent: Sequent) -> str:
         return f"{kind} {text_line(sequent, notation)}\nT {token_line(sequent)}\n"
 
-    index = (
+    index_lines = (
         json.dumps(
             {"name": printable(name), "file": theorem.file, "statement": statements.show(name)}
         )
         for name, theorem in theorems.items()
     )
-    yield INDEX, "".join(f"{line}\n" for line in index).encode()
+    yield INDEX, "".join(f"{line}\n" for line in index_lines).encode()
     stated = {
         name: f" {printable(name)}\n{lines('A', each.sequent)}" for name, each in theorems.items()
     }
-    own_steps, chance = _own_steps(library), random.Random(0)
+    own_steps = _own_steps(library)
+    generator = random.Random(0)
     for split in "train", "test":
         names = [
             n for n in theorems if (split_of(f"{n}/", test_filter) == "test") == (split == "test")
         ]
-        for place, name in enumerate(names):
+        for index, name in enumerate(names):
             useful = own_steps[name]
-            useless = [s for n in names[place + 1 : place + 1 + _NEIGHBOURS] for s in own_steps[n]]
+            useless = [s for n in names[index + 1 : index + 1 + _NEIGHBOURS] for s in own_steps[n]]
             count = min(_STEPS, len(useful), len(useless))
-            steps = [("+", step) for step in chance.sample(useful, count)]
-            steps += [("-", step) for step in chance.sample(useless, count)]
-            chance.shuffle(steps)
+            steps = [("+", step) for step in generator.sample(useful, count)]
+            steps += [("-", step) for step in generator.sample(useless, count)]
+            generator.shuffle(steps)
             blocks = [f"N {printable(name)}\n", lines("C", theorems[name].sequent)]
             blocks += [f"D{stated[used]}" for used in theorems[name].uses if used in stated]
             blocks += [lines(kind, library.theorems[step]) for kind, step in steps]
             counts.update({split: 1, f"{split}_steps": len(steps)})
-            yield f"{split}/{place + 1:05}", "".join(blocks).encode(errors="replace")
+            yield f"{split}/{index + 1:05}", "".join(blocks).encode(errors="replace")
 
 
 def _own_steps(library: Library) -> dict[str, list[int]]:
-    """A step belongs to the first proof that needs it, so no earlier proof can have used it."""
+    """Returns each theorem's steps. A step belongs to the first proof that needs it."""
     claimed: set[int] = set()
     steps = {}
     for named in library.named:

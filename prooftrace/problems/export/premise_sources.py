@@ -1,4 +1,4 @@
-"""Which of a library's theorems a running HOL Light can hand to a script, and how."""
+"""Works out which of a library's theorems a script can get from a running HOL Light, and how."""
 
 import contextlib
 import math
@@ -35,9 +35,10 @@ class Bijection(NamedTuple):
     is_second: bool
 
 
-class Sources:
-    """`define_type` throws its type's definition away, and all that rests on it is lost with it.
+class PremiseSources:
+    """The OCaml expression, if there is one, that gives each of a library's theorems.
 
+    `define_type` throws its type's definition away, and all that rests on it is lost with it.
     But a later proof often starts from a named theorem without its quantifiers, whose first
     derivation lies inside that theorem's own proof. Such a step is taken from the name.
     """
@@ -66,8 +67,8 @@ class Sources:
     def expression(self, position: int) -> str | None:
         return self.names.get(position) or self._specialised.get(position)
 
-    def serves(self, premise: int, goal: int) -> bool:
-        """Whether the premise can be had, and not by way of the goal or of anything after it."""
+    def is_available(self, premise: int, goal: int) -> bool:
+        """Returns whether a script can get the premise without using the goal or a later step."""
         return self._latest.get(premise, -1) < goal
 
     def _read_definitions(self, library: Library, positions: Mapping[Sequent, int]) -> None:
@@ -77,7 +78,8 @@ class Sources:
                 next(given)
             elif kind == "type_definition":
                 assert isinstance(argument, int)
-                pair, witness = _CORE_PAIRS.get(names[0]), library.theorems[argument].conclusion
+                pair = _CORE_PAIRS.get(names[0])
+                witness = library.theorems[argument].conclusion
                 for is_second, theorem in ((False, next(given)), (True, next(given))):
                     if pair or _is_chosen(witness):
                         self.bijections[theorem] = Bijection(names[0], pair, is_second)
@@ -86,7 +88,10 @@ class Sources:
 
 
 def constructors(library: Library) -> dict[str, str]:
-    """By the invented name behind each, such as `_2128`, which other work would change."""
+    """Returns each constructor's name by the invented name behind it, such as `_2128`.
+
+    A script cannot use the invented name, since other work in the session would change it.
+    """
     return {
         value.constant.name: names[0]
         for _, kind, names, value in library.declarations
@@ -97,7 +102,10 @@ def constructors(library: Library) -> dict[str, str]:
 
 
 def _usable_names(library: Library) -> dict[int, str]:
-    """By step. A recording of a part of the core cannot know which names the rest binds again."""
+    """Returns, by step, the names that still mean that theorem in a running HOL Light.
+
+    A recording of a part of the core cannot know which names the rest binds again.
+    """
     core = core_statements().theorems
     core_files = {statement.file for statement in core.values()}
     has_own_files = any(Path(file).is_absolute() for file in library.files)
@@ -118,7 +126,7 @@ def _usable_names(library: Library) -> dict[int, str]:
 
 
 def _specialised(named: Named) -> Sequent:
-    """As SPEC_ALL would give it."""
+    """Returns the statement without its outer quantifiers, as SPEC_ALL would give it."""
     hypotheses, term = named.statement
     for name in named.binder_names:
         match term:
@@ -130,7 +138,7 @@ def _specialised(named: Named) -> Sequent:
 
 
 def _is_chosen(witness: Term) -> bool:
-    """`P ((@) P)` is the mark of `new_type_definition`, which keeps what it defines."""
+    """Returns whether it is `P ((@) P)`: that marks `new_type_definition`, whose result is kept."""
     match witness:
         case Comb(argument=Comb(function=Const(constant=Constant(name="@")), argument=predicate)):
             return predicate is witness.function

@@ -1,4 +1,4 @@
-"""Found proofs, and all that they rest on, as a script that HOL Light checks for itself."""
+"""Writes found proofs, and all that they rest on, as a script that HOL Light checks itself."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from prooftrace.formats.sources import is_corpus, open_library
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.steps import NONE, Rule, Step
-from prooftrace.problems.export.premise_sources import Sources, constructors
+from prooftrace.problems.export.premise_sources import PremiseSources, constructors
 from prooftrace.problems.problem import Problem
 from utils.errors import InputError
 from utils.files import read_bytes, write_atomically
@@ -20,7 +20,7 @@ from utils.outputs import require_replaceable
 
 
 def require_exportable(out: Path, corpus: Path) -> None:
-    """For before a long search."""
+    """Raises InputError if the export would be refused. Call it before a long search."""
     if not (is_corpus(corpus) and Corpus.read(corpus).source.startswith("HOL Light")):
         raise InputError(f"--export: {corpus} does not come from prooftrace_record, as it must")
     ours = FIRST_LINE.encode()
@@ -29,7 +29,7 @@ def require_exportable(out: Path, corpus: Path) -> None:
 
 @no_cycle_collection()
 def export_proofs(out: Path, corpus: Path, found: Sequence[tuple[Problem, Sequence[Step]]]) -> int:
-    """Gives the number written. It warns of those that HOL Light has no way to start from."""
+    """Returns how many proofs it wrote. It warns of those whose premises HOL Light cannot give."""
     text = f"replaying {corpus.name} for the proofs' premises"
     with Progress(text) as progress:
         library = open_library(corpus, lambda share: progress.show(text, share))
@@ -46,22 +46,26 @@ def export_proofs(out: Path, corpus: Path, found: Sequence[tuple[Problem, Sequen
 
 class _Exporter:
     def __init__(self, library: Library) -> None:
-        self.script, self._library = Script(constructors(library)), library
+        self.script = Script(constructors(library))
+        self._library = library
         self._positions: dict[Sequent, int] = {}
         for position, theorem in enumerate(library.theorems):
             if not library.axioms_behind(position):
                 self._positions.setdefault(theorem, position)
-        self._sources = Sources(library, self._positions)
+        self._sources = PremiseSources(library, self._positions)
         self._labels: dict[int, str] = {}  # of the library's steps that the script has
 
     def add(self, problem: Problem, proof: Sequence[Step]) -> bool:
-        script, count = self.script, len(problem.premises)
+        """Adds a proof to the script. Returns False if one of its premises is not available."""
+        script = self.script
+        count = len(problem.premises)
         used = sorted({parent for step in proof for parent in step.parents if parent < count})
         nodes = [problem.goal, *[problem.premises[premise] for premise in used], *problem.hints]
         goal, *others = moved(nodes, self._library.theory)
-        premises, hints = [self._positions[p] for p in others[: len(used)]], others[len(used) :]
+        premises = [self._positions[premise] for premise in others[: len(used)]]
+        hints = others[len(used) :]
         end = self._positions[goal]
-        if not all(self._sources.serves(premise, end) for premise in premises):
+        if not all(self._sources.is_available(premise, end) for premise in premises):
             return False
         # A goal that has a name is taken too, only to compare its statement with HOL Light's own.
         if needed := self._needed([*premises, end] if end in self._sources.names else premises):
@@ -78,17 +82,20 @@ class _Exporter:
         return True
 
     def _needed(self, premises: Sequence[int]) -> list[int]:
-        """The premises and their recorded proofs, back to what can be taken or is written."""
-        needed, stack = set(), list(premises)
+        """Returns the premises and their recorded proofs, back to what is named or written."""
+        needed = set()
+        stack = list(premises)
         while stack:
-            if (position := stack.pop()) not in needed and position not in self._labels:
+            position = stack.pop()
+            if position not in needed and position not in self._labels:
                 needed.add(position)
                 if self._sources.expression(position) is None:
                     stack += self._library.steps[position].parents
         return sorted(needed)
 
     def _obtain(self, position: int) -> str:
-        step, theorem = self._library.steps[position], self._library.theorems[position]
+        step = self._library.steps[position]
+        theorem = self._library.theorems[position]
         if expression := self._sources.expression(position):
             return self.script.taken(expression, theorem)
         if step.rule != GIVEN:

@@ -9,10 +9,10 @@ from prooftrace.learn.settings import SHIPPED
 from prooftrace.problems.dataset.extraction import extract
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.state import ProofState
-from prooftrace.search.batch import attempt_all
 from prooftrace.search.report import Report
 from tests.support.toy import make_run
 from utils.errors import InputError
+from utils.forks import map_in_forks
 from utils.train.assembly import load_task_class
 from utils.train.weights import weights_of
 
@@ -104,10 +104,10 @@ def test_a_config_for_a_gpu_is_evaluated_on_every_core(evaluated, config, monkey
 
     def in_this_process(attempt, names, jobs):
         asked.append(jobs)
-        return attempt_all(attempt, names, 1)
+        return map_in_forks(attempt, names, 1)
 
     monkeypatch.setattr(evaluate, "usable_cores", lambda: 7)
-    monkeypatch.setattr(evaluate, "attempt_all", in_this_process)
+    monkeypatch.setattr(evaluate, "map_in_forks", in_this_process)
     assert evaluated("--policy=model", "--limit=1", "--random_sample=0")[0]["weights"] == "shipped"
     evaluated("--limit=1", "--device=cuda")
     assert asked == [7, 1]

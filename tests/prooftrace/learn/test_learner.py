@@ -1,10 +1,13 @@
 import csv
 import json
 
+import pytest
+
 from prooftrace.learn.lm import LmTask
 from tests.support.toy import make_run
 
 
+@pytest.mark.slow
 def test_lm_learns_on_the_learner_and_its_bundle_proves(processes, config, tmp_path):
     untrained = make_run(tmp_path / "untrained", LmTask, **config).task.evaluate("validation")
     (tmp_path / "config.json").write_text(json.dumps(config))

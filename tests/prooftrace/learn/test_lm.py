@@ -12,7 +12,6 @@ from prooftrace.hol.steps import Rule
 from prooftrace.learn.examples import Examples, attempt_of, rules_chosen
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.replay import ReplayBuffer
-from prooftrace.models import following
 from prooftrace.problems.state import ProofState
 from tests.support.processes import eventually
 from tests.support.toy import make_run
@@ -31,6 +30,7 @@ def first_batch(task, split="train"):
     return next(task.batches(split, 0, Shard(), 0))
 
 
+@pytest.mark.slow
 def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, config, tmp_path):
     untrained = make_run(tmp_path / "untrained", LmTask, **config).task.evaluate("validation")
     del config["prooftrace_dataset_dir"]
@@ -78,6 +78,7 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
     assert "A proof that was found" in evaluated.stdout
 
 
+@pytest.mark.slow
 def test_a_serial_run_is_repeatable_for_a_seed(processes, config, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     runs = [
@@ -143,7 +144,7 @@ def test_each_coefficient_changes_the_gradient(task, key):
 
 
 @pytest.mark.parametrize("mistakes", [0, 30])
-def test_the_teacher_brings_an_attempt_home_within_its_mistakes(task, mistakes):
+def test_the_teacher_ends_an_attempt_in_a_proof_within_its_mistakes(task, mistakes):
     problem = task.problems[task.problems.names("train", 16)[0]]
     attempt = attempt_of(problem, task.prover, np.random.default_rng(0), mistakes=mistakes)
     assert attempt.proved
@@ -151,14 +152,11 @@ def test_the_teacher_brings_an_attempt_home_within_its_mistakes(task, mistakes):
 
 
 def test_the_replay_buffer_keeps_the_newest(task):
-    problem, generator = (
-        task.problems[task.problems.names("train", 16)[0]],
-        np.random.default_rng(0),
-    )
-    states, buffer = (
-        (attempt := task.attempt(problem, generator, problem.proof)).states,
-        ReplayBuffer(3 * 16),
-    )
+    problem = task.problems[task.problems.names("train", 16)[0]]
+    generator = np.random.default_rng(0)
+    attempt = task.attempt(problem, generator, problem.proof)
+    states = attempt.states
+    buffer = ReplayBuffer(3 * 16)
     for number in range(5):
         buffer.add(attempt._replace(states=states._replace(missing=np.full(16, number))))
     missing = buffer.sample(101, 2, generator).states.missing
@@ -183,7 +181,7 @@ def test_the_first_states_after_a_resume_are_not_replayed_far_more_than_later_on
 
 
 def test_new_step_loss_is_of_new_states_as_the_policy_scored_them(task, monkeypatch):
-    monkeypatch.setattr(following, "FAVOURITES", 10_000)
+    monkeypatch.setattr("prooftrace.models.following.FAVOURITES", 10_000)
     validation = first_batch(task, "validation")
     before = task.loss(validation)
     assert before["new_step_loss"].count == 0
@@ -201,7 +199,7 @@ def test_an_evaluation_counts_the_searches_that_time_cut(tmp_path, config):
     assert task.evaluate("validation").metrics["timed_out"] == 3
 
 
-def test_an_evaluation_has_figures_for_each_rule(task):
+def test_an_evaluation_has_metrics_for_each_rule(task):
     task.batch_limit = 3
     metrics = task.evaluate("validation").metrics
     chosen, wanted = np.concatenate(
@@ -221,6 +219,7 @@ def test_searches_use_the_running_average_of_the_weights(tmp_path, config):
     assert not set(task.actor.parameters()) & set(task.trained["all"])
 
 
+@pytest.mark.slow
 def test_a_changed_loss_trains_from_outside_the_package(processes, config, tmp_path):
     example = (Path(__file__).parents[3] / "examples/hinge_loss.py").read_text()
     assert len(example.splitlines()) < 40

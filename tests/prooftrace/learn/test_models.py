@@ -11,9 +11,8 @@ from torch import nn
 from prooftrace.learn import lm
 from prooftrace.learn.examples import attempt_of
 from prooftrace.learn.lm import LmTask
-from prooftrace.learn.replay import Batch
-from prooftrace.models import following
-from prooftrace.models.prover import Context, Prover
+from prooftrace.learn.replay import ImitationBatch
+from prooftrace.models.prover import ProofContext, Prover
 from prooftrace.models.transcript import pointers_of, token_count
 from prooftrace.problems.state import ProofState
 from prooftrace.search.best_first import best_first
@@ -67,7 +66,9 @@ def attempts_of(task, *mistakes):
 
 
 def joined(attempts):
-    return Batch.of([(attempt, np.arange(len(attempt.states.steps))) for attempt in attempts])
+    return ImitationBatch.of(
+        [(attempt, np.arange(len(attempt.states.steps))) for attempt in attempts]
+    )
 
 
 @each(MODELS)
@@ -100,7 +101,9 @@ def test_attempts_between_updates_do_not_leave_the_model_in_eval_mode(make):
     """Dropout would be off, and cuDNN has no backward pass for an LSTM in that mode."""
     task = make(("evidence", "lstm")).task
     for _ in range(2):
-        compute_update(task, Batch.whole(task.attempt(problem_of(task), np.random.default_rng(0))))
+        compute_update(
+            task, ImitationBatch.whole(task.attempt(problem_of(task), np.random.default_rng(0)))
+        )
         assert all(module.training for module in task.modules.modules())
 
 
@@ -119,7 +122,7 @@ def test_padding_and_neighbours_change_neither_loss_nor_gradient(make, model):
     padding = ~(together.states.right | together.states.wrong)
     assert padding.any()
     together.states.features[padding], together.states.pointers[padding] = 255, 3
-    apart = sum(loss_and_gradient(Batch.whole(attempt)) for attempt in attempts)
+    apart = sum(loss_and_gradient(ImitationBatch.whole(attempt)) for attempt in attempts)
     assert torch.allclose(loss_and_gradient(together), apart, rtol=1e-3, atol=1e-4)
 
 
@@ -153,7 +156,7 @@ class OwnModules(LmTask):
 def test_a_search_step_by_step_scores_as_training_does_at_once(
     make, model, task_class, monkeypatch
 ):
-    monkeypatch.setattr(following, "FAVOURITES", 10_000)
+    monkeypatch.setattr("prooftrace.models.following.FAVOURITES", 10_000)
     task = make(model, task_class, prooftrace_lm_average_decay=0.9).task
     problem, prover = problem_of(task), task.prover
     state = ProofState(problem)
@@ -171,7 +174,7 @@ def test_a_search_step_by_step_scores_as_training_does_at_once(
     )
     for taken, described, pointers, judgement in seen:
         length = np.array([token_count(problem, taken)])
-        context = transcripts and Context(transcripts, np.array([0]), length, pointers[None])
+        context = transcripts and ProofContext(transcripts, np.array([0]), length, pointers[None])
         scores, value = prover(described[None], torch.ones(1, len(pointers), dtype=bool), context)
         assert judgement.scores == pytest.approx(scores[0].detach().numpy(), abs=1e-4)
         assert judgement.value == pytest.approx(value.sigmoid().item(), abs=1e-4)

@@ -78,6 +78,7 @@ def test_ack_finds_the_probabilities_that_wrk_drew_with(tmp_path, config, embedd
     assert update.gradients["all/example"].isfinite().all()
 
 
+@pytest.mark.slow
 def test_the_policy_gradient_alone_improves_an_untrained_policy(tmp_path, config):
     keys = {"round_size": 256, "batch_size": 64, "learning_rate": 0.003, "trust_coeff": 0}
     keys = {f"prooftrace_ppo_{name}": value for name, value in keys.items()}
@@ -94,6 +95,7 @@ def test_the_policy_gradient_alone_improves_an_untrained_policy(tmp_path, config
     assert useful() > before + 0.15
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_the_shipped_policy_and_lm_from_it(processes, config, tmp_path):
     config |= AS_SHIPPED | {"prooftrace_ppo_round_size": 256, "prooftrace_eval_problem_count": 10}
     (tmp_path / "config.json").write_text(json.dumps(config))

@@ -12,7 +12,7 @@ from prooftrace.learn.curriculum import Curriculum
 from prooftrace.learn.examples import attempt_of
 from prooftrace.learn.experience import KEPT, Experience
 from prooftrace.learn.lm import LmTask
-from prooftrace.learn.replay import Batch
+from prooftrace.learn.replay import ImitationBatch
 from prooftrace.learn.search import SearchTask
 from prooftrace.learn.settings import SHIPPED
 from prooftrace.models.transcript import pointers_of
@@ -87,7 +87,7 @@ def test_the_shortest_proofs_and_the_latest_attempts_are_kept(withheld):
     assert len(list(withheld.store.folder.rglob("*.rollout"))) == 2 * KEPT
 
     later = Experience(withheld.store, withheld.problems, seeded=False)
-    later.catch_up()
+    later.refresh()
     assert later.recall(problem.name).proof == padded(problem, 1)
     assert later.last_failure(problem.name) == problem.proof[:9]
     assert later.solved == {problem.name}
@@ -134,11 +134,13 @@ def test_a_shorter_found_proof_is_the_teacher_and_is_right_in_hindsight(task):
 def test_policy_and_value_learn_apart_and_a_failure_with_no_proof_trains_the_value(withheld):
     problem, generator = a_problem(withheld), np.random.default_rng(0)
     assert set(withheld.trained["value"]) == set(withheld.prover.value.parameters())
-    failed = Batch.whole(withheld.attempt(replace(problem, proof=()), generator, problem.proof[:9]))
+    failed = ImitationBatch.whole(
+        withheld.attempt(replace(problem, proof=()), generator, problem.proof[:9])
+    )
     assert not withheld.value_targets(failed).any()
     assert set(compute_update(withheld, failed).gradients) == {"value/example"}
 
-    proved = Batch.whole(withheld.attempt(problem, generator, problem.proof))
+    proved = ImitationBatch.whole(withheld.attempt(problem, generator, problem.proof))
     assert withheld.value_targets(proved).all()
     both = compute_update(withheld, proved).gradients
     withheld.settings = withheld.settings.model_copy(update={"value_coeff": 0})
@@ -154,14 +156,15 @@ def test_workers_go_to_the_lengths_and_theorems_that_could_go_either_way():
         for kind, proved in zip(kinds, [True, n % 2 == 0, False, False], strict=True):
             curriculum.set(f"{kind}/{n}", [proved])
     generator = np.random.default_rng(0)
-    drawn = [curriculum.at_the_edge(generator) for _ in range(200)]
+    drawn = [curriculum.draw_uncertain(generator) for _ in range(200)]
     assert sum(name.startswith("EDGE/") for name in drawn) > 190
-    studied = [curriculum.to_study({"EASY/0", "HARD/50"}, 0.05, generator) for _ in range(200)]
+    studied = [curriculum.draw_to_study({"EASY/0", "HARD/50"}, 0.05, generator) for _ in range(200)]
     assert 0 < studied.count("EASY/0") < 25
     assert set(studied) == {"EASY/0", "HARD/50"}
-    assert all(curriculum.outcomes(curriculum.failed(generator)) == [False] for _ in range(20))
+    assert all(curriculum.outcomes(curriculum.draw_failed(generator)) == [False] for _ in range(20))
 
 
+@pytest.mark.slow
 def test_it_learns_without_reading_a_recorded_proof(processes, config, tmp_path, withheld):
     config |= {"prooftrace_search_recorded_proofs": False, "prooftrace_search_step_factor": 4}
     config |= {"prooftrace_search_learning_rate": 0.005, "prooftrace_search_batch_size": 32}
@@ -174,6 +177,7 @@ def test_it_learns_without_reading_a_recorded_proof(processes, config, tmp_path,
     assert processes.run(*run).json["best"]["score"] >= untrained + 0.25
 
 
+@pytest.mark.slow
 def test_the_store_outlives_a_kill_and_lm_goes_on_from_the_run(processes, config, tmp_path):
     config |= SHIPPED_SHAPE | {"prooftrace_eval_problem_count": 5}
     config |= {"prooftrace_search_iota_heartbeat_timeout": 2, "prooftrace_search_batch_size": 8}

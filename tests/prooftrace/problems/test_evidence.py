@@ -14,7 +14,7 @@ def test_terms_share_a_pattern_just_if_a_renaming_makes_them_equal():
     patterns = Patterns()
 
     def alike(first, second):
-        return patterns.entry(first)[1] == patterns.entry(second)[1]
+        return patterns.entry(first).pattern == patterns.entry(second).pattern
 
     assert alike(mk_eq(P, Q), mk_eq(R, P))
     assert alike(mk_eq(P, Q), mk_abs(P, mk_eq(P, Q)).body)
@@ -26,7 +26,8 @@ def test_terms_share_a_pattern_just_if_a_renaming_makes_them_equal():
 
 def test_novelty_counts_the_nodes_that_no_given_term_has():
     patterns = Patterns([mk_eq(P, Q)])
-    rows = [patterns.entry(term)[:2] for term in (mk_eq(P, Q), mk_eq(Q, P), mk_eq(P, P))]
+    entries = map(patterns.entry, (mk_eq(P, Q), mk_eq(Q, P), mk_eq(P, P)))
+    rows = [(entry.row, entry.pattern) for entry in entries]
     assert [[patterns.novelty[row] for row in pair] for pair in rows] == [[0, 0], [2, 0], [1, 1]]
 
 

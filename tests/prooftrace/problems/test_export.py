@@ -7,7 +7,7 @@ import pytest
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library
 from prooftrace.problems.export import proofs as export
-from prooftrace.problems.export.premise_sources import Sources
+from prooftrace.problems.export.premise_sources import PremiseSources
 from prooftrace.problems.export.proofs import export_proofs, require_exportable
 from utils.errors import InputError
 
@@ -42,5 +42,5 @@ def test_a_users_file_that_is_called_as_one_of_the_cores_keeps_its_names(small_c
     library = load_library(small_corpus)
     mine = library.named[-1]._replace(name="MINE", file="lists.ml")
     library = replace(library, named=[mine], files=["/home/me/lists.ml"])
-    assert Sources(library, {}).names == {mine.step: "MINE"}
-    assert Sources(replace(library, files=[]), {}).names == {}
+    assert PremiseSources(library, {}).names == {mine.step: "MINE"}
+    assert PremiseSources(replace(library, files=[]), {}).names == {}

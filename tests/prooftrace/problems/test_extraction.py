@@ -65,7 +65,7 @@ def test_a_stopped_extraction_resumes(small_corpus, whole, tmp_path, monkeypatch
     assert resumed.entries == whole.entries
 
 
-def test_the_work_of_a_killed_helper_is_made_good(small_corpus, whole, tmp_path, monkeypatch):
+def test_the_work_of_a_killed_fork_is_redone(small_corpus, whole, tmp_path, monkeypatch):
     parent, write = os.getpid(), Part.write
 
     def write_or_die(part, path):
@@ -92,6 +92,7 @@ def test_background_theorems_are_premises_and_the_filter_takes_any_name(small_co
     assert (split_of("SKOLEM_THM/1"), problems.entries["SKOLEM_THM/1"].split) == ("train", "test")
 
 
+@pytest.mark.slow
 def test_a_chain_of_a_million_steps_is_replayed_and_followed():
     nodes, count = NodeWriter(), 1_000_000
     steps = np.tile(np.int32([Rule.EQ_MP, 0, 0, NONE]), (count, 1))

@@ -68,5 +68,6 @@ def test_the_current_folder_is_filled_and_not_replaced(small_corpus, tmp_path, m
     require_the_same(data, Statements.of(load_library(small_corpus)))
 
 
+@pytest.mark.slow
 def test_the_bundled_data_is_the_whole_core(tmp_path):
     require_the_same(load_dataset(BUNDLED, tmp_path), core_statements())

@@ -33,6 +33,7 @@ def test_the_standard_benchmark_is_pinned(cache):
     assert statistics.median(problems.entries[name].length for name in names) >= 16
 
 
+@pytest.mark.slow
 def test_the_long_benchmark_is_pinned(cache):
     assert pin(*BENCHMARKS["long"].load(cache, "test")) == (224, "247eb146e119e347")
 

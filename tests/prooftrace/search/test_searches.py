@@ -1,5 +1,3 @@
-import os
-import signal
 from collections import Counter
 
 import numpy as np
@@ -12,10 +10,9 @@ from prooftrace.hol.types import BOOL
 from prooftrace.problems.benchmarks import STEP_FACTOR, sample
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
-from prooftrace.search.batch import attempt_all
 from prooftrace.search.beam import Beam
 from prooftrace.search.best_first import BestFirst, best_first
-from prooftrace.search.branch import Attempt
+from prooftrace.search.branch import SearchAttempt
 from prooftrace.search.contract import Budget, Follower, Judgement, random_policy
 from prooftrace.search.mcts import Mcts
 from prooftrace.search.particles import Particles, resample
@@ -25,7 +22,7 @@ from prooftrace.search.settings import SEARCHES
 from prooftrace.search.tuning import Tuning
 from tests.support.hol.logic import app, f, p, q, x
 from tests.support.hol.oracle import oracle
-from utils.errors import InputError
+from utils.forks import map_in_forks
 
 GUIDED = [name for name in SEARCHES if name != "random"]
 
@@ -196,7 +193,7 @@ def test_a_beam_of_one_is_best_first():
 
 
 def test_draws_follow_the_softmax_at_the_temperature():
-    root = Attempt(roads(g=2), random_policy(0), Budget(1)).start()
+    root = SearchAttempt(roads(g=2), random_policy(0), Budget(1)).start()
     counts = np.bincount([root.draw(np.log([1.0, 2.0, 1e-9, 3.0]), 0.5) for _ in range(3000)])
     assert counts / 3000 == pytest.approx([1 / 14, 4 / 14, 0, 9 / 14], abs=0.03)
 
@@ -280,25 +277,8 @@ def test_the_random_policy_proves_next_to_nothing_on_any_number_of_cores(problem
         return best_first(problems[name], random_policy(0), budget)
 
     names = sample(problems.names("validation", 8), 30)
-    with attempt_all(attempt, names, jobs=2) as attempts:
+    with map_in_forks(attempt, names, jobs=2) as attempts:
         results = list(attempts)
     assert sum(result.proved for result in results) <= 1
     assert [result.problem for result in results] == names
     assert results[3].applied == attempt(names[3]).applied
-
-
-def test_the_helpers_end_though_their_parent_ignores_sigterm():
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    with attempt_all(lambda _: signal.getsignal(signal.SIGTERM), ["a", "b"], jobs=2) as handlers:
-        assert list(handlers) == [signal.SIG_DFL] * 2
-
-
-def test_a_process_that_dies_ends_the_batch():
-    def attempt(_):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    with (
-        attempt_all(attempt, ["A/1", "B/1"], 2) as attempts,
-        pytest.raises(InputError, match="died"),
-    ):
-        list(attempts)
