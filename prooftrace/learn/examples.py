@@ -8,8 +8,8 @@ import numpy as np
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.steps import Step
 from prooftrace.hol.substitution import keeping_results
+from prooftrace.models.following import Following, best_places
 from prooftrace.models.prover import Prover
-from prooftrace.models.scorer import Following, best_places
 from prooftrace.models.transcript import Transcript, pointers_of, token_count
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState

@@ -13,8 +13,8 @@ from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.learn.examples import padded
 from prooftrace.learn.ppo_settings import ProverPpoSettings
+from prooftrace.models.following import best_places
 from prooftrace.models.prover import ProofContext, Prover
-from prooftrace.models.scorer import best_places
 from prooftrace.models.transcript import Transcript, pointers_of, token_count
 from prooftrace.problems.state import ProofState
 from utils.ppo.episodes import Episode, Picks, draw, gathered

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.problems.problem import Problem
-from prooftrace.search.branch import Attempt, Branch, SearchOver
+from prooftrace.search.branch import Branch, SearchAttempt, SearchOver
 from prooftrace.search.contract import Budget, Policy, SearchResult
 from prooftrace.search.tuning import Tuning
 
@@ -24,7 +24,7 @@ class Search(ABC):
 
     @no_cycle_collection()
     def __call__(self, problem: Problem, policy: Policy, budget: Budget) -> SearchResult:
-        attempt = Attempt(problem, policy, budget, self.seed)
+        attempt = SearchAttempt(problem, policy, budget, self.seed)
         # The replay that decides the result comes after, and so uses no cached substitution.
         with keeping_results(), contextlib.suppress(SearchOver):
             self.explore(attempt.start())

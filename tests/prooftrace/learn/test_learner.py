@@ -9,6 +9,7 @@ from tests.support.toy import make_run
 
 @pytest.mark.slow
 def test_lm_learns_on_the_learner_and_its_bundle_proves(processes, config, tmp_path):
+    config |= {"prooftrace_eval_problem_count": 20, "prooftrace_lm_reuse": 16}
     untrained = make_run(tmp_path / "untrained", LmTask, **config).task.evaluate("validation")
     (tmp_path / "config.json").write_text(json.dumps(config))
     task = "--task=prooftrace.learn.lm:LmTask"

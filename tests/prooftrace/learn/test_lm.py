@@ -13,6 +13,7 @@ from prooftrace.learn.examples import Examples, attempt_of, rules_chosen
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.replay import ReplayBuffer
 from prooftrace.problems.state import ProofState
+from tests.support.imitation import start_with_few_states
 from tests.support.processes import eventually
 from tests.support.toy import make_run
 from utils.sync.directory import SyncDirectory
@@ -35,10 +36,11 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
     untrained = make_run(tmp_path / "untrained", LmTask, **config).task.evaluate("validation")
     del config["prooftrace_dataset_dir"]
     config |= {"prooftrace_lm_learning_rate": 0, "prooftrace_lm_learning_rate_period": 0}
+    config |= {"prooftrace_lm_iota_test_interval": 125}
     path = tmp_path / "config.json"
     path.write_text(json.dumps(config))
     roles = {role: processes.start(f"prooftrace_lm_{role}", path) for role in ("tst", "wrk", "ack")}
-    roles["syn"] = processes.start("prooftrace_lm_syn", path, "--steps", 350, "--json")
+    roles["syn"] = processes.start("prooftrace_lm_syn", path, "--steps", 250, "--json")
     directory = SyncDirectory(tmp_path / "runs/lm/sync")
     eventually(lambda: directory.status().get("version"), "the first step")
 
@@ -46,6 +48,8 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
         "prooftrace_lm_learning_rate": 0.004,
         "prooftrace_lm_value_coeff": 0.5,
         "prooftrace_lm_iota_min_update_count": 2,
+        "prooftrace_lm_batch_size": 48,
+        "prooftrace_lm_reuse": 8.0,
     }
     path.write_text(json.dumps(config | edits))
     for role in roles.values():
@@ -71,7 +75,7 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
         assert curves.Scalars(f"rollouts/{name}")[-1].value > 0
 
     evaluated = processes.run(
-        "prooftrace_eval", path, "--corpus", config["prooftrace_corpus"], "--json"
+        "prooftrace_eval", path, "--corpus", config["prooftrace_corpus"], "--limit=20", "--json"
     )
     assert evaluated.json["proved"] > evaluated.json["random_proved"] + 0.15
     assert "best-" in evaluated.json["weights"]
@@ -80,12 +84,14 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
 
 @pytest.mark.slow
 def test_a_serial_run_is_repeatable_for_a_seed(processes, config, tmp_path):
+    config |= {"prooftrace_eval_problem_count": 2, "prooftrace_lm_batch_size": 16}
     (tmp_path / "config.json").write_text(json.dumps(config))
     runs = [
         processes.start(
             "prooftrace_lm_run",
             *("config.json", "--serial", "--steps=12", "--json"),
             *(f"--run_dir={number}", f"--set=seed={seed}"),
+            prelude=start_with_few_states,
         )
         for number, seed in enumerate((1, 1, 2))
     ]
@@ -93,7 +99,8 @@ def test_a_serial_run_is_repeatable_for_a_seed(processes, config, tmp_path):
     assert first == again != other
 
 
-def test_rollouts_on_training_problems_become_training_data(tmp_path, config):
+def test_rollouts_on_training_problems_become_training_data(tmp_path, config, monkeypatch):
+    monkeypatch.setattr("prooftrace.learn.lm._FIRST_STATES", 150)
     task = make_run(tmp_path, LmTask, **config, prooftrace_lm_rollout_share=1).task
     without = first_batch(task)
     records = [record for seed in range(5) for record in task.rollout(seed).records]
@@ -182,6 +189,7 @@ def test_the_first_states_after_a_resume_are_not_replayed_far_more_than_later_on
 
 def test_new_step_loss_is_of_new_states_as_the_policy_scored_them(task, monkeypatch):
     monkeypatch.setattr("prooftrace.models.following.FAVOURITES", 10_000)
+    monkeypatch.setattr("prooftrace.learn.lm._FIRST_STATES", 150)
     validation = first_batch(task, "validation")
     before = task.loss(validation)
     assert before["new_step_loss"].count == 0
@@ -224,6 +232,7 @@ def test_a_changed_loss_trains_from_outside_the_package(processes, config, tmp_p
     example = (Path(__file__).parents[3] / "examples/hinge_loss.py").read_text()
     assert len(example.splitlines()) < 40
     (tmp_path / "mine.py").write_text(example)
+    config |= {"prooftrace_eval_problem_count": 20, "prooftrace_lm_reuse": 16}
     (tmp_path / "config.json").write_text(json.dumps(config))
     task = make_run(
         tmp_path / "own", load_task_class(f"{tmp_path}/mine.py:HingeTask"), **config

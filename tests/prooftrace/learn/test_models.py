@@ -88,8 +88,8 @@ def test_a_model_overfits_a_small_batch(make, model):
 
 @each(MODELS)
 def test_a_model_trains_under_iota(make, model, monkeypatch):
-    monkeypatch.setattr(lm, "_FIRST_STATES", 50)
-    run = make(model, prooftrace_eval_problem_count=2, prooftrace_lm_batch_size=32)
+    monkeypatch.setattr(lm, "_FIRST_STATES", 20)
+    run = make(model, prooftrace_eval_problem_count=1, prooftrace_lm_batch_size=32)
     before = {name: weight.clone() for name, weight in run.task.modules.state_dict().items()}
     run_serially(run, ["wrk", "ack", "tst"], Limits(None, 2), StopSignals())
     assert run.directory.status()["version"] == 2

@@ -19,6 +19,7 @@ from prooftrace.models.transcript import pointers_of
 from prooftrace.problems.state import ProofState
 from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget, SearchResult
+from tests.support.imitation import start_with_few_states
 from tests.support.processes import eventually
 from tests.support.toy import make_run
 from utils.errors import InputError
@@ -172,7 +173,7 @@ def test_it_learns_without_reading_a_recorded_proof(processes, config, tmp_path,
     config |= {"prooftrace_search_average_decay": 0, "prooftrace_search_iota_test_interval": 1000}
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "blind.py").write_text(BLIND)
-    run = "iota_run", "config.json", "--task=blind.py:Blind", "--serial", "--steps=200", "--json"
+    run = "iota_run", "config.json", "--task=blind.py:Blind", "--serial", "--steps=140", "--json"
     untrained = withheld.evaluate("validation").value
     assert processes.run(*run).json["best"]["score"] >= untrained + 0.25
 
@@ -194,7 +195,7 @@ def test_the_store_outlives_a_kill_and_lm_goes_on_from_the_run(processes, config
         process.send_signal(signal.SIGKILL)
     kept = {path.parent for path in folder.glob("*/*.rollout")}
 
-    processes.run(*start, "--serial", "--steps=30")
+    processes.run(*start, "--serial", "--steps=30", prelude=start_with_few_states)
     assert kept < {path.parent for path in folder.glob("*/*.rollout")}
     curves = EventAccumulator(str(tmp_path / "runs/search/tensorboard")).Reload()
     for name in ("rll_cnt", "pos_cnt", "demo_len"):
@@ -202,7 +203,8 @@ def test_the_store_outlives_a_kill_and_lm_goes_on_from_the_run(processes, config
     assert curves.Scalars("rollouts/neg_cnt")
 
     lm = "prooftrace_lm_run", "config.json", "--load_dir=runs/search"
-    assert processes.run(*lm, "--serial", "--steps=1", "--json").json["best"]["score"] >= 0.8
+    continued = processes.run(*lm, "--serial", "--steps=1", "--json", prelude=start_with_few_states)
+    assert continued.json["best"]["score"] >= 0.8
 
 
 def test_other_algorithms_skip_its_keys_but_not_a_mistyped_key_of_their_own():

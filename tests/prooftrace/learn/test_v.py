@@ -19,7 +19,9 @@ def test_the_value_beats_a_constant_and_a_step_counter_on_held_out_states(
     processes, config, tmp_path
 ):
     shared = config | {"prooftrace_v_iota_test_interval": 1000, "prooftrace_lm_batch_size": 7}
-    (tmp_path / "config.json").write_text(json.dumps(shared | {"prooftrace_v_discount": 0.9}))
+    own = {"prooftrace_v_discount": 0.9, "prooftrace_v_reuse": 6, "prooftrace_v_batch_size": 64}
+    own |= {"prooftrace_eval_problem_count": 2}
+    (tmp_path / "config.json").write_text(json.dumps(shared | own))
     processes.run("prooftrace_v_run", "config.json", "--serial", "--steps=200")
     task = load_bundle(VTask, tmp_path / "runs/v", **config)
     task.prepare()
@@ -29,7 +31,13 @@ def test_the_value_beats_a_constant_and_a_step_counter_on_held_out_states(
 
     corpus = f"--corpus={config['prooftrace_corpus']}"
     found = processes.run(
-        "prooftrace_eval", "config.json", "--algo=v", corpus, "--limit=3", "--json"
+        "prooftrace_eval",
+        "config.json",
+        "--algo=v",
+        corpus,
+        "--limit=3",
+        "--random_sample=0",
+        "--json",
     )
     assert found.json["weights"].startswith("runs/v/")
 
