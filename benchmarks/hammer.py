@@ -16,13 +16,13 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
-from prooftrace.hammer.batch import Batch, read_goals
-from prooftrace.hammer.library import Library
-from prooftrace.hammer.policy import Policy
+from prooftrace.hammer.batch import GoalBatch, read_goals
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import script_of
-from prooftrace.hammer.prover import Budget, Prover, Result, Stated
-from prooftrace.hammer.search import Search, Tuning
-from prooftrace.hammer.steps import SIFTING
+from prooftrace.hammer.prover import Hammer, HammerBudget, HammerResult, StatedGoal
+from prooftrace.hammer.search import HammerTuning, TacticSearch
+from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit
@@ -32,7 +32,8 @@ from utils.cores import usable_cores
 from utils.log import start_logging
 from utils.storage.envelope import peek_checksum
 
-SECONDS, LONGER = 5.0, 30.0
+SECONDS = 5.0
+LONGER_SECONDS = 30.0
 PROCEDURES = [
     *(f"{name}_TAC" for name in ("NUMBER", "INTEGER", "ARITH", "REAL_ARITH", "INT_ARITH")),
     *(f"CONV_TAC {name}" for name in ("NUM_RING", "INT_RING", "REAL_FIELD")),
@@ -41,25 +42,31 @@ PROCEDURES = [
 ]
 
 
-class ByOverlap(Library):
+class ByOverlap(LemmaIndex):
     """Ranks by the constants that a lemma shares with the goal, the rare ones weighing most."""
 
-    def retrieved(self, goal: Goal) -> tuple[Array, Array]:
-        _, signals = super().retrieved(goal)
+    def retrieve(self, goal: Goal) -> tuple[Array, Array]:
+        _, signals = super().retrieve(goal)
         cosines = signals[:, Signals._fields.index("constants")]
         return 2 * cosines, np.zeros_like(signals)
 
 
-class WithoutZ3(Library):
+class WithoutZ3(LemmaIndex):
+    """Offers no question to Z3, so that there is no unsat-core premise selection."""
+
     def offers(self, kind: str) -> bool:
-        return kind not in SIFTING and super().offers(kind)
+        return kind not in Z3_KINDS and super().offers(kind)
 
 
-class Schedule(Prover):
-    """Each procedure, and then the simplifier and MESON with ever more lemmas."""
+class Schedule(Hammer):
+    """A baseline with no search: each procedure, then the simplifier and MESON with more and more
+    lemmas."""
 
-    def prove(self, stated: Stated, budget: Budget, *_: object, **__: object) -> Result:
-        search, spent = Search(stated.goal, self.library, self.policy, self.tuning), 0.0
+    def prove(
+        self, stated: StatedGoal, budget: HammerBudget, *_: object, **__: object
+    ) -> HammerResult:
+        search = TacticSearch(stated.goal, self.index, self.policy, self.tuning)  # stays empty
+        spent = 0.0
         with self.connect() as session:
             for tactic, seconds in self._tactics(stated.goal, budget.seconds):
                 script = script_of(stated.quotation or "", tactic)
@@ -67,28 +74,29 @@ class Schedule(Prover):
                 reply = session.attempt("replay", limit, stated.goal.packed, script)
                 spent += reply.seconds
                 if reply.is_closed or spent >= budget.seconds:
-                    return Result(search, spent, script=script if reply.is_closed else None)
-        return Result(search, spent)
+                    return HammerResult(search, spent, script=script if reply.is_closed else None)
+        return HammerResult(search, spent)
 
     def _tactics(self, goal: Goal, seconds: float) -> Iterator[tuple[str, float]]:
+        """Yields each tactic with its share of the seconds."""
         yield from ((procedure, seconds / 12) for procedure in PROCEDURES)
-        order = np.argsort(-self.library.retrieved(goal)[0], kind="stable")
+        order = np.argsort(-self.index.retrieve(goal)[0], kind="stable")
         for count in (4, 8, 16, 32):
-            lemmas = "; ".join(self.library.lemmas[place].name for place in order[:count])
+            lemmas = "; ".join(self.index.lemmas[position].name for position in order[:count])
             yield f"SIMP_TAC[{lemmas}]", seconds / 25
             yield f"MESON_TAC[{lemmas}]", seconds / 5
 
 
-def overlapping(whole: Prover) -> Library:
-    return ByOverlap(whole.library.statements)
+def overlapping(whole: Hammer) -> LemmaIndex:
+    return ByOverlap(whole.index.statements)
 
 
-VARIANTS: dict[str, Callable[[Prover], Prover]] = {
+VARIANTS: dict[str, Callable[[Hammer], Hammer]] = {
     "whole": lambda whole: whole,
-    "schedule": lambda whole: Schedule(whole.connect, overlapping(whole), Policy()),
-    "overlap": lambda whole: replace(whole, library=overlapping(whole)),
-    "one_tactic": lambda whole: replace(whole, tuning=Tuning(depth=1)),
-    "no_z3": lambda whole: replace(whole, library=WithoutZ3(whole.library.statements)),
+    "schedule": lambda whole: Schedule(whole.connect, overlapping(whole), HammerPolicy()),
+    "overlap": lambda whole: replace(whole, index=overlapping(whole)),
+    "one_tactic": lambda whole: replace(whole, tuning=HammerTuning(max_depth=1)),
+    "no_z3": lambda whole: replace(whole, index=WithoutZ3(whole.index.statements)),
     "longer": lambda whole: whole,
 }
 
@@ -105,18 +113,25 @@ def main() -> None:
         parser.error(f"no variant is named {unknown.pop()}")
     start_logging()
     entries = read_goals(options.goals)
-    policy = Policy.read(options.weights) if options.weights else Policy()
-    whole, proved = Prover.on(Resident().connect, policy), dict[str, set[str]]()
+    policy = HammerPolicy.read(options.weights) if options.weights else HammerPolicy()
+    whole = Hammer.on(Resident().connect, policy)
+    proved: dict[str, set[str]] = {}
     for name in options.variants or VARIANTS:
-        prover, seconds = VARIANTS[name](whole), LONGER if name == "longer" else SECONDS
+        hammer = VARIANTS[name](whole)
+        seconds = LONGER_SECONDS if name == "longer" else SECONDS
         # A search does not know its budget, so what it proves in 5 s it proves in 30 too.
-        place = "whole" if prover is whole else name
-        place += f"-{peek_checksum(options.weights)}" if options.weights else ""
-        batch = Batch(prover, Budget(seconds, pruning=prover is whole), options.folder / place)
+        subfolder = "whole" if hammer is whole else name
+        if options.weights:
+            subfolder += f"-{peek_checksum(options.weights)}"
+        batch = GoalBatch(
+            hammer, HammerBudget(seconds, pruning=hammer is whole), options.folder / subfolder
+        )
         list(batch.run(entries, options.jobs))
         outcomes = {entry.name: batch.outcome(entry) for entry in entries}
         proved[name] = {
-            goal for goal, o in outcomes.items() if o and o.script and o.seconds <= seconds
+            goal
+            for goal, outcome in outcomes.items()
+            if outcome and outcome.script and outcome.seconds <= seconds
         }
     first = next(iter(proved))
     print(f"| variant | proved | of those, not by `{first}` |\n| --- | --- | --- |")

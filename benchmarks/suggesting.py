@@ -2,7 +2,7 @@
 
     python benchmarks/suggesting.py
 
-A theorem sees only those proved before it. It wants the lemmas of its proof that are not routine.
+A theorem sees only those proved before it. Its targets are its proof's non-routine lemmas.
 """
 
 import statistics
@@ -23,11 +23,13 @@ from th2vec.retrieval.scoring import ranking_metrics
 from th2vec.retrieval.uses import use_matrix, without_routine
 
 GOAL = "!s t. FINITE s ==> CARD(s INTER t) <= CARD s"
+REPEATS = 3
+SUGGESTIONS = 100
 
 
-def seconds(*command: str) -> float:
+def median_seconds(*command: str) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(REPEATS):
         started = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - started)
@@ -40,37 +42,41 @@ def constants(term: Term) -> set[str]:
 
 def main() -> None:
     parser_of(__doc__).parse_args()
-    cold = seconds(*command_line("prooftrace_suggest", GOAL))
-    torch = seconds(sys.executable, "-c", "import torch")
+    cold = median_seconds(*command_line("prooftrace_suggest", GOAL))
+    torch = median_seconds(sys.executable, "-c", "import torch")
     print(f"A cold start takes {cold:.2f} s; importing torch alone takes {torch:.2f} s.")
 
     theorems = core_statements().theorems
-    names, places = list(theorems), {name: place for place, name in enumerate(theorems)}
-    rows = Ragged.of([[places[used] for used in theorem.uses] for theorem in theorems.values()])
-    wanted = without_routine(use_matrix(rows, len(names))).toarray() > 0
-    asked = [
-        p for p, name in enumerate(names) if split_of(f"{name}/") == "test" and wanted[p].any()
+    names = list(theorems)
+    positions = {name: position for position, name in enumerate(theorems)}
+    rows = Ragged.of([[positions[used] for used in theorem.uses] for theorem in theorems.values()])
+    targets = without_routine(use_matrix(rows, len(names))).toarray() > 0
+    queries = [
+        p for p, name in enumerate(names) if split_of(f"{name}/") == "test" and targets[p].any()
     ]
 
-    suggester, started = Suggester(theorems), time.perf_counter()
-    ours = np.zeros((len(asked), len(names)))
-    for row, name in enumerate(names[place] for place in asked):
-        for lemma, score in suggester.suggest(theorems[name].conclusion, 100, before=name):
-            ours[row, places[lemma]] = score
-    print(f"Each further goal takes {(time.perf_counter() - started) / len(asked) * 1e3:.1f} ms.\n")
+    suggester = Suggester(theorems)
+    started = time.perf_counter()
+    ours = np.zeros((len(queries), len(names)))
+    for row, name in enumerate(names[position] for position in queries):
+        for lemma, score in suggester.suggest(theorems[name].conclusion, SUGGESTIONS, before=name):
+            ours[row, positions[lemma]] = score
+    milliseconds = (time.perf_counter() - started) / len(queries) * 1e3
+    print(f"Each further goal takes {milliseconds:.1f} ms.\n")
 
     sets = [constants(theorem.conclusion) for theorem in theorems.values()]
-    overlap = [[len(sets[p] & own) / len(sets[p] | own) for own in sets] for p in asked]
-    earlier = np.arange(len(names)) < np.array(asked)[:, None]
-    table = [[f"{len(asked)} theorems", "Recall@10", "Recall@100", "MRR"]]
+    # The baseline is the Jaccard similarity of the two theorems' constants.
+    overlap = [[len(sets[p] & own) / len(sets[p] | own) for own in sets] for p in queries]
+    earlier = np.arange(len(names)) < np.array(queries)[:, None]
+    table = [[f"{len(queries)} theorems", "Recall@10", "Recall@100", "MRR"]]
     for label, scores in {
-        "the most used so far": wanted.cumsum(axis=0)[asked] - wanted[asked],
+        "the most used so far": targets.cumsum(axis=0)[queries] - targets[queries],
         "shared constants": np.array(overlap),
         "`prooftrace_suggest`": ours,
     }.items():
-        figures = ranking_metrics(scores, earlier, wanted[asked])
+        metrics = ranking_metrics(scores, earlier, targets[queries])
         means = (
-            figures[name].total / len(asked) for name in ("recall_at_10", "recall_at_100", "mrr")
+            metrics[name].total / len(queries) for name in ("recall_at_10", "recall_at_100", "mrr")
         )
         table.append([label, *(f"{mean:.3f}" for mean in means)])
     print_table(table)

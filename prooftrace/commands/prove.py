@@ -1,4 +1,7 @@
-"""prooftrace_prove"""
+"""The command prooftrace_prove, which finds a HOL Light proof of a goal.
+
+This module only reads the arguments. The work, and its imports, are in `proving.py`.
+"""
 
 import argparse
 import os
@@ -28,7 +31,9 @@ def main(argv: Sequence[str]) -> int:
 
     if arguments.session:
         return proving.current_goal(arguments)
-    return proving.many_goals(arguments) if arguments.file else proving.one_goal(arguments)
+    if arguments.file:
+        return proving.many_goals(arguments)
+    return proving.one_goal(arguments)
 
 
 def _parser() -> Parser:

@@ -1,19 +1,27 @@
-"""The three jobs of prooftrace_prove, once its arguments have been read."""
+"""The work of prooftrace_prove: one goal, HAMMER_TAC's goal, or a file of goals."""
 
 import re
 from argparse import Namespace
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import xxhash
 
 from prooftrace.commands.suggest import bundle_at
-from prooftrace.hammer.batch import Batch, Outcome, read_goals
-from prooftrace.hammer.policy import Policy
-from prooftrace.hammer.prover import Budget, GoalError, Prover, Reliance, Result, Stated
-from prooftrace.hammer.report import failure_report
-from prooftrace.hammer.search import Search
-from prooftrace.hammer.steps import KINDS
+from prooftrace.hammer.batch import GoalBatch, NamedGoal, Outcome, read_goals
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.prover import (
+    AxiomUse,
+    GoalError,
+    Hammer,
+    HammerBudget,
+    HammerResult,
+    StatedGoal,
+)
+from prooftrace.hammer.search import TacticSearch
+from prooftrace.hammer.tactics import KINDS, THEN_SIMPLIFY, THEN_TIDY, Z3_KINDS, Tactic
 from prooftrace.hol_light.resident import Resident, session_at
 from prooftrace.hol_light.sources import sources_of
 from utils.cli import BAD_INPUT, DONE, NEGATIVE, print_json, print_line
@@ -24,40 +32,77 @@ from utils.log import Progress, log, say
 _RESERVED = re.compile(
     r"^(THEN|ORELSE)|^(ASM|F_F|GSYM|ISPECL|MAP_EVERY|REPEAT|SPEC)$|_(ASSUM|FIELD|RING|TAC)$"
 )
+"""The names of the tactics and rules that scripts use."""
+
+# Within an OCaml comment, these would open or end a comment, a string or a quotation.
+_WITHIN_COMMENT_MARK = re.compile(r"(?<=\()(?=\*)|(?<=\*)(?=\))")
 _QUOTES = re.compile(r'["`\x00-\x1f]')
+
+_REPORTED_LEMMAS = 8
 
 
 def one_goal(arguments: Namespace) -> int:
-    prover, _ = _prover(arguments)
+    """Proves the goal on the command line, prints its script, and returns the exit code."""
+    hammer, _ = _connect(arguments)
     try:
-        stated = prover.parse(arguments.goal)
+        stated = hammer.parse(arguments.goal)
     except GoalError as error:
         raise InputError(f"the goal: {error}") from None
-    result = _search(prover, stated, arguments)
+    result = _search(hammer, stated, arguments)
     if result.script:
-        print(f"{_comment(result.reliance)}{result.script};;")
+        print(f"{_axiom_comment(result.axiom_use)}{result.script};;")
     if arguments.json:
-        _summary([{"name": "goal", "script": result.script, **_fields(result.reliance)}])
+        fields = {"name": "goal", "script": result.script, **_axiom_fields(result.axiom_use)}
+        _print_summary([fields], proved=1 if result.script else 0)
     return DONE if result.script else NEGATIVE
 
 
 def current_goal(arguments: Namespace) -> int:
-    """For hammer.ml, which runs what this prints."""
-    prover = Prover.on(
-        lambda: session_at(arguments.session, arguments.memory), Policy(), arguments.allow_axioms
+    """Proves the current goal of the HOL Light that ran HAMMER_TAC, which runs what this prints."""
+    hammer = Hammer.on(
+        lambda: session_at(arguments.session, arguments.memory),
+        HammerPolicy(),
+        arguments.allow_axioms,
     )
-    result = _search(prover, prover.current(), arguments)
+    result = _search(hammer, hammer.current_goal(), arguments)
     if result.script:
-        print(f"{_comment(result.reliance)}{result.script}")
+        print(f"{_axiom_comment(result.axiom_use)}{result.script}")
     return DONE if result.script else NEGATIVE
 
 
 def many_goals(arguments: Namespace) -> int:
+    """Proves the goals in a file, from where an earlier run stopped, and prints their scripts."""
     entries = read_goals(arguments.file)
-    prover, identity = _prover(arguments)
-    batch = Batch(prover, Budget(arguments.seconds), user_cache() / "goals" / identity)
+    hammer, cache_key = _connect(arguments)
+    batch = GoalBatch(hammer, HammerBudget(arguments.seconds), user_cache() / "goals" / cache_key)
     if arguments.fresh:
         batch.forget(entries)
+    _run_batch(batch, entries, arguments.jobs)
+    outcomes = []
+    results = []
+    for entry in entries:
+        axiom_use = batch.confirm(entry)
+        outcome = batch.outcome(entry) or Outcome(seconds=0.0, budget=arguments.seconds)
+        if axiom_use is None:
+            outcome = outcome._replace(script=None)
+            axiom_use = AxiomUse()
+        if outcome.error:
+            say(f"error: {arguments.file}: {entry.name}: {outcome.error}")
+        elif outcome.script:
+            opening = _opening(entry.name, hammer.index.statements.theorems)
+            print(f"{_axiom_comment(axiom_use)}{opening}{outcome.script};;\n")
+        outcomes.append(outcome)
+        results.append({"name": entry.name, **outcome._asdict(), **_axiom_fields(axiom_use)})
+    proved = sum(bool(outcome.script) for outcome in outcomes)
+    log.info(f"proved {proved} of {len(entries)}")
+    if arguments.json:
+        _print_summary(results, proved)
+    if any(outcome.error for outcome in outcomes):
+        return BAD_INPUT
+    return DONE if proved == len(entries) else NEGATIVE
+
+
+def _run_batch(batch: GoalBatch, entries: Sequence[NamedGoal], jobs: int) -> None:
     with Progress("replaying the scripts that were kept"):
         for entry in entries:
             batch.confirm(entry)
@@ -65,77 +110,93 @@ def many_goals(arguments: Namespace) -> int:
     if done := len(entries) - len(left):
         log.info(f"resuming: {done} of {len(entries)} goals are done; --fresh starts again")
     with Progress() as progress:
-        for share in batch.run(left, arguments.jobs):
+        for share in batch.run(left, jobs):
             progress.show(f"{done + round(share * len(left))} of {len(entries)} goals", share)
-    results = []
-    for entry in entries:
-        reliance = batch.confirm(entry)
-        outcome = batch.outcome(entry) or Outcome(0.0, arguments.seconds)
-        if reliance is None:
-            outcome, reliance = outcome._replace(script=None), Reliance()
-        if outcome.error:
-            say(f"error: {arguments.file}: {entry.name}: {outcome.error}")
-        elif outcome.script:
-            opening = _opening(entry.name, prover.library.statements.theorems)
-            print(f"{_comment(reliance)}{opening}{outcome.script};;\n")
-        results.append({"name": entry.name, **outcome._asdict(), **_fields(reliance)})
-    proved = sum(bool(result["script"]) for result in results)
-    log.info(f"proved {proved} of {len(entries)}")
-    if arguments.json:
-        _summary(results)
-    if any(result["error"] for result in results):
-        return BAD_INPUT
-    return DONE if proved == len(entries) else NEGATIVE
 
 
-def _prover(arguments: Namespace) -> tuple[Prover, str]:
-    """With a name for all that its outcomes depend on."""
+def _connect(arguments: Namespace) -> tuple[Hammer, str]:
+    """Returns a hammer on the resident HOL Light, and a hash of all that its outcomes depend on."""
     weights = bundle_at(arguments.load_dir) if arguments.load_dir else None
-    policy = Policy.read(weights) if weights else Policy()
+    policy = HammerPolicy.read(weights) if weights else HammerPolicy()
     sources = sources_of(arguments.load, arguments.before)
     resident = Resident(sources, arguments.memory, arguments.idle)
-    prover = Prover.on(resident.connect, policy, arguments.allow_axioms)
-    if all(source.length is None for source in sources):
-        prover = replace(prover, library=prover.library.before(arguments.before))
+    hammer = Hammer.on(resident.connect, policy, arguments.allow_axioms)
+    if all(source.length is None for source in sources):  # `--before` has cut no file short.
+        hammer = replace(hammer, index=hammer.index.before(arguments.before))
     known_by = repr([resident.identity, arguments.before, arguments.allow_axioms, list(KINDS)])
     learned = weights.read_bytes() if weights else b""
-    return prover, xxhash.xxh64_hexdigest(known_by.encode() + learned)
+    return hammer, xxhash.xxh64_hexdigest(known_by.encode() + learned)
 
 
-def _search(prover: Prover, stated: Stated, arguments: Namespace) -> Result:
-    prover = replace(prover, jobs=arguments.jobs)
+def _search(hammer: Hammer, stated: StatedGoal, arguments: Namespace) -> HammerResult:
+    """Searches on all the cores with a progress line, and prints a report if that fails."""
+    hammer = replace(hammer, jobs=arguments.jobs)
+    budget = HammerBudget(seconds=arguments.seconds * arguments.jobs)
     with Progress() as progress:
 
-        def show(search: Search, share: float) -> None:
+        def show(search: TacticSearch, share: float) -> None:
             progress.show(f"searching: {len(search.edges):,} attempts", share)
 
-        result = prover.prove(stated, Budget(arguments.seconds * arguments.jobs), progress=show)
-    for line in failure_report(result, prover.library) if not result.script else ():
-        print_line(line)
+        result = hammer.prove(stated, budget, progress=show)
+    if not result.script:
+        for line in failure_report(result, hammer.index):
+            print_line(line)
     return result
 
 
+def failure_report(result: HammerResult, index: LemmaIndex) -> list[str]:
+    """Returns lines that say what a failed search tried, and which lemmas may help."""
+    search = result.search
+    counts = Counter(_main_tactic(edge.candidate.tactic) for edge in search.edges)
+    tried = ", ".join(f"{name} ({count})" for name, count in counts.most_common())
+    subgoals = {edge.node.goal.terms for edge in search.edges} - {search.root.goal.terms}
+    lines = [
+        f"No proof in {result.seconds:.1f} s of search: {len(search.edges):,} attempts, "
+        f"on the goal and {len(subgoals)} subgoals.",
+        f"Tried: {tried or 'nothing'}",
+    ]
+    context = search.root.context
+    if context and context.shortlist.lemmas:
+        names = [lemma.name for lemma in context.shortlist.lemmas[:_REPORTED_LEMMAS]]
+        width = max(map(len, names))
+        lines.append("The most promising lemmas:")
+        lines += [f"  {name:<{width}}  {index.statements.show(name)}" for name in names]
+    if left_out := [name for name in index.statements.theorems if name not in index.positions]:
+        listed = ", ".join(left_out[:_REPORTED_LEMMAS])
+        if len(left_out) > _REPORTED_LEMMAS:
+            listed += f" and {len(left_out) - _REPORTED_LEMMAS} more"
+        lines.append(f"Left out, for an added axiom: {listed}")
+    return lines
+
+
+def _main_tactic(tactic: Tactic) -> str:
+    """Returns the name of the last HOL Light tactic in a template, but for those that tidy up."""
+    if tactic.kind in Z3_KINDS:
+        return "Z3"
+    template = tactic.template.replace(THEN_TIDY, "").replace(THEN_SIMPLIFY, "")
+    name: str = re.findall(r"\w+_(?:TAC|RING|FIELD)", template)[-1]
+    return name if name == "ASM_CASES_TAC" else name.removeprefix("ASM_")
+
+
 def _opening(name: str, taken: Container[str]) -> str:
-    """A name is bound only if that can hide nothing that a later script needs."""
+    """Returns `let NAME = `, or a comment if binding it could hide what a later script needs."""
     if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) and name not in taken and not _RESERVED.search(name):
         return f"let {name} = "
     return f"(* {re.sub(r'[^A-Za-z0-9_ ./-]', '?', name)} *)\n"
 
 
-def _comment(reliance: Reliance) -> str:
-    """An OCaml comment that says what a script rests on, if it uses an added axiom."""
-    lines = [f"rests on the added axiom {axiom}" for axiom in reliance.axioms]
-    if reliance.lemmas:
-        lines.append(f"by way of {', '.join(reliance.lemmas)}")
-    # These would end the comment, or open a string or a quotation in it.
-    lines = [re.sub(r"""(?<=\()(?=\*)|(?<=\*)(?=\))""", " ", line) for line in lines]
-    return "".join(f"(* {re.sub(_QUOTES, '?', line)} *)\n" for line in lines)
+def _axiom_comment(axiom_use: AxiomUse) -> str:
+    """Returns an OCaml comment that says what a script rests on, if it uses an added axiom."""
+    lines = [f"rests on the added axiom {axiom}" for axiom in axiom_use.axioms]
+    if axiom_use.lemmas:
+        lines.append(f"by way of {', '.join(axiom_use.lemmas)}")
+    lines = [_QUOTES.sub("?", _WITHIN_COMMENT_MARK.sub(" ", line)) for line in lines]
+    return "".join(f"(* {line} *)\n" for line in lines)
 
 
-def _fields(reliance: Reliance) -> dict[str, Sequence[str]]:
-    return {"axioms": reliance.axioms, "resting_on_axioms": reliance.lemmas}
+def _axiom_fields(axiom_use: AxiomUse) -> dict[str, Sequence[str]]:
+    return {"axioms": axiom_use.axioms, "resting_on_axioms": axiom_use.lemmas}
 
 
-def _summary(results: Sequence[dict[str, object]]) -> None:
-    proved = sum(bool(result["script"]) for result in results)
+def _print_summary(results: Sequence[Mapping[str, object]], proved: int) -> None:
     print_json({"goals": len(results), "proved": proved, "results": results})

@@ -1,11 +1,11 @@
-"""prooftrace_suggest"""
+"""The command prooftrace_suggest, which prints the lemmas that may help prove a goal."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from prooftrace.formats.statements import CORE, Statements, core_statements
-from prooftrace.hammer.doubts import doubts_about
 from prooftrace.hammer.suggesting import Suggester
+from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hol.parser import ParseError, unquoted
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import BOOL
@@ -19,6 +19,34 @@ from utils.log import log
 
 @command
 def main(argv: Sequence[str]) -> int:
+    arguments = _parser().parse_args(argv)
+    retriever = NumpyRetriever(bundle_at(arguments.load_dir or SHIPPED))
+    libraries = [core_statements()]
+    if arguments.corpus:
+        libraries.append(_read(arguments.corpus))
+    goal = _goal(arguments.goal, libraries)
+    if libraries[0].theorems.keys() <= libraries[-1].theorems.keys():
+        # The corpus has the whole core. In its own order, a rebound name keeps its later place.
+        libraries = libraries[-1:]
+    sources = {name: library for library in libraries for name in library.theorems}
+    theorems = {name: library.theorems[name] for name, library in sources.items()}
+    suggester = Suggester(theorems, retriever, arguments.allow_axioms)
+    suggestions = suggester.suggest(goal, arguments.count, arguments.before)
+    names = [name for name, _ in suggestions]
+    statements = [sources[name].show(name) for name in names]
+    axioms = [sources[name].show_axioms(theorems[name].axioms) for name in names]
+    width = max(map(len, names), default=0)
+    for name, statement, added in zip(names, statements, axioms, strict=True):
+        print_line(f"{name:<{width}}  {statement}")
+        for axiom in added:
+            print_line(f"{'':<{width}}    rests on the added axiom {axiom}")
+    if arguments.json:
+        scores = [score for _, score in suggestions]
+        print_json({"names": names, "statements": statements, "scores": scores, "axioms": axioms})
+    return DONE
+
+
+def _parser() -> Parser:
     parser = Parser(
         description="Print the lemmas that are most likely to help prove a goal. "
         "It needs no HOL Light."
@@ -43,32 +71,11 @@ def main(argv: Sequence[str]) -> int:
         help="also theorems that rest on CHEAT_TAC or another added axiom",
     )
     parser.add_json()
-    arguments = parser.parse_args(argv)
-    retriever = NumpyRetriever(bundle_at(arguments.load_dir or SHIPPED))
-    libraries = [core_statements(), *([_read(arguments.corpus)] if arguments.corpus else [])]
-    goal = _goal(arguments.goal, libraries)
-    if libraries[0].theorems.keys() <= libraries[-1].theorems.keys():
-        del libraries[:-1]  # So a name that the user has bound again keeps its later place.
-    sources = {name: library for library in libraries for name in library.theorems}
-    theorems = {name: library.theorems[name] for name, library in sources.items()}
-    suggester = Suggester(theorems, retriever, arguments.allow_axioms)
-    suggestions = suggester.suggest(goal, arguments.count, arguments.before)
-    names = [name for name, _ in suggestions]
-    statements = [sources[name].show(name) for name in names]
-    axioms = [sources[name].show_axioms(theorems[name].axioms) for name in names]
-    width = max(map(len, names), default=0)
-    for name, statement, added in zip(names, statements, axioms, strict=True):
-        print_line(f"{name:<{width}}  {statement}")
-        for axiom in added:
-            print_line(f"{'':<{width}}    rests on the added axiom {axiom}")
-    if arguments.json:
-        scores = [score for _, score in suggestions]
-        print_json({"names": names, "statements": statements, "scores": scores, "axioms": axioms})
-    return DONE
+    return parser
 
 
 def bundle_at(place: Path) -> Path:
-    """Only a folder costs the import of torch."""
+    """Returns the file of weights at a path. Only a folder costs the import of torch."""
     if not place.is_dir():
         return place
     from utils.train.checkpoint import find_checkpoint
@@ -79,6 +86,7 @@ def bundle_at(place: Path) -> Path:
 
 
 def _read(source: Path) -> Statements:
+    """Reads a file of statements, or replays a corpus to get them."""
     if source.suffix == CORE.suffix:
         return Statements.read(source)
     from prooftrace.commands.data import replayed
@@ -89,13 +97,14 @@ def _read(source: Path) -> Statements:
 
 
 def _goal(text: str, libraries: Sequence[Statements]) -> Term:
-    """Read in the user's theory, unless that is only a part of the core's."""
-    core, own = libraries[0], libraries[-1]
+    """Parses the goal in the user's theory, unless that is only a part of the core's."""
+    core = libraries[0]
+    own = libraries[-1]
     library = core if own.theory.constants.keys() < core.theory.constants.keys() else own
     try:
         goal = library.parser.term(unquoted(text), BOOL)
     except ParseError as error:
         raise InputError(f"the goal: {error}") from None
-    for doubt in doubts_about(goal, library.parser):
-        log.warning(doubt)
+    for warning in typo_warnings(goal, library.parser):
+        log.warning(warning)
     return goal

@@ -1,4 +1,4 @@
-"""th2vec's vectors for a library's theorems, and for a goal among them."""
+"""Embeds a library's theorems, and goals, with one of th2vec's models."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,31 +20,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TheoremEmbedder:
+    """Turns statements and goals into vectors of one space. Make it with `shipped` or `load`."""
+
     embed: Callable[[Formulas], Array]
     max_tokens: int
     weights: str  # a path, or `shipped`
 
     @classmethod
     def shipped(cls) -> "TheoremEmbedder":
-        """This one needs no torch."""
+        """Returns an embedder with the shipped retriever's weights, which needs no torch."""
         model = NumpyRetriever()
         return cls(lambda formulas: model.towers(formulas).goals, model.max_tokens, "shipped")
 
     @classmethod
     def load(cls, place: Path) -> "TheoremEmbedder":
-        """From a run's folder, a checkpoint or a bundle, of any of th2vec's models."""
+        """Loads any of th2vec's models from a run's folder, a checkpoint or a bundle."""
         from utils.train.checkpoint import find_checkpoint
 
         return cls.of(*find_checkpoint(place))
 
     @classmethod
     def of(cls, path: Path, checkpoint: "Checkpoint") -> "TheoremEmbedder":
+        """Returns the embedder of a checkpoint that has been read from `path`."""
         from th2vec.trained import trained
 
         task = trained(path, checkpoint)
         return cls(task.embed, task.settings.data.max_tokens, str(path))
 
     def theorems(self, statements: Statements) -> Embeddings:
+        """Returns a vector for each theorem, with its name, text, file, uses and constants."""
         theorems = statements.theorems.values()
         formulas = formulas_of((theorem.sequent for theorem in theorems), self.max_tokens)
         return Embeddings(

@@ -1,7 +1,8 @@
-"""What has been learned: how to rank a subgoal's lemmas, and its steps.
+"""The learned part of the hammer: corrections to the ranking of lemmas and to tactics' priors.
 
 Both models only correct what was set by hand, so with no weights a search still works. Their
-functions serve NumPy, for searching without the import of torch, and torch, for learning.
+forward passes take NumPy arrays, for searching without the import of torch, or tensors, for
+training.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,77 +12,92 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from prooftrace.hammer.shortlist import FEATURES, Shortlist
-from prooftrace.hammer.steps import KINDS
+from prooftrace.hammer.lemmas.shortlist import LEMMA_FEATURES, Shortlist
+from prooftrace.hammer.tactics import KINDS
 from th2vec.ragged import Array
 from utils.errors import InputError
 from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
-NAMES = 4096  # of lemmas, hashed
-STEP_NUMBERS = 15
+NAME_BUCKETS = 4096  # A lemma's name is hashed to one of so many biases.
+TACTIC_FEATURES = 15  # as `SubgoalContext` computes them
 
 Weights = Mapping[str, Any]
+"""Arrays or tensors, by the names that `weight_shapes` gives."""
 
 _BY_KIND = ("step_biases", "step_numbers_by_kind")
-_KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
+_KIND_IDS = {kind: index for index, kind in enumerate(KINDS)}
 
 
-def shapes_of(width: int) -> dict[str, tuple[int, ...]]:
+def weight_shapes(width: int) -> dict[str, tuple[int, ...]]:
+    """Returns each weight's shape, by its name in a checkpoint."""
     return {
+        # A linear model for tactics, whose slopes have a shared part and one for each kind.
         "step_biases": (len(KINDS),),
-        "step_numbers": (STEP_NUMBERS,),
-        "step_numbers_by_kind": (len(KINDS), STEP_NUMBERS),
-        "lemma_features": (FEATURES, width),
+        "step_numbers": (TACTIC_FEATURES,),
+        "step_numbers_by_kind": (len(KINDS), TACTIC_FEATURES),
+        # A network for lemmas: one hidden layer, a skip connection and a bias for each name.
+        "lemma_features": (LEMMA_FEATURES, width),
         "lemma_biases": (width,),
         "lemma_out": (width,),
-        "lemma_out_features": (FEATURES,),
-        "lemma_out_names": (NAMES,),
+        "lemma_out_features": (LEMMA_FEATURES,),
+        "lemma_out_names": (NAME_BUCKETS,),
     }
 
 
-def step_changes(weights: Weights, kinds: Any, numbers: Any) -> Any:
-    """To the logarithm of each step's chance. It sees no constant, for a user's are new to it."""
+def tactic_corrections(weights: Weights, kinds: Any, features: Any) -> Any:
+    """Returns what to add to each tactic's log prior, from [tactics] ids and their features.
+
+    No feature names a constant, since a user's constants are new to the model.
+    """
     slopes = weights["step_numbers"] + weights["step_numbers_by_kind"][kinds] / 2
-    return weights["step_biases"][kinds] + (numbers * slopes).sum(-1)
+    return weights["step_biases"][kinds] + (features * slopes).sum(-1)
 
 
-def lemma_changes(weights: Weights, names: Any, features: Any) -> Any:
-    hidden = (features @ weights["lemma_features"] + weights["lemma_biases"]).clip(0)
-    own = weights["lemma_out_names"][names]
-    return hidden @ weights["lemma_out"] + features @ weights["lemma_out_features"] + own
+def lemma_corrections(weights: Weights, names: Any, features: Any) -> Any:
+    """Returns what to add to each lemma's logit, from [lemmas] ids and their features."""
+    hidden = (features @ weights["lemma_features"] + weights["lemma_biases"]).clip(0)  # ReLU
+    biases = weights["lemma_out_names"][names]
+    return hidden @ weights["lemma_out"] + features @ weights["lemma_out_features"] + biases
 
 
-def name_numbers(names: Sequence[str]) -> Array:
+def name_ids(names: Sequence[str]) -> Array:
     encoded = (name.encode(errors="replace") for name in names)
-    return np.array([xxhash.xxh32_intdigest(name) % NAMES for name in encoded], int)
+    return np.array([xxhash.xxh32_intdigest(name) % NAME_BUCKETS for name in encoded], int)
 
 
-def kind_numbers(kinds: Sequence[str]) -> Array:
-    return np.array([_KIND_NUMBERS[kind] for kind in kinds], int)
+def kind_ids(kinds: Sequence[str]) -> Array:
+    return np.array([_KIND_IDS[kind] for kind in kinds], int)
 
 
-class Policy:
+class HammerPolicy:
+    """Both models in NumPy, as a search uses them. With no weights it corrects nothing."""
+
     def __init__(self, weights: Weights | None = None) -> None:
-        self._weights = weights or {name: np.zeros(shape) for name, shape in shapes_of(1).items()}
+        zeros = {name: np.zeros(shape) for name, shape in weight_shapes(width=1).items()}
+        self._weights = weights or zeros
 
     @classmethod
-    def read(cls, bundle: Path) -> "Policy":
+    def read(cls, bundle: Path) -> "HammerPolicy":
+        """Reads a checkpoint or a bundle. A kind of tactic that it does not know gets zeros."""
         header, arrays = CHECKPOINT_AS_NUMPY.read(bundle)
         kinds = header["assets"].get("kinds")
-        stored = {name: f"weights/policy.{name}" for name in shapes_of(1)}
-        if not kinds or not arrays.keys() >= set(stored.values()):
+        keys = {name: f"weights/policy.{name}" for name in weight_shapes(width=1)}
+        if not kinds or not arrays.keys() >= set(keys.values()):
             raise InputError(f"{bundle}: not weights of the Task hammer")
-        weights = {name: arrays[key] for name, key in stored.items()}
+        weights = {name: arrays[key] for name, key in keys.items()}
         rows = [kinds.index(kind) if kind in kinds else -1 for kind in KINDS]
-        for name in _BY_KIND:  # A kind that the weights do not know gets zeros.
-            weights[name] = np.concatenate([weights[name], np.zeros_like(weights[name][:1])])[rows]
+        for name in _BY_KIND:
+            zero_row = np.zeros_like(weights[name][:1])
+            weights[name] = np.concatenate([weights[name], zero_row])[rows]
         return cls(weights)
 
-    def ranked(self, shortlist: Shortlist) -> Shortlist:
-        names = name_numbers([lemma.name for lemma in shortlist.lemmas])
-        changes = lemma_changes(self._weights, names, shortlist.features)
-        return shortlist.ordered_by(shortlist.priors + changes)
+    def rank(self, shortlist: Shortlist) -> Shortlist:
+        """Returns the shortlist in the order of its corrected scores."""
+        names = name_ids([lemma.name for lemma in shortlist.lemmas])
+        corrections = lemma_corrections(self._weights, names, shortlist.features)
+        return shortlist.ordered_by(shortlist.priors + corrections)
 
-    def changes(self, kinds: Sequence[str], numbers: Array) -> Array:
-        changes: Array = step_changes(self._weights, kind_numbers(kinds), numbers)
-        return changes
+    def corrections(self, kinds: Sequence[str], features: Array) -> Array:
+        """Returns what to add to the log prior of each tactic."""
+        corrections: Array = tactic_corrections(self._weights, kind_ids(kinds), features)
+        return corrections

@@ -1,84 +1,93 @@
-"""From a goal to a checked script: it runs a search in HOL Light, prunes, and replays."""
+"""Takes a goal to a checked script: parses it, runs the search on a pool of workers, prunes the
+proof, and replays the text that will be printed."""
 
 import functools
 import math
 import re
+import select
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prooftrace.hammer.attempting import Crew, Worker
-from prooftrace.hammer.choices import OVERHEAD
-from prooftrace.hammer.doubts import doubts_about
-from prooftrace.hammer.library import Library
-from prooftrace.hammer.policy import Policy
-from prooftrace.hammer.proofs import Proof, quotation, script_of
-from prooftrace.hammer.pruning import pruned
-from prooftrace.hammer.search import Search, Tuning
-from prooftrace.hammer.sifting import Sifter
-from prooftrace.hammer.smtlib import Encoding
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.proofs import Proof, pruned, quotation, script_of
+from prooftrace.hammer.scoring import OVERHEAD
+from prooftrace.hammer.search import AttemptResult, HammerTuning, TacticAttempt, TacticSearch
+from prooftrace.hammer.smt.selection import PremiseSelector
+from prooftrace.hammer.smt.smtlib import Encoding
+from prooftrace.hammer.tactics import Z3_KINDS
+from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hol.parser import ParseError, unquoted
 from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
 from utils.log import log
 
-LONGEST_GOAL = 20_000  # characters
-_PARSING = Limit.only(10.0)
-_SHORTEST_PRUNING = 10.0
+_MAX_GOAL_CHARACTERS = 20_000
+_PARSING_LIMIT = Limit.only(seconds=10.0)
+_MIN_PRUNING_ALLOWANCE = 10.0
+
+ProgressCallback = Callable[[TacticSearch, float], None]
+"""A function that is called after each attempt, with the share of the seconds that is spent."""
 
 
 class GoalError(InputError):
     """A goal that cannot be read."""
 
 
-class Stated(NamedTuple):
-    """A goal, with its quotation. With none, as under HAMMER_TAC, it gets a bare tactic."""
+class StatedGoal(NamedTuple):
+    """A goal, with the text that its script states."""
 
     goal: Goal
-    quotation: str | None
+    quotation: str | None  # None under HAMMER_TAC, which wants a bare tactic
 
 
-class Budget(NamedTuple):
-    """Seconds of CPU, ours, HOL Light's and Z3's. Effort, unlike them, repeats exactly."""
+class HammerBudget(NamedTuple):
+    """What the search for one goal may spend. It stops at whichever limit comes first."""
 
-    seconds: float = math.inf
-    effort: float = math.inf
+    seconds: float = math.inf  # of CPU: ours, HOL Light's and Z3's
+    effort: float = math.inf  # Unlike seconds, this repeats exactly.
     pruning: bool = True
 
 
-class Reliance(NamedTuple):
+class AxiomUse(NamedTuple):
     """The added axioms that a script rests on, and the lemmas that it cites which rest on any."""
 
     axioms: Sequence[str] = ()
     lemmas: Sequence[str] = ()
 
 
-class Result(NamedTuple):
-    search: Search
+class HammerResult(NamedTuple):
+    """A finished search. It has a proof and a script only if HOL Light has replayed them."""
+
+    search: TacticSearch
     seconds: float  # until the proof was found, or the search gave up
     proof: Proof | None = None
     script: str | None = None
-    reliance: Reliance = Reliance()
+    axiom_use: AxiomUse = AxiomUse()
 
 
 @dataclass
-class Prover:
+class Hammer:
+    """Proves goals in the HOL Light that `connect` reaches, on `jobs` cores."""
+
     connect: Callable[[], Session]
-    library: Library
-    policy: Policy
-    tuning: Tuning = Tuning()  # noqa: RUF009
+    index: LemmaIndex
+    policy: HammerPolicy
+    tuning: HammerTuning = HammerTuning()  # noqa: RUF009
     jobs: int = 1
 
     @classmethod
     def on(
-        cls, connect: Callable[[], Session], policy: Policy, allow_axioms: bool = False
-    ) -> "Prover":
-        """With the theorems of the HOL Light that `connect` reaches.
+        cls, connect: Callable[[], Session], policy: HammerPolicy, allow_axioms: bool = False
+    ) -> "Hammer":
+        """Returns a hammer whose lemmas are the theorems of that HOL Light.
 
         Unless axioms are allowed, a theorem that rests on an added one is no lemma, and HOL Light
-        refuses any step that uses one all the same.
+        refuses any tactic that uses one all the same.
         """
 
         def connect_as_allowed() -> Session:
@@ -88,104 +97,63 @@ class Prover:
             return session
 
         with connect() as session:
-            return cls(connect_as_allowed, Library(statements_of(session), allow_axioms), policy)
+            return cls(connect_as_allowed, LemmaIndex(statements_of(session), allow_axioms), policy)
 
-    def parse(self, text: str, label: str | None = "") -> Stated:
-        """What looks mistyped gets a warning that starts with `label`, unless that is None."""
+    def parse(self, text: str, label: str | None = "") -> StatedGoal:
+        """Has HOL Light read a goal. Typo warnings start with `label`; None turns them off."""
         text = unquoted(text)
-        if len(text) > LONGEST_GOAL:
-            raise GoalError(f"longer than the {LONGEST_GOAL:,} characters that a goal may be")
+        if len(text) > _MAX_GOAL_CHARACTERS:
+            raise GoalError(
+                f"longer than the {_MAX_GOAL_CHARACTERS:,} characters that a goal may be"
+            )
         with self.connect() as session:
-            reply = session.attempt("parse", _PARSING, text.encode(errors="replace"))
+            reply = session.attempt("parse", _PARSING_LIMIT, text.encode(errors="replace"))
         if reply.verdict != "done":
-            raise GoalError(f"HOL Light cannot read it: {reply.reason}{self._hint(text)}")
+            raise GoalError(f"HOL Light cannot read it: {reply.reason}{self._parse_hint(text)}")
         stated = self._stated(reply)
         if label is not None:
-            for doubt in doubts_about(stated.goal.conclusion, self.library.statements.parser):
-                log.warning(f"{label}{doubt}")
+            for warning in typo_warnings(stated.goal.conclusion, self.index.statements.parser):
+                log.warning(f"{label}{warning}")
         return stated
 
-    def restate(self, name: str) -> Stated:
-        """One of the library's theorems, as a goal."""
+    def restate(self, name: str) -> StatedGoal:
+        """Returns one of the library's theorems as a goal."""
+        theorem = self.index.statements.theorems[name]
         with self.connect() as session:
-            reply = session.attempt(
-                "statement", _PARSING, self.library.statements.theorems[name].name
-            )
+            reply = session.attempt("statement", _PARSING_LIMIT, theorem.name)
         if reply.verdict != "done":
             raise InputError(f"{name}: {reply.reason}")
         return self._stated(reply)
 
-    def current(self) -> Stated:
-        """The goal that HAMMER_TAC has been applied to."""
+    def current_goal(self) -> StatedGoal:
+        """Returns the goal that HAMMER_TAC has been applied to."""
         with self.connect() as session:
-            reply = session.attempt("current", _PARSING)
-        return Stated(goals_in(reply, self.library.statements.theory)[0], None)
-
-    def _hint(self, text: str) -> str:
-        """HOL Light does not say where."""
-        try:
-            self.library.statements.parser.term(text)
-        except ParseError as error:
-            return f" ({error})"
-        return ""
-
-    def _stated(self, reply: Reply) -> Stated:
-        statements = self.library.statements
-        [goal] = goals_in(reply, statements.theory)
-        return Stated(goal, quotation(statements.parser, goal.conclusion, binder_names_in(reply)))
+            reply = session.attempt("current", _PARSING_LIMIT)
+        return StatedGoal(goals_in(reply, self.index.statements.theory)[0], quotation=None)
 
     def prove(
         self,
-        stated: Stated,
-        budget: Budget,
+        stated: StatedGoal,
+        budget: HammerBudget,
         seed: int = 0,
-        progress: Callable[[Search, float], None] = lambda *_: None,
-    ) -> Result:
-        search = Search(stated.goal, self.library, self.policy, self.tuning, seed)
-        encoding, constants = Encoding(), self.library.statements.theory.constants
+        progress: ProgressCallback = lambda *_: None,
+    ) -> HammerResult:
+        """Searches until it has a script that replays, or the budget is spent."""
+        search = TacticSearch(stated.goal, self.index, self.policy, self.tuning, seed)
         with ExitStack() as stack:
-            own = stack.enter_context
-            workers = [
-                Worker(own(self.connect()), own(Sifter(encoding, constants)), self.library)
-                for _ in range(self.jobs)
-            ]
-            crew = Crew(search, workers)
-            while found := crew.work(budget.seconds, budget.effort, progress):
-                seconds = crew.seconds
-                for proof in (self._pruned(found, budget) if budget.pruning else found, found):
-                    script, limit = (
-                        self._script(stated, proof),
-                        Limit.of(1 + 3 * proof.whole_effort),
-                    )
-                    if (reliance := self.replay(stated, script, limit)) is not None:
-                        return Result(search, seconds, proof, script, reliance)
-                search.reject()
-            return Result(search, crew.seconds)
+            pool = WorkerPool(search, self._start_workers(stack))
+            while found := pool.run(budget, progress):
+                seconds = pool.seconds
+                shortest = self._pruned(found, budget) if budget.pruning else found
+                for proof in (shortest, found):
+                    script = self._script(stated, proof)
+                    axiom_use = self.replay(stated, script, _replay_limit(proof))
+                    if axiom_use is not None:
+                        return HammerResult(search, seconds, proof, script, axiom_use)
+                search.reject_proof()
+            return HammerResult(search, pool.seconds)
 
-    def _pruned(self, proof: Proof, budget: Budget) -> Proof:
-        """That may take as long as the search could. After that, nothing more is left out."""
-        left = max(_SHORTEST_PRUNING, min(budget.seconds, budget.effort) / self.jobs)
-        quote = functools.cache(self.library.quote)
-
-        @functools.cache
-        def closes(packed: bytes, tactic: str, effort: float) -> bool:
-            nonlocal left
-            if left <= 0:
-                return False
-            reply = session.attempt("apply", Limit.of(0.02 + 1.5 * effort), packed, tactic)
-            left -= 2 * (reply.effort + OVERHEAD)
-            return reply.is_closed
-
-        with self.connect() as session:
-            return pruned(proof, lambda p: closes(p.goal.packed, p.tactic(quote), p.whole_effort))
-
-    def _script(self, stated: Stated, proof: Proof) -> str:
-        quote = self.library.quote
-        if stated.quotation:
-            return script_of(stated.quotation, proof.tactic(quote, 2))
-        return proof.tactic(quote)
-
-    def replay(self, stated: Stated, script: str, limit: Limit) -> Reliance | None:
+    def replay(self, stated: StatedGoal, script: str, limit: Limit) -> AxiomUse | None:
         """Runs the very text that is printed, in a HOL Light that has done nothing else.
 
         It returns None unless that proves the goal.
@@ -195,8 +163,149 @@ class Prover:
             reply = session.attempt(request, limit, stated.goal.packed, script)
         if not reply.is_closed:
             return None
-        statements = self.library.statements
-        words = dict.fromkeys(re.findall(r"[\w']+", re.sub(r"`[^`]*`", " ", script)))
+        statements = self.index.statements
+        without_quotations = re.sub(r"`[^`]*`", " ", script)
+        words = dict.fromkeys(re.findall(r"[\w']+", without_quotations))
         cited = [statements.theorems[word] for word in words if word in statements.theorems]
         axioms = statements.show_axioms(axioms_in(reply, statements.theory))
-        return Reliance(axioms, [lemma.name for lemma in cited if lemma.axioms])
+        return AxiomUse(axioms, [lemma.name for lemma in cited if lemma.axioms])
+
+    def _parse_hint(self, text: str) -> str:
+        """Returns our own parser's complaint, since HOL Light's does not say where the error is."""
+        try:
+            self.index.statements.parser.term(text)
+        except ParseError as error:
+            return f" ({error})"
+        return ""
+
+    def _stated(self, reply: Reply) -> StatedGoal:
+        statements = self.index.statements
+        [goal] = goals_in(reply, statements.theory)
+        text = quotation(statements.parser, goal.conclusion, binder_names_in(reply))
+        return StatedGoal(goal, text)
+
+    def _start_workers(self, stack: ExitStack) -> list["AttemptWorker"]:
+        encoding = Encoding()
+        constants = self.index.statements.theory.constants
+        workers = []
+        for _ in range(self.jobs):
+            session = stack.enter_context(self.connect())
+            selector = stack.enter_context(PremiseSelector(encoding, constants))
+            workers.append(AttemptWorker(session, selector, self.index))
+        return workers
+
+    def _pruned(self, proof: Proof, budget: HammerBudget) -> Proof:
+        """Prunes for about as long as the search could take, and then drops nothing more."""
+        allowance = max(_MIN_PRUNING_ALLOWANCE, min(budget.seconds, budget.effort) / self.jobs)
+        quote = functools.cache(self.index.quote)
+
+        @functools.cache
+        def closes(packed_goal: bytes, tactic: str, effort: float) -> bool:
+            nonlocal allowance
+            if allowance <= 0:
+                return False
+            reply = session.attempt("apply", _pruning_limit(effort), packed_goal, tactic)
+            allowance -= 2 * (reply.effort + OVERHEAD)  # A unit of effort takes up to two seconds.
+            return reply.is_closed
+
+        def works(shorter: Proof) -> bool:
+            return closes(shorter.goal.packed, shorter.text(quote), shorter.total_effort)
+
+        with self.connect() as session:
+            return pruned(proof, works)
+
+    def _script(self, stated: StatedGoal, proof: Proof) -> str:
+        if stated.quotation:
+            return script_of(stated.quotation, proof.text(self.index.quote, indent=2))
+        return proof.text(self.index.quote)
+
+
+def _replay_limit(proof: Proof) -> Limit:
+    """Returns a generous limit, since pruning may have made a proof slower than it was found."""
+    return Limit.of(1 + 3 * proof.total_effort)
+
+
+def _pruning_limit(effort: float) -> Limit:
+    """Returns a tight limit: a shorter proof may take half as much effort again."""
+    return Limit.of(0.02 + 1.5 * effort)
+
+
+class AttemptWorker:
+    """Makes one attempt at a time: a tactic in its HOL Light, or a question to its Z3."""
+
+    def __init__(self, session: Session, selector: PremiseSelector, index: LemmaIndex) -> None:
+        self._session = session
+        self._selector = selector
+        self._index = index
+        self._quote = functools.cache(index.quote)
+        self._is_asking_z3 = False
+
+    def begin(self, attempt: TacticAttempt, limit: Limit) -> None:
+        goal = attempt.node.goal
+        tactic = attempt.candidate.tactic
+        self._is_asking_z3 = tactic.kind in Z3_KINDS
+        if self._is_asking_z3:
+            lemmas = [part for each in tactic.lemmas for part in self._index.conjuncts(each)]
+            with_arithmetic = tactic.kind == "sift_arithmetic"
+            self._selector.begin(goal, lemmas, with_arithmetic, limit)
+        else:
+            self._session.begin("apply", limit, goal.packed, tactic.text(self._quote))
+
+    def fileno(self) -> int:
+        """Returns a descriptor that is readable once the attempt can be finished."""
+        return (self._selector if self._is_asking_z3 else self._session).fileno()
+
+    def finish(self) -> AttemptResult:
+        if self._is_asking_z3:
+            reply, core = self._selector.finish()
+            return AttemptResult(reply, core=core)
+        reply = self._session.finish()
+        if reply.verdict != "done":
+            return AttemptResult(reply)
+        return AttemptResult(reply, subgoals=goals_in(reply, self._index.statements.theory))
+
+
+class WorkerPool:
+    """Keeps each worker busy with the search's best attempt, and counts the CPU time spent."""
+
+    def __init__(self, search: TacticSearch, workers: Sequence[AttemptWorker]) -> None:
+        self._search = search
+        self._size = len(workers)
+        self._idle = list(workers)
+        self._busy: dict[AttemptWorker, TacticAttempt] = {}
+        self._started = time.process_time()
+        self._workers_seconds = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The CPU time of this process and the workers. Cores that wait for us count too."""
+        ours = time.process_time() - self._started
+        return max(ours + self._workers_seconds, ours * self._size)
+
+    def run(self, budget: HammerBudget, progress: ProgressCallback) -> Proof | None:
+        """Works until the search has a proof, or has spent the budget over all calls."""
+        search = self._search
+        while not search.root.proof:
+            self._begin_attempts(budget)
+            if not self._busy:
+                return None
+            ready, _, _ = select.select(list(self._busy), [], [])
+            worker = ready[0]
+            result = worker.finish()
+            self._idle.append(worker)
+            self._workers_seconds += result.reply.seconds
+            search.tell(self._busy.pop(worker), result)
+            progress(search, self.seconds / budget.seconds)
+        return search.root.proof
+
+    def _begin_attempts(self, budget: HammerBudget) -> None:
+        while self._idle and self._search.effort_spent < budget.effort:
+            attempt = self._search.next_attempt()
+            seconds_left = budget.seconds - self.seconds
+            if attempt is None or seconds_left <= 0:
+                return
+            worker = self._idle.pop()
+            self._busy[worker] = attempt
+            limit = Limit.of(attempt.candidate.effort_limit)
+            seconds = min(limit.seconds, seconds_left / len(self._busy))
+            worker.begin(attempt, Limit(limit.effort, seconds))

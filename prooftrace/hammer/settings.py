@@ -1,4 +1,4 @@
-"""The settings of `hammer`."""
+"""The config keys of the Task `hammer`."""
 
 from prooftrace.learn.settings import AlgorithmSettings
 from utils.config import fixed, live
@@ -9,7 +9,7 @@ from utils.train.settings import TrainSettings
 class HammerSettings(AlgorithmSettings):
     """The settings of the Task `hammer`."""
 
-    # Adam's penalty holds at zero whatever the lessons hardly speak of, such as a rare tactic.
+    # Adam's penalty holds at zero the weights with few examples, such as a rare tactic's.
     train: TrainSettings = TrainSettings(
         learning_rate=0.01, learning_rate_period=1000, weight_decay=0.003, batch_size=64
     )
@@ -21,9 +21,13 @@ class HammerSettings(AlgorithmSettings):
         min_length=1,
     )
     setback: int = fixed(200, "Up to so many theorems right before a goal are hidden.", ge=0)
-    width: int = fixed(32, "Of the hidden layer that ranks lemmas.", ge=1, le=4096)
-    effort: float = live(0.7, "WRK's budget for a theorem.", gt=0, le=600)
-    noise: float = live(0.5, "Spread of the luck in WRK's choice of steps.", ge=0, le=10)
-    batches_per_rollout: float = live(1.25, "ACK waits for WRK after so many.", gt=0)
-    test_effort: float = fixed(1.0, "TST's budget for a theorem.", gt=0, le=600)
+    width: int = fixed(32, "The width of the hidden layer that ranks lemmas.", ge=1, le=4096)
+    effort: float = live(0.7, "The effort that WRK may spend on a theorem.", gt=0, le=600)
+    noise: float = live(
+        0.5, "The standard deviation of the noise in WRK's priorities.", ge=0, le=10
+    )
+    batches_per_rollout: float = live(
+        1.25, "ACK takes so many batches for each rollout, then waits for WRK.", gt=0
+    )
+    test_effort: float = fixed(1.0, "The effort that TST may spend on a theorem.", gt=0, le=600)
     test_theorems: int = fixed(40, "How many theorems TST attempts.", ge=1)

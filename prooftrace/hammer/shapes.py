@@ -1,19 +1,26 @@
-"""Taking formulas apart, and guessing where a lemma fits. HOL Light has the last word."""
+"""Functions that take terms apart, and approximate matching that guesses where a lemma fits.
+
+A wrong guess costs only an attempt, since HOL Light runs every tactic.
+"""
 
 from collections.abc import Iterable, Iterator
 
+from prooftrace.hammer.theories import NUMERALS
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, free_variables, subterms
 from prooftrace.hol.types import BOOL, Type, TypeApplication, is_instance
 
-LOGIC = frozenset(["=", "T", "F", "~", "/\\", "\\/", "==>", "!", "?", "?!", "COND"])
-NUMERALS = frozenset(["NUMERAL", "BIT0", "BIT1", "_0"])
+# The limits on a term that is put to Z3.
+_MAX_DEPTH = 150
+_MAX_SIZE = 2000
+_MAX_UNIQUE_EXISTS = 4  # Each `?!` doubles the text of its body.
 
 Bindings = dict[object, Term]
-"""By a free variable, or by the index that a quantified one has at the top of the pattern."""
+"""The values of a pattern's variables. The key is a free variable, or the de Bruijn index that a
+quantified one has at the top of the pattern."""
 
 
 def spine(term: Term) -> tuple[Term, list[Term]]:
-    """The function and its arguments."""
+    """Splits `f x y` into `f` and `[x, y]`."""
     arguments: list[Term] = []
     while type(term) is Comb:
         arguments.append(term.argument)
@@ -22,24 +29,26 @@ def spine(term: Term) -> tuple[Term, list[Term]]:
 
 
 def head_of(term: Term) -> str:
-    """The name of the constant that is applied, or nothing."""
+    """Returns the name of the constant that the term applies, or "" if that is no constant."""
     while type(term) is Comb:
         term = term.function
     return term.constant.name if type(term) is Const else ""
 
 
 def operands(name: str, term: Term) -> list[Term]:
+    """Returns the term's arguments if it applies the constant `name`, and otherwise none."""
     return spine(term)[1] if head_of(term) == name else []
 
 
 def bound_by(quantifier: str, term: Term) -> Abs | None:
+    """Returns the abstraction under the quantifier, if the term starts with that one."""
     if head_of(term) == quantifier and type(term) is Comb and type(term.argument) is Abs:
         return term.argument
     return None
 
 
 def generalized(term: Term) -> tuple[list[Abs], Term]:
-    """The leading universal quantifiers, and what is under them."""
+    """Returns the binders of the leading universal quantifiers, and the body under them."""
     binders = []
     while binder := bound_by("!", term):
         binders.append(binder)
@@ -48,16 +57,20 @@ def generalized(term: Term) -> tuple[list[Abs], Term]:
 
 
 def claim_of(term: Term) -> Term:
-    """What is left without the leading quantifiers and conditions."""
-    while pair := operands("==>", term := generalized(term)[1]):
+    """Returns the term without its leading quantifiers and conditions."""
+    while True:
+        _, term = generalized(term)
+        pair = operands("==>", term)
+        if not pair:
+            return term
         term = pair[1]
-    return term
 
 
 def conjuncts(term: Term) -> Iterator[Term]:
     waiting = [term]
     while waiting:
-        if pair := operands("/\\", term := waiting.pop()):
+        term = waiting.pop()
+        if pair := operands("/\\", term):
             waiting += reversed(pair)
         else:
             yield term
@@ -73,12 +86,17 @@ def mentions_only(variables: Iterable[Var], *terms: Term) -> bool:
 
 
 def numeral_value(term: Term) -> int | None:
-    """None if it is no numeral."""
-    value, weight, bits = 0, 1, operands("NUMERAL", term)
+    """Returns the number that a numeral stands for, or None for any other term."""
+    value = 0
+    weight = 1
+    bits = operands("NUMERAL", term)  # the least significant outermost
     while bits and (name := head_of(bits[0])) in NUMERALS - {"NUMERAL"}:
         if name == "_0":
             return value
-        value, weight, bits = value + weight * (name == "BIT1"), 2 * weight, spine(bits[0])[1]
+        if name == "BIT1":
+            value += weight
+        weight *= 2
+        _, bits = spine(bits[0])
     return None
 
 
@@ -95,11 +113,22 @@ def is_set(ty: Type) -> bool:
 
 
 def is_map(ty: Type) -> bool:
+    """Whether it is the type of a function that is not a predicate."""
     return type_name(ty) == "fun" and not is_set(ty)
 
 
+def is_encodable(term: Term) -> bool:
+    """Whether the term is small enough to be written out as a formula for Z3."""
+    if term.depth > _MAX_DEPTH or term.size > _MAX_SIZE:
+        return False
+    return sum(bool(operands("?!", part)) for part in subterms(term)) <= _MAX_UNIQUE_EXISTS
+
+
 def match(pattern: Term, term: Term) -> Bindings | None:
-    """First order, except that a variable applied to bound ones stands for anything."""
+    """Returns the bindings that make the pattern equal the term, or None.
+
+    Matching is first order, except that a variable applied to bound ones matches anything.
+    """
     bindings: Bindings = {}
     waiting = [(pattern, term, 0)]
     while waiting:
@@ -131,15 +160,17 @@ def match(pattern: Term, term: Term) -> Bindings | None:
 
 
 def _is_wildcard(pattern: Term, depth: int) -> bool:
+    """Whether it is a pattern variable, applied only to the `depth` variables bound within."""
     while depth and type(pattern) is Comb:
-        if type(argument := pattern.argument) is not Bound or argument.index >= depth:
+        argument = pattern.argument
+        if type(argument) is not Bound or argument.index >= depth:
             return False
         pattern = pattern.function
     return type(pattern) is Var or (type(pattern) is Bound and pattern.index >= depth)
 
 
-class Places:
-    """The subterms of some terms, by the constant that they apply."""
+class SubtermIndex:
+    """The subterms of some terms, indexed by their head constant so that matching is quick."""
 
     def __init__(self, terms: Iterable[Term]) -> None:
         self._by_head: dict[str, list[Term]] = {}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from prooftrace.formats.statements import core_statements
-from prooftrace.hammer.library import Library
-from prooftrace.hammer.policy import Policy, shapes_of
-from prooftrace.hammer.prover import Prover
-from prooftrace.hammer.steps import KINDS
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.policy import HammerPolicy, weight_shapes
+from prooftrace.hammer.prover import Hammer
+from prooftrace.hammer.tactics import KINDS
 from prooftrace.hol_light.resident import Resident
 from tests.support.hol.residents import own_residents
 from utils.storage.envelope import CHECKPOINT_AS_NUMPY
@@ -15,7 +15,7 @@ from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 @pytest.fixture(scope="session")
 def core():
-    return Library(core_statements())
+    return LemmaIndex(core_statements())
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def prover(hol_light):
     with own_residents() as patch:
         if kept := os.environ.get("PROOFTRACE_TEST_RESIDENT"):
             patch.setenv("XDG_RUNTIME_DIR", kept)
-        yield Prover.on(Resident().connect, Policy())
+        yield Hammer.on(Resident().connect, HammerPolicy())
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +33,7 @@ def bundle(tmp_path_factory):
     path, generator = tmp_path_factory.mktemp("weights") / "bundle", np.random.default_rng(0)
     arrays = {
         f"weights/policy.{name}": generator.normal(scale=0.3, size=shape)
-        for name, shape in shapes_of(4).items()
+        for name, shape in weight_shapes(4).items()
     }
     CHECKPOINT_AS_NUMPY.write(path, {"assets": {"kinds": list(KINDS)}}, arrays)
     return path

@@ -8,10 +8,10 @@ import pytest
 
 from prooftrace.commands.prove import TACTIC
 from prooftrace.hammer import batch
-from prooftrace.hammer.policy import Policy
-from prooftrace.hammer.prover import Budget, GoalError
-from prooftrace.hammer.shortlist import shortlist_for
-from prooftrace.hammer.sifting import Sifted, Sifter
+from prooftrace.hammer.lemmas.shortlist import shortlist_for
+from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.prover import GoalError, HammerBudget
+from prooftrace.hammer.smt.selection import PremiseSelector, UnsatCore
 from prooftrace.hol_light.session import Limit, Reply
 
 CARD = "!s t. FINITE s ==> CARD(s INTER t) <= CARD s"
@@ -66,8 +66,8 @@ def test_one_goal_gets_a_short_script(processes):
 
 def test_no_lemma_of_a_script_can_be_left_out(prover):
     stated = prover.parse(CARD)
-    result = prover.prove(stated, Budget(effort=20))
-    names = [lemma.name for part in result.proof.parts() for lemma in part.step.lemmas]
+    result = prover.prove(stated, HammerBudget(effort=20))
+    names = [lemma.name for part in result.proof.parts() for lemma in part.tactic.lemmas]
     assert names
     with prover.connect() as session:
         for name in names:
@@ -86,18 +86,18 @@ def test_no_lemma_of_a_script_can_be_left_out(prover):
         ("!n. sum(1..n) (\\i. &2 * &i) = &n * (&n + &1)", "induct"),
     ],
 )
-def test_a_goal_is_proved_by_way_of_the_step_that_it_asks_for(prover, goal, kind):
-    result = prover.prove(prover.parse(goal), Budget(effort=10))
+def test_a_goal_is_proved_by_way_of_the_tactic_that_it_asks_for(prover, goal, kind):
+    result = prover.prove(prover.parse(goal), HammerBudget(effort=10))
     assert result.script
-    assert kind in {edge.choice.step.kind for edge in result.search.edges if edge.is_proved}
+    assert kind in {edge.candidate.tactic.kind for edge in result.search.edges if edge.is_proved}
 
 
 def test_z3_is_not_believed(prover, monkeypatch):
-    said = Reply("done", [], 0.01, 0.01), Sifted((), False, ())
-    finish = Sifter.finish
-    monkeypatch.setattr(Sifter, "finish", lambda sifter: finish(sifter) and said)
-    result = prover.prove(prover.parse("prime 1"), Budget(effort=0.5))
-    assert any(node.origin.sifted for node in result.search.nodes)
+    said = Reply("done", [], 0.01, 0.01), UnsatCore((), False, ())
+    finish = PremiseSelector.finish
+    monkeypatch.setattr(PremiseSelector, "finish", lambda selector: finish(selector) and said)
+    result = prover.prove(prover.parse("prime 1"), HammerBudget(effort=0.5))
+    assert any(node.origin.core for node in result.search.nodes)
     assert not result.script
 
 
@@ -255,9 +255,9 @@ def test_the_four_roles_learn_weights_that_the_command_takes(processes, prover):
     assert tiny_run(processes, "runs")["updates_applied"] >= 6
     command = processes.run("prooftrace_prove", "2 + 2 = 4", "--load_dir=runs/hammer", AMPLE)
     weights = command.stderr.partition("using the weights from ")[2].splitlines()[0]
-    shortlist = shortlist_for(prover.parse("1 <= 2").goal, prover.library)
+    shortlist = shortlist_for(prover.parse("1 <= 2").goal, prover.index)
     assert (
-        Policy.read(processes.folder / weights).ranked(shortlist).scores != shortlist.priors
+        HammerPolicy.read(processes.folder / weights).rank(shortlist).scores != shortlist.priors
     ).any()
 
 

@@ -1,38 +1,45 @@
-"""Reading a proof of Z3's: at which values it used each formula, and what arithmetic."""
+"""Reads a Z3 proof for the values at which it used each formula, and its facts of arithmetic."""
 
 import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from prooftrace.hammer.shapes import NUMERALS, head_of, type_name
-from prooftrace.hammer.smtlib import LINEAR, NUMBERS, PRODUCTS, Encoding
+from prooftrace.hammer.shapes import head_of, type_name
+from prooftrace.hammer.smt.smtlib import NUMBER_SORTS, Encoding
+from prooftrace.hammer.theories import LINEAR, NUMERALS, PRODUCTS
 from prooftrace.hol.terms import Constant, Term, mk_comb, mk_const, mk_eq, mk_var
 from prooftrace.hol.types import BOOL, Type
 
-_LONGEST = 100_000  # bytes
+_MAX_PROOF_BYTES = 100_000  # A longer proof is read as an empty one.
 
 _CONNECTIVES = {"not": "~", "and": "/\\", "or": "\\/", "=>": "==>", "true": "T", "false": "F"}
 _RULES = frozenset(
     """asserted commutativity def-axiom hypothesis iff-false iff-true lemma monotonicity mp mp~ refl
     rewrite symm trans trans* unit-resolution and-elim not-or-elim""".split()  # noqa: SIM905
 )
-_BRIDGES = {f"{way}_{name}" for way in ("of", "as") for name in NUMBERS}
+_BRIDGES = {f"{way}_{name}" for way in ("of", "as") for name in NUMBER_SORTS}
+"""The functions between HOL's numbers and Z3's. A formula is pure if it has none of Z3's."""
 
 Expression = Any  # a symbol, or a tuple of expressions
 
 
 class Refutation:
-    """A step is its rule, the steps that it rests on, and its conclusion."""
+    """A parsed Z3 proof. Each step is a tuple: its rule, its premises, and its conclusion."""
 
     def __init__(self, proof: bytes, encoding: Encoding, constants: Mapping[str, Constant]) -> None:
-        self._encoding, self._constants = encoding, constants
-        self._types = dict(encoding.results)
+        self._encoding = encoding
+        self._constants = constants
+        self._types = dict(encoding.result_types)
         self._named: dict[str, Expression] = {}
         self._steps: list[Expression] = []
         self._is_pure = functools.cache(self._has_no_bridge)
+        if len(proof) <= _MAX_PROOF_BYTES:
+            self._parse(proof.decode())
+
+    def _parse(self, text: str) -> None:
         stack: list[list[Expression]] = [[]]
-        for token in re.findall(r"[()]|[^\s()]+", proof.decode() if len(proof) <= _LONGEST else ""):
+        for token in re.findall(r"[()]|[^\s()]+", text):
             if token == "(":
                 stack.append([])
             elif token != ")":
@@ -43,6 +50,7 @@ class Refutation:
                 self._note(done)
 
     def _note(self, expression: Expression) -> None:
+        """Records the expression if it is a `let` binding, a declaration or a proof step."""
         match expression:
             case (str(name), named) if name[0] in "$?@":
                 self._named[name] = named
@@ -55,7 +63,7 @@ class Refutation:
                 self._steps.append(expression)
 
     def instances(self) -> Iterator[tuple[Term, tuple[Term, ...]]]:
-        """Each formula, with a value for each leading quantifier, unless Z3 made one up."""
+        """Yields each instantiated formula with its quantifiers' values, unless Z3 made one up."""
         for rule, *_, clause in self._steps:
             if rule[1] == "quant-inst":  # (or (not (forall ... :qid NAME)) ...)
                 match [self._resolved(part) for part in self._resolved(self._resolved(clause)[1])]:
@@ -66,23 +74,27 @@ class Refutation:
                             yield self._encoding.quantified[name], values
 
     def arithmetic(self) -> Iterator[Term]:
-        """What it concluded by way of its own numbers, as general rules. A few may be false."""
+        """Yields what Z3 concluded by way of its own numbers, as rules. A few may be false."""
         for step in self._steps:
             if self._is_pure(step[-1]) and (premises := self._premises(step)) is not None:
                 variables: dict[Expression, Term] = {}
-                known = dict.fromkeys(self._outline(each, variables) for each in premises)
+                known = dict.fromkeys(self._abstracted(each, variables) for each in premises)
                 conditions = [each for each in known if each and head_of(each) != "T"]
-                rule = self._outline(step[-1], variables)
+                rule = self._abstracted(step[-1], variables)
                 if rule and rule not in conditions and "F" not in map(head_of, conditions):
                     for condition in conditions:
                         rule = self._connected("==>", condition, rule)
                     yield rule
 
     def _premises(self, step: Expression) -> list[Expression] | None:
-        """The nearest conclusions above it that are in our terms. None if no other lies between."""
-        premises, seen, waiting, is_bridged = [], set(), list(step[1:-1]), False
+        """Returns the nearest pure conclusions above a step; None if nothing impure is between."""
+        premises = []
+        seen = set()
+        waiting = list(step[1:-1])
+        is_bridged = False
         while waiting:
-            if (above := self._resolved(waiting.pop())) not in seen:
+            above = self._resolved(waiting.pop())
+            if above not in seen:
                 seen.add(above)
                 if self._is_pure(above[-1]):
                     premises.append(above[-1])
@@ -96,12 +108,13 @@ class Refutation:
         return type(rule) is tuple or rule in _RULES
 
     def _has_no_bridge(self, expression: Expression) -> bool:
-        if type(expression := self._resolved(expression)) is str:
+        expression = self._resolved(expression)
+        if type(expression) is str:
             return expression not in _BRIDGES and not expression[0].isdigit()
         return all(map(self._is_pure, expression))
 
     def _resolved(self, expression: Expression) -> Expression:
-        """Names are unique within a proof, so where one is bound does not matter."""
+        """Looks through names and `let`. Names are unique in a proof, so scope does not matter."""
         while True:
             if type(expression) is str and expression in self._named:
                 expression = self._named[expression]
@@ -111,24 +124,25 @@ class Refutation:
                 return expression
 
     def _call(self, expression: Expression) -> tuple[Expression, list[Expression], object]:
-        """Its symbol, its arguments, and what the symbol stands for."""
+        """Returns an application's symbol, its arguments, and what the symbol stands for."""
         expression = self._resolved(expression)
         symbol, *arguments = [expression] if type(expression) is str else expression
         meaning = self._encoding.meanings.get(symbol)
         return symbol, arguments, meaning[0] if type(meaning) is tuple else meaning
 
     def _term(self, expression: Expression) -> Term | None:
+        """Decodes an expression as a HOL term. Returns None if a part has no HOL meaning."""
         _, arguments, head = self._call(expression)
         parts = [*([] if head == "apply" else [head]), *map(self._term, arguments)]
         terms = [part for part in parts if isinstance(part, Term) and not part.loose]
         return functools.reduce(mk_comb, terms) if terms == parts else None
 
-    def _outline(self, expression: Expression, variables: dict[Expression, Term]) -> Term | None:
-        """With a variable for each number that is not linear arithmetic's business."""
+    def _abstracted(self, expression: Expression, variables: dict[Expression, Term]) -> Term | None:
+        """Decodes a formula, with a variable for each number that is outside linear arithmetic."""
         symbol, arguments, head = self._call(expression)
         name = head_of(head) if isinstance(head, Term) else ""
         if symbol in _CONNECTIVES or symbol == "=" or name in LINEAR | PRODUCTS | NUMERALS:
-            parts = [part for each in arguments if (part := self._outline(each, variables))]
+            parts = [part for each in arguments if (part := self._abstracted(each, variables))]
             if len(parts) < len(arguments):
                 return None
             if isinstance(head, Term):
@@ -136,7 +150,8 @@ class Refutation:
             return self._connected(_CONNECTIVES.get(symbol, "="), *parts)
         while symbol == "ite":
             symbol, arguments, _ = self._call(arguments[1])
-        if type_name(ty := self._types.get(symbol, BOOL)) not in NUMBERS:
+        ty = self._types.get(symbol, BOOL)
+        if type_name(ty) not in NUMBER_SORTS:
             return None
         return variables.setdefault(self._resolved(expression), mk_var(f"x{len(variables)}", ty))
 

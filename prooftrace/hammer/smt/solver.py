@@ -1,4 +1,4 @@
-"""A Z3 process, which is asked one question at a time and remembers nothing between them."""
+"""Runs Z3 as a child process, with limits on its effort, time and memory."""
 
 import functools
 import importlib.metadata
@@ -15,22 +15,28 @@ from typing import IO, cast
 from prooftrace.hol_light.session import MEMORY_MB, Limit, Reply, Verdict
 from utils.errors import InputError
 
-_UNITS = 4e6
-"""Z3 counts its own work. So much of it is one unit of effort, and takes it about a second."""
+_RLIMIT_PER_EFFORT = 4e6
+"""Z3 counts its own work as `rlimit`. So much is one unit of effort, and takes about a second."""
 
-_STARTING = 0.004  # the effort of reading a question
+_READING_EFFORT = 0.004  # the effort of reading a question
 _END = b"end of answer\n"
+_ANSWER = re.compile(rb"(?s)(\w+)\n(.*)\(:rlimit (\d+)\)\n" + _END)
+_READ_BYTES = 2**16
 
 
-class Solver:
-    """Its process starts with the first question, and again if a question has killed it."""
+class Z3Process:
+    """A Z3 that is asked one question at a time, and remembers nothing between them.
+
+    The process starts with the first question, and again if a question has killed it.
+    """
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._limit, self._seconds = Limit.only(), 0.0
+        self._limit = Limit.only()
+        self._seconds = 0.0  # of CPU, that the process had used by its last answer
 
     def begin(self, question: str, limit: Limit) -> None:
-        """It is to end with `check-sat`, and with what it wants of a refutation."""
+        """Sends SMT-LIB commands that end with a check, and a request for the core or the proof."""
         if not self._process:
             self._seconds = 0.0
             self._process = subprocess.Popen(
@@ -40,38 +46,45 @@ class Solver:
                 stderr=subprocess.DEVNULL,
             )
             resource.prlimit(self._process.pid, resource.RLIMIT_CORE, (0, 0))
+        self._limit = limit
         # The system's limit, in whole seconds, is for a Z3 that overlooks its own.
-        self._limit, seconds = limit, math.ceil(self._seconds + limit.seconds)
+        seconds = math.ceil(self._seconds + limit.seconds)
         _, ceiling = resource.getrlimit(resource.RLIMIT_CPU)
-        seconds = seconds if ceiling == resource.RLIM_INFINITY else min(seconds, ceiling)
+        if ceiling != resource.RLIM_INFINITY:
+            seconds = min(seconds, ceiling)
         resource.prlimit(self._process.pid, resource.RLIMIT_CPU, (seconds, ceiling))
-        units = math.ceil(min(limit.effort, limit.seconds) * _UNITS)
-        text = f"(reset)(set-option :rlimit {units}){question}(get-info :rlimit)"
+        rlimit = math.ceil(min(limit.effort, limit.seconds) * _RLIMIT_PER_EFFORT)
+        text = f"(reset)(set-option :rlimit {rlimit}){question}(get-info :rlimit)"
         with suppress(BrokenPipeError):  # `finish` will tell.
             questions = cast(IO[bytes], self._process.stdin)
             questions.write(b'%s(echo "%s")\n' % (text.encode(), _END.strip()))
             questions.flush()
 
     def finish(self) -> Reply:
-        """It is done if Z3 has refuted the assertions. Its one field is what Z3 went on to say."""
+        """Waits for the answer. The verdict is `done` for unsat, and the one field is then the
+        core or the proof."""
         answer = b""
-        while not answer.endswith(_END) and (more := os.read(self.fileno(), 2**16)):
+        while not answer.endswith(_END) and (more := os.read(self.fileno(), _READ_BYTES)):
             answer += more
-        before, self._seconds = self._seconds, self._cpu_seconds()
+        before = self._seconds
+        self._seconds = self._cpu_seconds()
         seconds = self._seconds - before
-        if not (said := re.fullmatch(rb"(?s)(\w+)\n(.*)\(:rlimit (\d+)\)\n" + _END, answer)):
+        parsed = _ANSWER.fullmatch(answer)
+        if not parsed:
             self.close()
             return Reply("crashed", [], min(self._limit), seconds)
-        effort = int(said[3]) / _UNITS
-        if said[1] == b"unsat":
-            return Reply("done", [said[2]], _STARTING + effort, seconds)
+        status, output, rlimit = parsed.groups()
+        effort = int(rlimit) / _RLIMIT_PER_EFFORT
+        if status == b"unsat":
+            return Reply("done", [output], _READING_EFFORT + effort, seconds)
         verdict: Verdict = "stopped" if effort >= min(self._limit) else "failed"
-        return Reply(verdict, [], _STARTING + effort, seconds)
+        return Reply(verdict, [], _READING_EFFORT + effort, seconds)
 
     def _cpu_seconds(self) -> float:
         assert self._process
         status = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(status[11]) + int(status[12])) / os.sysconf("SC_CLK_TCK")
+        user_ticks, system_ticks = status[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
     def fileno(self) -> int:
         assert self._process
@@ -86,7 +99,7 @@ class Solver:
 
 @functools.cache
 def _program() -> str:
-    """The package z3-solver installs it, perhaps not on the PATH."""
+    """Returns the path of `z3`. The package z3-solver installs it, perhaps not on the PATH."""
     with suppress(importlib.metadata.PackageNotFoundError):
         for file in importlib.metadata.files("z3-solver") or ():
             if file.name == "z3" and Path(str(file.locate())).is_file():

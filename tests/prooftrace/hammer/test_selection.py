@@ -1,16 +1,17 @@
-"""What a real Z3 says of goals and lemmas."""
+"""Unsat-core premise selection, with a real Z3."""
 
 import random
 
 import psutil
 import pytest
 
-from prooftrace.hammer.policy import Policy
-from prooftrace.hammer.proposals import Proposer
-from prooftrace.hammer.shortlist import shortlist_for
-from prooftrace.hammer.sifting import Sifter
-from prooftrace.hammer.smtlib import Encoding, is_encodable
-from prooftrace.hammer.steps import SIFTING
+from prooftrace.hammer.lemmas.shortlist import shortlist_for
+from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.proposers.proposer import TacticProposer
+from prooftrace.hammer.shapes import is_encodable
+from prooftrace.hammer.smt.selection import PremiseSelector
+from prooftrace.hammer.smt.smtlib import Encoding
+from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Limit
 from tests.support.hol.goals import goal_of
@@ -19,38 +20,38 @@ NOISE = "ADD_SYM FINITE_UNION IN_UNION LE_REFL CARD_CLAUSES SUBSET_TRANS"
 
 
 @pytest.fixture
-def sifter(core):
-    with Sifter(Encoding(), core.statements.theory.constants) as sifter:
-        yield sifter
+def selector(core):
+    with PremiseSelector(Encoding(), core.statements.theory.constants) as selector:
+        yield selector
 
 
 @pytest.fixture
-def sift(core, sifter):
-    def sift(goal, names="", with_arithmetic=False, effort=0.05):
+def ask_z3(core, selector):
+    def ask_z3(goal, names="", with_arithmetic=False, effort=0.05):
         lemmas = [part for name in names.split() for part in core[name].conjuncts]
         goal = goal_of(goal) if isinstance(goal, str) else goal
-        sifter.begin(goal, lemmas, with_arithmetic, Limit.only(30)._replace(effort=effort))
-        return sifter.finish()
+        selector.begin(goal, lemmas, with_arithmetic, Limit.only(30)._replace(effort=effort))
+        return selector.finish()
 
-    return sift
+    return ask_z3
 
 
-def test_it_names_the_lemmas_that_are_needed_and_their_instances(core, sift):
+def test_it_names_the_lemmas_that_are_needed_and_their_instances(core, ask_z3):
     goal = goal_of("CARD (s INTER t) <= CARD (s:num->bool)", "FINITE (s:num->bool)")
-    _, sifted = sift(goal, f"{NOISE} INTER_SUBSET CARD_SUBSET")
-    assert [lemma.cited.text(str) for lemma in sifted.lemmas] == [
+    _, found = ask_z3(goal, f"{NOISE} INTER_SUBSET CARD_SUBSET")
+    assert [lemma.citation.text(str) for lemma in found.lemmas] == [
         "CONJUNCT1 INTER_SUBSET",
         "CARD_SUBSET",
     ]
     values = tuple(goal_of(text).conclusion for text in ["s INTER t:num->bool", "s:num->bool"])
-    assert core["CARD_SUBSET"].cited._replace(arguments=values) in sifted.instances
+    assert core["CARD_SUBSET"].citation._replace(arguments=values) in found.instances
 
 
-def test_its_arithmetic_comes_back_as_rules_for_hol_light(core, sift):
+def test_its_arithmetic_comes_back_as_rules_for_hol_light(core, ask_z3):
     goal = "prime p /\\ 3 < p ==> ~(3 divides p)"
-    assert not sift(goal, "prime")[1]
-    _, sifted = sift(goal, "prime", with_arithmetic=True)
-    facts = {fact.text(core.statements.parser.unparse) for fact in sifted.arithmetic}
+    assert not ask_z3(goal, "prime")[1]
+    _, found = ask_z3(goal, "prime", with_arithmetic=True)
+    facts = {fact.text(core.statements.parser.unparse) for fact in found.arithmetic}
     assert any(fact.startswith("ARITH_RULE 3 < x0 ==> ") for fact in facts)
 
 
@@ -73,33 +74,33 @@ def test_its_arithmetic_comes_back_as_rules_for_hol_light(core, sift):
         ("push /\\ assert ==> reset", False),
     ],
 )
-def test_a_formula_means_to_z3_what_it_does_to_hol_light(sift, goal, follows):
-    reply, sifted = sift(goal, with_arithmetic=True)
+def test_a_formula_means_to_z3_what_it_does_to_hol_light(ask_z3, goal, follows):
+    reply, found = ask_z3(goal, with_arithmetic=True)
     assert reply.verdict != "crashed"
-    assert bool(sifted) == follows
+    assert bool(found) == follows
 
 
-def test_z3_reads_any_theorem_and_derives_no_falsehood_from_the_core(core, sift):
-    names = [name for name in core.places if is_encodable(core[name].statement)]
+def test_z3_reads_any_theorem_and_derives_no_falsehood_from_the_core(core, ask_z3):
+    names = [name for name in core.positions if is_encodable(core[name].statement)]
     for name in random.Random(0).sample(names, 40):
         absurd = Goal(goal_of("F").conclusion, (core[name].statement,), b"")
         near = " ".join(names[names.index(name) :][:5])
-        reply, _ = sift(absurd, near, with_arithmetic=True, effort=0.01)
+        reply, _ = ask_z3(absurd, near, with_arithmetic=True, effort=0.01)
         assert reply.verdict in ("failed", "stopped"), name
 
 
-def test_a_z3_that_dies_costs_one_question(sift):
+def test_a_z3_that_dies_costs_one_question(ask_z3):
     others = psutil.Process().children()
-    assert sift("p ==> p")[1]
+    assert ask_z3("p ==> p")[1]
     [z3] = set(psutil.Process().children()).difference(others)
     z3.kill()
-    assert sift("p ==> p")[0].verdict == "crashed"
-    assert sift("p ==> p")[1]
+    assert ask_z3("p ==> p")[0].verdict == "crashed"
+    assert ask_z3("p ==> p")[1]
 
 
-def test_a_fact_about_two_types_of_number_is_left_out(sift):
-    _, sifted = sift("(&x2:real) < &x1 ==> x0 + 1 <= x0 + x1", with_arithmetic=True)
-    assert sifted.arithmetic == ()
+def test_a_fact_about_two_types_of_number_is_left_out(ask_z3):
+    _, found = ask_z3("(&x2:real) < &x1 ==> x0 + 1 <= x0 + x1", with_arithmetic=True)
+    assert found.arithmetic == ()
 
 
 @pytest.mark.parametrize(
@@ -113,6 +114,6 @@ def test_a_fact_about_two_types_of_number_is_left_out(sift):
 )
 def test_a_goal_whose_text_would_be_vast_is_not_put_to_z3(core, text, is_asked):
     goal = goal_of(text)
-    steps = Proposer(goal, Policy().ranked(shortlist_for(goal, core)), core).steps()
-    asked = {step.kind for step in steps} & SIFTING
+    steps = TacticProposer(goal, HammerPolicy().rank(shortlist_for(goal, core)), core).tactics()
+    asked = {step.kind for step in steps} & Z3_KINDS
     assert asked == ({"sift", "sift_arithmetic"} if is_asked else set())

@@ -1,0 +1,160 @@
+"""The index of the theorems that a proof may cite."""
+
+import bisect
+import copy
+import itertools
+import re
+from collections.abc import Set
+from typing import Self
+
+import numpy as np
+
+from prooftrace.formats.statements import Statements
+from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
+from prooftrace.hammer.proofs import quotation
+from prooftrace.hammer.suggesting import Suggester
+from prooftrace.hammer.tactics import KINDS, Citation
+from prooftrace.hammer.theories import LOGIC, NUM, NUMERALS
+from prooftrace.hol.terms import Term, mk_comb, mk_const
+from prooftrace.hol_light.described import Goal
+from th2vec.ragged import Array
+from utils.errors import InputError
+
+_NEVER_UNFOLDED = LOGIC | NUMERALS | {"IN", "GSPEC", "SETSPEC", "GABS", "GEQ", "ARB", ",", "SUC"}
+"""The definitions of these constants only get in the way."""
+
+_INTERNAL = re.compile(
+    r"[th]real_.*|nadd_.*|is_nadd|(mk|dest)_(h?real|nadd|num|pair)|_(mk|dest)_.*|IND_.*|NUM_REP"
+    r"|(ABS|REP)_prod|FINREC|ITSET|INJ[NAFP]|NUM(PAIR|SUM)|Z(BOT|CONSTR|RECSPACE)|ISO"
+    r"|real_of_int|int_of_real"
+)
+"""The constants that the core builds its types and operators from, and never needs again."""
+
+_SUPERSEDED = {"FINITE_INDUCT", "FINITE_INDUCT_DELETE", "BINARY_INDUCT", "bool_INDUCT"}
+_SUPERSEDED |= {"SET_PROVE_CASES", "FINITE_RULES"}
+"""Inductions and equations that a later theorem does better."""
+
+
+class LemmaIndex:
+    """A library's theorems, found by name, by constant, or by th2vec's score for a goal.
+
+    A theorem's position is its place in the order of proofs. Only the first `visible` theorems
+    are offered. One that rests on an added axiom is left out, unless axioms are allowed.
+    """
+
+    def __init__(self, statements: Statements, allow_axioms: bool = False) -> None:
+        self.statements = statements
+        theorems = {
+            name: theorem
+            for name, theorem in statements.theorems.items()
+            if allow_axioms or not theorem.axioms
+        }
+        self.lemmas = [Lemma(name, each.conclusion) for name, each in theorems.items()]
+        self.positions = {name: position for position, name in enumerate(theorems)}
+        self.visible = len(theorems)
+        self._suggester = Suggester(theorems, allow_axioms=allow_axioms)
+        self._internal = set(filter(_INTERNAL.fullmatch, statements.theory.constants))
+        self._mentions = self._index_mentions()
+        self._definitions = self._index_definitions()
+        current = [lemma for lemma in self.lemmas if lemma.name not in _SUPERSEDED]
+        self._inductions = [lemma for lemma in current if lemma.induction]
+        self._equations = self._index_equations(current)
+
+    def _index_mentions(self) -> dict[str, list[int]]:
+        mentions: dict[str, list[int]] = {}
+        for position, lemma in enumerate(self.lemmas):
+            for name in lemma.constants:
+                mentions.setdefault(name, []).append(position)
+        return mentions
+
+    def _index_definitions(self) -> dict[str, list[int]]:
+        order = {name: index for index, name in enumerate(self.statements.theory.constants)}
+        definitions: dict[str, list[int]] = {}
+        for position, lemma in enumerate(self.lemmas):
+            # An equation in terms of a later constant, such as `pow` by `zpow`, is no definition.
+            is_latest = lemma.defines == max(lemma.constants, key=order.__getitem__, default="")
+            if is_latest and lemma.defines not in NUM and self.may_help(lemma, {lemma.defines}):
+                definitions.setdefault(lemma.defines, []).append(position)
+        return definitions
+
+    def _index_equations(self, lemmas: list[Lemma]) -> dict[ArgumentPath, dict[str, Lemma]]:
+        constructors = {
+            name for lemma in lemmas if lemma.induction for name in lemma.induction.constructors
+        }
+        equations: dict[ArgumentPath, dict[str, Lemma]] = {}
+        for lemma in lemmas:
+            if constructors.isdisjoint(lemma.constants):
+                continue
+            for path, constructor in lemma.recursions(constructors):
+                if lemma.terminates and self.may_help(lemma, set()):
+                    equations.setdefault(path, {}).setdefault(constructor, lemma)
+        return equations
+
+    def before(self, name: str | None) -> Self:
+        """Returns a view that hides the theorem `name` and all later ones."""
+        if name is None:
+            return self
+        if name not in self.statements.theorems:
+            raise InputError(f"no theorem is named {name}")
+        earlier = copy.copy(self)
+        names = itertools.takewhile(lambda other: other != name, self.statements.theorems)
+        earlier.visible = sum(other in self.positions for other in names)
+        return earlier
+
+    def __getitem__(self, name: str) -> Lemma:
+        return self.lemmas[self.positions[name]]
+
+    def __contains__(self, name: str) -> bool:
+        """Whether a visible theorem has this name."""
+        return self.positions.get(name, self.visible) < self.visible
+
+    def offers(self, kind: str) -> bool:
+        """Whether a kind of tactic is defined by now. A later one rests on hidden theorems."""
+        return self.positions.get(KINDS[kind].since, 0) <= self.visible
+
+    def quote(self, term: Term) -> str:
+        return quotation(self.statements.parser, term)
+
+    def cite(self, *names: str) -> tuple[Citation, ...]:
+        """Cites those of the named theorems that are visible."""
+        return tuple(Citation(name) for name in names if name in self)
+
+    def conjuncts(self, citation: Citation) -> list[Lemma]:
+        """Returns the conjuncts that a citation stands for: one of a theorem's, or all."""
+        parts = self[citation.name].conjuncts
+        return parts if citation.conjunct is None else [parts[citation.conjunct[0]]]
+
+    def inductions(self) -> list[Lemma]:
+        return [lemma for lemma in self._inductions if lemma.name in self]
+
+    def equations(self, path: ArgumentPath) -> list[Lemma]:
+        """Returns, for each constructor, the first theorem that rewrites it at this path."""
+        return [lemma for lemma in self._equations.get(path, {}).values() if lemma.name in self]
+
+    def definitions(self, constant: str) -> list[int]:
+        """Returns the positions of the visible theorems that define a constant."""
+        return [each for each in self._definitions.get(constant, ()) if each < self.visible]
+
+    def mentions(self, constant: str) -> int:
+        """Counts the visible theorems that have this constant."""
+        return bisect.bisect_left(self._mentions.get(constant, ()), self.visible)
+
+    def introduction(self, name: str) -> int:
+        """Returns the first position by which all of a theorem's constants have been mentioned."""
+        return max(self._mentions[each][0] for each in self[name].constants)
+
+    def may_help(self, lemma: Lemma, constants: Set[str]) -> bool:
+        """Whether the lemma could be of use for a goal that has these constants."""
+        internal = self._internal.intersection(lemma.constants)
+        return lemma.defines not in _NEVER_UNFOLDED and internal <= constants
+
+    def retrieve(self, goal: Goal) -> tuple[Array, Array]:
+        """Returns th2vec's score of each theorem for a goal, and its signals [theorems, 11]."""
+        constant = self.statements.theory.constants["==>"]
+        implies = mk_const(constant, constant.generic_type)
+        statement = goal.conclusion
+        for assumption in goal.assumptions:  # The retriever knows theorems, which have none.
+            statement = mk_comb(mk_comb(implies, assumption), statement)
+        is_visible = np.arange(len(self.lemmas)) < self.visible
+        scores, signals = self._suggester.scores(statement, is_visible)
+        return scores, signals.stacked()[0]

@@ -1,0 +1,1 @@
+"""The rules that propose tactics for a subgoal. `proposer.py` gathers them."""

@@ -1,0 +1,154 @@
+"""Proposes inductions on the variables that a goal's functions recurse on.
+
+Each tactic also simplifies with those functions' recursion equations.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
+from prooftrace.hammer.shapes import generalized, head_of, mentions_only, operands, spine
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hol.substitution import body_at, primed, unused_variable
+from prooftrace.hol.terms import Abs, Term, Var, free_variables, is_free_in, mk_var, subterms
+from prooftrace.hol.types import is_instance
+from prooftrace.hol_light.described import Goal
+
+_OWN_TACTICS = {"num_INDUCTION": "INDUCT_TAC", "list_INDUCT": "LIST_INDUCT_TAC"}
+_EXTRA_REWRITES = {
+    "num_INDUCTION": ("NOT_SUC",),
+    "list_INDUCT": ("NOT_CONS_NIL",),
+    "FINITE_INDUCT_STRONG": ("FORALL_IN_INSERT", "EXISTS_IN_INSERT", "FINITE_IMAGE"),
+}
+_ARITHMETIC = {"+", "-", "*", "<", "<=", ">", ">=", "=", "SUC"}
+_NEED_NO_INDUCTION = _ARITHMETIC | {"IN", "FINITE"}  # The decision procedures know these.
+
+_UNCALLED_FOR = 0.1  # the weight of an induction on a variable that no function recurses on
+_MAX_BOUND_VARIABLES = 4
+_MAX_FREE_VARIABLES = 5
+_MAX_PATH_LENGTH = 4  # Only so many applications around a variable are looked at.
+
+
+def inductions(goal: Goal, variables: Sequence[Var], index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields inductions, the likeliest first. `variables` are the free ones a script can name."""
+    tactics: list[Tactic] = []
+    for theorem in index.inductions():
+        tactics += _on_bound_variables(theorem, goal, index)
+        tactics += _on_free_variables(theorem, goal, variables, index)
+    yield from sorted(tactics, key=lambda tactic: -tactic.weight)
+    if "FINITE_NUMSEG" in index:
+        for part in subterms(goal.conclusion):
+            ends = operands("..", part)
+            if len(ends) == 2 and not part.loose and mentions_only(variables, part):
+                yield _generalized_to_finite_set(part, ends, goal)
+
+
+def _on_bound_variables(theorem: Lemma, goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields inductions on a leading quantifier, which keep the later variables general."""
+    assert theorem.induction
+    ty, guard, _ = theorem.induction
+    binders, body = generalized(goal.conclusion)
+    is_guarded = any(head_of(part) == guard for part in operands("==>", body)[:1])
+    claim = goal.conclusion
+    for position in range(min(_MAX_BOUND_VARIABLES, len(binders))):
+        binder = spine(claim)[1][0]
+        assert type(binder) is Abs
+        variable = unused_variable(binder)
+        claim = body_at(binder, variable)
+        is_last = position == len(binders) - 1
+        # On the last variable, plain induction does as well after stripping.
+        is_suited = (is_guarded and is_last) if guard else not is_last
+        if is_suited and is_instance(variable.type, ty):
+            tactic = _induction(theorem, variable, [claim], index)
+            yield tactic._replace(
+                template="GEN_TAC THEN " * position + tactic.template,
+                weight=tactic.weight if guard else tactic.weight / 3,
+            )
+
+
+def _on_free_variables(
+    theorem: Lemma, goal: Goal, variables: Sequence[Var], index: LemmaIndex
+) -> Iterator[Tactic]:
+    """Yields inductions that first move the assumptions about a variable into the conclusion."""
+    assert theorem.induction
+    ty, guard, _ = theorem.induction
+    candidates = [each for each in variables if is_instance(each.type, ty)]
+    for variable in candidates[:_MAX_FREE_VARIABLES]:
+        about = [each for each in goal.assumptions if is_free_in(variable, each)]
+        guards = [each for each in about if guard and operands(guard, each) == [variable]][:1]
+        moved = [*(each for each in about if each not in guards), *guards]  # The guard is last.
+        if (guards or not guard) and mentions_only(variables, *moved):
+            tactic = _induction(theorem, variable, [goal.conclusion, *moved], index)
+            undischarge = "".join(f"UNDISCH_TAC {{{n + 1}}} THEN " for n in range(len(moved)))
+            template = undischarge + "SPEC_TAC({0},{0}) THEN " + tactic.template
+            yield tactic._replace(template=template, terms=(variable, *moved))
+
+
+def _induction(theorem: Lemma, variable: Var, terms: Sequence[Term], index: LemmaIndex) -> Tactic:
+    """Returns the tactic for a goal that starts with `!variable` and is made of `terms`."""
+    assert theorem.induction
+    apply = f"MATCH_MP_TAC {theorem.name}"
+    if not theorem.induction.constructors:
+        return Tactic("induct", apply, weight=_UNCALLED_FOR)
+    recursions = dict.fromkeys(
+        recursion
+        for term in terms
+        for path in _paths_to(variable, term)
+        for recursion in _recursions(path, index)
+    )
+    equations = dict.fromkeys(
+        lemma.citation for path in recursions for lemma in index.equations(path)
+    )
+    is_called_for = any(name not in _NEED_NO_INDUCTION for path in recursions for name, _ in path)
+    return Tactic(
+        kind="induct_guarded" if theorem.induction.guard else "induct",
+        template=_OWN_TACTICS.get(theorem.name, f"{apply} THEN REPEAT CONJ_TAC") + THEN_SIMPLIFY,
+        lemmas=(*equations, *index.cite(*_EXTRA_REWRITES.get(theorem.name, ()))),
+        weight=1.0 if is_called_for else _UNCALLED_FOR,
+    )
+
+
+def _paths_to(variable: Var, term: Term) -> Iterator[ArgumentPath]:
+    """Yields, for each occurrence of the variable, the innermost applications around it."""
+    waiting: list[tuple[Term, ArgumentPath]] = [(term, ())]
+    while waiting:
+        term, path = waiting.pop()
+        if term is variable:
+            yield path
+        elif type(term) is Abs:
+            waiting.append((term.body, ()))
+        elif term.mask & variable.bit:  # The variable may be free in it.
+            name = head_of(term)
+            for position, argument in enumerate(spine(term)[1]):
+                waiting.append((argument, (*path, (name, position))[-_MAX_PATH_LENGTH:]))
+
+
+def _recursions(path: ArgumentPath, index: LemmaIndex) -> list[ArgumentPath]:
+    """Cuts a path, from the inside, into the pieces that have recursion equations.
+
+    A constructor in the variable's place may come out of one function, and enter the next. Pieces
+    of plain arithmetic alone do not count.
+    """
+    pieces = []
+    while path:
+        piece = path[-2:] if index.equations(path[-2:]) else path[-1:]
+        if not index.equations(piece):
+            break
+        pieces.append(piece)
+        path = path[: -len(piece)]
+    is_arithmetic = all(name in _ARITHMETIC for piece in pieces for name, _ in piece)
+    return [] if is_arithmetic else pieces
+
+
+def _generalized_to_finite_set(segment: Term, ends: Sequence[Term], goal: Goal) -> Tactic:
+    """Returns a tactic that puts any finite set in place of `m..n`, where induction is simpler."""
+    names = {each.name for each in free_variables(*goal.terms)}
+    any_set = primed(mk_var("s", segment.type), lambda variable: variable.name in names)
+    template = "REWRITE_TAC[GSYM IN_NUMSEG] THEN MP_TAC({lemmas}) THEN SPEC_TAC({0},{1})"
+    return Tactic(
+        kind="generalize",
+        template=UNDISCHARGE_ALL + template if goal.assumptions else template,
+        lemmas=(Citation("FINITE_NUMSEG", tuple(ends)),),
+        terms=(segment, any_set),
+        weight=1.0 if all(type(end) is Var for end in ends) else 0.3,
+    )

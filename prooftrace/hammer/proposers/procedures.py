@@ -1,0 +1,67 @@
+"""Proposes the decision procedures whose theory has some of a goal's constants."""
+
+from collections.abc import Iterator
+
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.shapes import constants_of, head_of, spine
+from prooftrace.hammer.tactics import PUSH_CASTS, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.theories import (
+    CASTS,
+    INT,
+    INT_DIVISIBILITY,
+    NUM,
+    NUM_DIVISIBILITY,
+    REAL,
+    SETS,
+)
+from prooftrace.hol.terms import subterms
+from prooftrace.hol_light.described import Goal
+
+_CAST_THEOREM_SUFFIXES = {"SUC": "SUC", "+": "ADD", "*": "MUL", "EXP": "POW"}  # REAL_OF_NUM_ADD
+
+
+def procedures(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
+    constants = set(constants_of(goal.terms))
+    asm = "ASM_" if goal.assumptions else ""
+    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    casts = _cast_theorems(goal, index)
+    prepare = f"{undischarge}{PUSH_CASTS} THEN " if casts else undischarge
+    if casts:
+        yield Tactic("casts", undischarge + PUSH_CASTS, casts)
+    for kind, theory in (("real_arith", REAL), ("int_arith", INT)):
+        if constants & theory:
+            yield Tactic(kind, f"{prepare if casts else asm}{kind.upper()}_TAC", casts)
+    if constants & NUM:
+        yield Tactic("arith", f"{asm}ARITH_TAC")
+    if constants & SETS:
+        yield Tactic("set", "ASM SET_TAC[]" if goal.assumptions else "SET_TAC[]")
+    for kind, theory, product in (
+        ("number", NUM_DIVISIBILITY, "*"),
+        ("integer", INT_DIVISIBILITY, "int_mul"),
+    ):
+        if constants & theory or {"?", product} <= constants:
+            yield Tactic(kind, f"{prepare}{kind.upper()}_TAC", casts)
+    for kind, rule, nonlinear in (
+        ("num_ring", "NUM_RING", {"*", "EXP"}),
+        ("int_ring", "INT_RING", {"int_mul", "int_pow"}),
+        ("real_ring", "REAL_RING", {"real_mul", "real_pow"}),
+        ("field", "REAL_FIELD", {"real_inv", "real_div"}),
+    ):
+        if constants & nonlinear and "=" in constants:
+            yield Tactic(kind, f"{prepare}CONV_TAC {rule}", casts)
+
+
+def _cast_theorems(goal: Goal, index: LemmaIndex) -> tuple[Citation, ...]:
+    """Cites the theorems that turn `&(m + 1)` into `&m + &1`, which the procedures understand."""
+    under_casts = {
+        (head_of(cast), head_of(part))
+        for cast in subterms(*goal.terms)
+        if head_of(cast) in CASTS
+        for part in subterms(*spine(cast)[1])
+    }
+    names = [
+        f"{cast.upper()}_{_CAST_THEOREM_SUFFIXES[operator]}"
+        for cast, operator in sorted(under_casts)
+        if operator in _CAST_THEOREM_SUFFIXES
+    ]
+    return index.cite(*names)

@@ -1,0 +1,244 @@
+"""Proposes the tactics that are worth trying on a subgoal.
+
+The tactics that take lemmas from the subgoal's shortlist are made here, and the others in the
+neighbouring modules. Within each kind the likeliest come first, since a later one gets a lower
+prior. The counts and weights are set by hand.
+"""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.lemma import Lemma, cite, cite_as_rewrites
+from prooftrace.hammer.lemmas.shortlist import LemmaFit, Shortlist
+from prooftrace.hammer.proposers.procedures import procedures
+from prooftrace.hammer.proposers.structure import StructuralProposer
+from prooftrace.hammer.shapes import (
+    SubtermIndex,
+    claim_of,
+    constants_of,
+    generalized,
+    head_of,
+    is_encodable,
+    match,
+    operands,
+)
+from prooftrace.hammer.tactics import THEN_TIDY, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.theories import INT, NUM, REAL, SETS
+from prooftrace.hol_light.described import Goal
+
+_WELL_DEVELOPED = 40  # With so many theorems about a constant, there is little reason to unfold it.
+_UNFOLDING_ROUNDS = 2  # of further definitions, for the constants in those so far
+
+# The lengths of the lists of lemmas. A tuple gives one tactic for each length.
+_SET_TAC_LEMMAS = (2, 5)
+_SIMPLIFIER_LEMMAS = (8, 3, 20)
+_FITTING_LEMMAS = (2, 6)
+_EQUATIONS = 6
+_SHRINKING_LEMMAS = 24
+_LEADING_REWRITES = 8  # The constants that so many bring in make other rewrites reachable.
+
+# Of each lemma, so many matches are looked at and so many kept; so many in all become tactics.
+_MATCHES_PER_LEMMA = 6
+_INSTANCES_PER_LEMMA = 2
+_INSTANCES = 6
+
+_SET_RELATIONS = ("EXTENSION", "SUBSET", "DISJOINT")
+_MEMBERSHIP = """IN_ELIM_THM NOT_IN_EMPTY IN_UNIV IN_UNION IN_INTER IN_DIFF IN_INSERT IN_DELETE
+    IN_IMAGE IN_UNIONS IN_INTERS IN_NUMSEG IN_CROSS FORALL_PAIR_THM EXISTS_PAIR_THM
+    PAIR_EQ""".split()  # noqa: SIM905
+
+FitFilter = Callable[[LemmaFit], bool]
+
+
+class TacticProposer:
+    """Proposes the tactics for one subgoal, given its ranked shortlist of lemmas."""
+
+    def __init__(self, goal: Goal, shortlist: Shortlist, index: LemmaIndex) -> None:
+        self._goal = goal
+        self._index = index
+        self._ranked = list(zip(shortlist.lemmas, shortlist.fits, strict=True))
+        self._constants = set(constants_of(goal.terms))
+        self._conclusion = SubtermIndex([goal.conclusion])
+        # These prefixes let a tactic use the assumptions, if there are any.
+        self._asm = "ASM_" if goal.assumptions else ""
+        self._undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+
+    def tactics(self, is_last: bool = False) -> list[Tactic]:
+        """Returns the distinct tactics that the index offers.
+
+        One that does as well after stripping is left for then, unless this step `is_last` on its
+        branch.
+        """
+        structure = StructuralProposer(self._goal, self._index)
+        head = "" if is_last else head_of(self._goal.conclusion)
+        if head == "!":
+            return list(structure.openings())
+        tactics = [
+            *procedures(self._goal, self._index),
+            *self._simplifications(),
+            *self._unfoldings(),
+            *self._rewritings(),
+            *self._z3_questions(),
+        ]
+        if head != "==>":
+            tactics += [*self._first_order(), *self._backward_steps(), *self._instances()]
+        tactics += structure.tactics()
+        distinct: dict[Hashable, Tactic] = {}
+        for tactic in tactics:
+            if self._index.offers(tactic.kind):
+                key = (tactic.template or tactic.kind, tactic.lemmas, tactic.terms)
+                distinct.setdefault(key, tactic)
+        return list(distinct.values())
+
+    def _best(self, where: FitFilter = lambda _: True, *, count: int) -> list[Lemma]:
+        return [lemma for lemma, fit in self._ranked if where(fit)][:count]
+
+    def _reachable(self, where: FitFilter = lambda _: True) -> list[Lemma]:
+        """Returns rewrites for the goal's constants, or for those that the best ones bring in."""
+        lemmas = [lemma for lemma, fit in self._ranked if fit.simplifies and where(fit)]
+        direct = [lemma for lemma in lemmas if lemma.may_rewrite(self._constants)]
+        constants = self._constants.union(*(each.constants for each in direct[:_LEADING_REWRITES]))
+        return [lemma for lemma in lemmas if lemma.may_rewrite(constants)]
+
+    def _z3_questions(self) -> Iterator[Tactic]:
+        if not all(map(is_encodable, self._goal.terms)):
+            return
+        usable = [lemma for lemma, _ in self._ranked if lemma.is_first_order]
+        yield Tactic("sift", "", cite(usable))
+        if self._constants & (NUM | INT | REAL | {"NUMERAL"}):
+            beyond_arithmetic = [lemma for lemma in usable if not lemma.is_linear]
+            yield Tactic("sift_arithmetic", "", cite(beyond_arithmetic))
+
+    def _first_order(self) -> Iterator[Tactic]:
+        fitting = self._best(lambda fit: not fit.is_foreign, count=4)
+        yield Tactic("meson", self._asm + "MESON_TAC[{lemmas}]", cite(fitting))
+        if self._constants & SETS:
+            template = "ASM SET_TAC[{lemmas}]" if self._goal.assumptions else "SET_TAC[{lemmas}]"
+            for count in _SET_TAC_LEMMAS:
+                yield Tactic("set_with", template, cite(self._best(count=count)))
+
+    def _simplifications(self) -> Iterator[Tactic]:
+        """Yields the simplifiers that can start; one that starts like another gets less weight."""
+        matching = {lemma.name for lemma, fit in self._ranked if fit.rewrites}
+        seen: set[frozenset[str]] = set()
+        for tactic in self._simplifiers():
+            start = frozenset(matching.intersection(lemma.name for lemma in tactic.lemmas))
+            if tactic.kind in ("tidy", "members", "shrink_all"):
+                yield tactic
+            elif start in seen:
+                yield tactic._replace(weight=tactic.weight * 0.3)
+            elif start:
+                seen.add(start)
+                yield tactic
+
+    def _simplifiers(self) -> Iterator[Tactic]:
+        simplify = self._asm + "SIMP_TAC[{lemmas}]"
+        numerals = self._index.cite("ARITH") if "NUMERAL" in self._constants else ()
+        yield Tactic("tidy", simplify, numerals)
+
+        equations = [
+            lemma
+            for lemma, fit in self._ranked
+            if fit.simplifies and lemma.computes(self._conclusion)
+        ]
+        if equations:
+            yield Tactic("shrink", simplify, cite_as_rewrites(equations[:_EQUATIONS]), weight=2.0)
+        smaller = self._reachable(lambda fit: fit.shrinks and not fit.is_definition)
+        shrinking = cite(smaller[:_SHRINKING_LEMMAS]) + numerals
+        yield Tactic("shrink", simplify, shrinking)
+        if self._goal.assumptions:
+            yield Tactic("shrink_all", UNDISCHARGE_ALL + "SIMP_TAC[{lemmas}]", shrinking)
+
+        for kind, reachable in (
+            ("simplify", self._reachable(lambda fit: not fit.is_definition)),
+            ("simplify_unfolding", self._reachable()),
+        ):
+            for count in _SIMPLIFIER_LEMMAS:
+                yield Tactic(kind, simplify, cite_as_rewrites(reachable[:count]))
+        for count in _FITTING_LEMMAS:
+            fitting = self._best(lambda fit: fit.rewrites and fit.simplifies, count=count)
+            yield Tactic("simplify_fitting", simplify, cite_as_rewrites(fitting))
+
+        if self._constants & SETS:
+            rewrite = self._undischarge + "REWRITE_TAC[{lemmas}]"
+            yield Tactic("members", rewrite, self._index.cite(*_SET_RELATIONS, *_MEMBERSHIP))
+            yield Tactic("members", rewrite, self._index.cite(*_MEMBERSHIP))
+
+    def _unfoldings(self) -> Iterator[Tactic]:
+        """Yields rewrites with the definitions of all the little-known constants, or of any one."""
+        index = self._index
+        definitions = self._best(lambda fit: fit.defines, count=8)
+        everywhere = self._undischarge + "REWRITE_TAC[{lemmas}]"
+        new = [lemma for lemma in definitions if index.mentions(lemma.defines) < _WELL_DEVELOPED]
+        best = {lemma.defines: lemma for lemma in reversed(new)}  # by constant
+        if best:
+            yield Tactic("unfold_all", everywhere, cite_as_rewrites(best.values()))
+            for _ in range(_UNFOLDING_ROUNDS):
+                for name in [name for lemma in best.values() for name in lemma.constants]:
+                    positions = index.definitions(name)
+                    if positions and index.mentions(name) < _WELL_DEVELOPED:
+                        best.setdefault(name, index.lemmas[positions[0]])
+                yield Tactic("unfold_all", everywhere, cite_as_rewrites(best.values()), weight=0.6)
+        for lemma in definitions:
+            weight = 1 / (1 + index.mentions(lemma.defines) / _WELL_DEVELOPED)
+            yield Tactic("unfold", everywhere, cite([lemma]), weight=weight)
+            if self._conclusion.has(lemma.rules[0].left):
+                yield Tactic("unfold", "REWRITE_TAC[{lemmas}]", cite([lemma]), weight=weight)
+
+    def _rewritings(self) -> Iterator[Tactic]:
+        """Yields rewrites with one lemma, in either direction."""
+
+        def forwards(fit: LemmaFit) -> bool:
+            return fit.rewrites and not (fit.defines or fit.is_logic or fit.permutes)
+
+        def in_assumptions(fit: LemmaFit) -> bool:
+            is_unsuited = fit.is_conditional or fit.is_logic or fit.permutes
+            return fit.rewrites_assumption and not is_unsuited
+
+        def backwards(fit: LemmaFit) -> bool:
+            return fit.reverses and not (fit.is_logic or fit.permutes)
+
+        def with_conditions(fit: LemmaFit) -> bool:
+            return fit.rewrites and fit.is_conditional and not (fit.applies or fit.is_logic)
+
+        for lemma in self._best(forwards, count=8):
+            name = f"{self._asm}SIMP_TAC" if lemma.terminates else "ONCE_REWRITE_TAC"
+            yield Tactic("rewrite", name + "[{lemmas}]", cite([lemma]))
+        for lemma in self._best(in_assumptions, count=3):
+            yield Tactic("rewrite", self._undischarge + "ONCE_REWRITE_TAC[{lemmas}]", cite([lemma]))
+        for lemma in self._best(backwards, count=5):
+            is_conditional = any(rule.conditions for rule in lemma.rules)
+            name = f"{self._asm}SIMP_TAC" if is_conditional else "ONCE_REWRITE_TAC"
+            yield Tactic("reverse", name + "[GSYM {lemmas}]", cite([lemma]))
+        for lemma in self._best(with_conditions, count=3):
+            yield Tactic("conditional", "IMP_REWRITE_TAC[{lemmas}]", cite([lemma]))
+
+    def _backward_steps(self) -> Iterator[Tactic]:
+        """Yields uses of a lemma or an assumption whose consequent matches the goal."""
+        for lemma in self._best(lambda fit: fit.applies and fit.is_conditional, count=6):
+            is_plain = len(lemma.rules) == len(lemma.rules[0].conditions) == 1
+            template = "MATCH_MP_TAC {lemmas}" if is_plain else "IMP_REWRITE_TAC[{lemmas}]"
+            is_vague = lemma.needs_guess or max(len(rule.needs) for rule in lemma.rules) < 2
+            weight = 0.4 if is_vague else 1.0
+            yield Tactic("apply", template + THEN_TIDY, cite([lemma]), weight=weight)
+        claim = claim_of(self._goal.conclusion)
+        for assumption in self._goal.assumptions:
+            pair = operands("==>", generalized(assumption)[1])
+            if pair and match(generalized(pair[1])[1], claim) is not None:
+                yield Tactic("apply_assumption", f"FIRST_X_ASSUM MATCH_MP_TAC{THEN_TIDY}")
+
+    def _instances(self) -> Iterator[Tactic]:
+        """Yields lemmas at the goal's own terms, as facts for procedures that take no lemmas."""
+
+        def is_informative(fit: LemmaFit) -> bool:
+            return not (fit.is_logic or fit.permutes or fit.defines)
+
+        goal_terms = SubtermIndex(self._goal.terms)
+        facts: list[Citation] = []
+        for lemma in self._best(is_informative, count=24):
+            matches = itertools.islice(lemma.instances(goal_terms), _MATCHES_PER_LEMMA)
+            distinct = list(dict.fromkeys(matches))
+            facts += [Citation(lemma.name, values) for values in distinct[:_INSTANCES_PER_LEMMA]]
+        for fact in facts[:_INSTANCES]:
+            yield Tactic("instance", "MP_TAC({lemmas})", (fact,))

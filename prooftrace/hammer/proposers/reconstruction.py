@@ -1,0 +1,76 @@
+"""Proposes tactics that rebuild a proof of Z3's in HOL Light, from the lemmas in its unsat core."""
+
+from collections.abc import Iterator, Sequence
+
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.lemma import cite, cite_as_rewrites
+from prooftrace.hammer.proposers.procedures import procedures
+from prooftrace.hammer.proposers.structure import StructuralProposer
+from prooftrace.hammer.shapes import head_of, is_encodable
+from prooftrace.hammer.smt.selection import KIND_OF_RULE, UnsatCore
+from prooftrace.hammer.tactics import INSTANCES, STRIP_THEN, UNDISCHARGE_ALL, Z3_KINDS, Tactic
+from prooftrace.hol_light.described import Goal
+
+_MAX_INSTANCES = 12
+
+
+def reconstructions(
+    core: UnsatCore, goal: Goal, index: LemmaIndex, kinds: Sequence[str]
+) -> list[Tactic]:
+    """Returns the tactics for a goal that Z3 has derived from `core`, or for a subgoal of it.
+
+    `kinds` are those of the tactics that led here, the last first.
+    """
+    is_fresh = not kinds or kinds[0] in Z3_KINDS
+    structure = StructuralProposer(goal, index)
+    tactics = list(structure.stripping())
+    if head_of(goal.conclusion) != "!":
+        if is_fresh:
+            tactics += _instances(core, structure)
+        elif all(map(is_encodable, goal.terms)):  # A subgoal may follow from fewer lemmas.
+            kind = "sift_arithmetic" if core.needs_arithmetic else "sift"
+            tactics.append(Tactic("sift", "", cite(core.lemmas), weight=2.0))
+            tactics.append(Tactic(kind, "", cite(core.lemmas), weight=2.0))
+        tactics += _closers(core, goal, index, is_fresh)
+        tactics += _rewritings(core, goal)
+        if core.needs_arithmetic:
+            tactics += [*structure.discharging(), *structure.splitting()]
+    return [tactic for tactic in dict.fromkeys(tactics) if index.offers(tactic.kind)]
+
+
+def _instances(core: UnsatCore, structure: StructuralProposer) -> Iterator[Tactic]:
+    """Yields tactics that assume the lemmas at the values that Z3 chose."""
+    instances = [each for each in core.instances if structure.can_quote(*each.terms)]
+    if 0 < len(instances) <= _MAX_INSTANCES:
+        # The last comes to stand first, where the simplifier uses it on the others.
+        instances.sort(key=lambda each: -sum(value.size for value in each.arguments))
+        yield Tactic("instances", INSTANCES, tuple(instances))
+        template = f"{STRIP_THEN}{INSTANCES} THEN ASM_SIMP_TAC[]"
+        yield Tactic("instances", template, tuple(instances), weight=1.2)
+
+
+def _closers(core: UnsatCore, goal: Goal, index: LemmaIndex, is_fresh: bool) -> Iterator[Tactic]:
+    """Yields tactics that may close the goal. It `is_fresh` if none has run since Z3's answer."""
+    asm = "ASM_" if goal.assumptions else ""
+    lemmas = cite(core.lemmas)
+    weight = 1.0 if is_fresh else 0.1
+    if core.needs_arithmetic:
+        lemmas += tuple(fact for fact in core.arithmetic if index.offers(KIND_OF_RULE[fact.name]))
+        if not core.arithmetic:  # First-order search would lack what Z3 knew of numbers.
+            weight /= 10
+        for tactic in procedures(goal, index):
+            if tactic.kind in KIND_OF_RULE.values():
+                yield tactic._replace(weight=0.2 if is_fresh and core.lemmas else 2.0)
+    yield Tactic("meson_sifted", asm + "MESON_TAC[{lemmas}]", lemmas, weight=weight)
+    yield Tactic("metis_sifted", asm + "METIS_TAC[{lemmas}]", lemmas, weight=weight)
+
+
+def _rewritings(core: UnsatCore, goal: Goal) -> Iterator[Tactic]:
+    asm = "ASM_" if goal.assumptions else ""
+    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    yield Tactic("simplify_sifted", undischarge + "SIMP_TAC[]", weight=0.5)
+    rewrites = [each for each in core.lemmas if each.terminates and not each.needs_guess]
+    yield Tactic("simplify_sifted", asm + "SIMP_TAC[{lemmas}]", cite_as_rewrites(rewrites))
+    if definitions := [each for each in rewrites if each.defines]:
+        template = undischarge + "REWRITE_TAC[{lemmas}]"
+        yield Tactic("simplify_sifted", template, cite_as_rewrites(definitions))
