@@ -74,13 +74,13 @@ def _parser() -> Parser:
     return parser
 
 
-def bundle_at(place: Path) -> Path:
+def bundle_at(source: Path) -> Path:
     """Returns the file of weights at a path. Only a folder costs the import of torch."""
-    if not place.is_dir():
-        return place
+    if not source.is_dir():
+        return source
     from utils.train.checkpoint import find_checkpoint
 
-    path, _ = find_checkpoint(place)
+    path, _ = find_checkpoint(source)
     log.info(f"using the weights from {path}")
     return path
 

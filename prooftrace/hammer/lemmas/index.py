@@ -38,7 +38,7 @@ _SUPERSEDED |= {"SET_PROVE_CASES", "FINITE_RULES"}
 class LemmaIndex:
     """A library's theorems, found by name, by constant, or by th2vec's score for a goal.
 
-    A theorem's position is its place in the order of proofs. Only the first `visible` theorems
+    A theorem's position counts the theorems proved before it. Only the first `visible` theorems
     are offered. One that rests on an added axiom is left out, unless axioms are allowed.
     """
 
