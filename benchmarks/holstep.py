@@ -1,4 +1,4 @@
-"""Trains th2vec's models on HolStep, and prints their figures on the whole test split.
+"""Trains th2vec's models on HolStep, and prints their metrics on the whole test split.
 
     python benchmarks/holstep.py holstep.tar.zst runs/holstep [--only PART...]
 
@@ -9,7 +9,7 @@ Budgets are in steps, on one core. What has finished is kept in the folder and n
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from rig import baselines
@@ -23,18 +23,28 @@ from utils.files import read_json, write_json
 from utils.log import start_logging
 from utils.train.checkpoint import Checkpoint, Checkpoints
 
-Figures = dict[str, Any]
+Results = dict[str, Any]
 
-CPU, VALIDATION_SHARE = "CPU minutes", 0.03
-RECIPES: dict[str, tuple[int, Figures]] = {
-    "direct_premiser": (3400, {"batch_size": 1024, "learning_rate": 0.005}),
-    "autoencoder": (3400, {"batch_size": 64, "max_validation_examples": 2000}),
-    "generator": (2400, {"batch_size": 64, "max_validation_examples": 500}),
-    "premiser": (3400, {"batch_size": 1024}),
-    "retriever": (945, {"hidden_size": 256}),
+CPU = "CPU minutes"
+VALIDATION_SHARE = 0.03
+
+
+class Recipe(NamedTuple):
+    """How long a model trains, and its config keys without the prefix `th2vec_`."""
+
+    steps: int
+    keys: dict[str, Any]
+
+
+RECIPES = {
+    "direct_premiser": Recipe(3400, {"batch_size": 1024, "learning_rate": 0.005}),
+    "autoencoder": Recipe(3400, {"batch_size": 64, "max_validation_examples": 2000}),
+    "generator": Recipe(2400, {"batch_size": 64, "max_validation_examples": 500}),
+    "premiser": Recipe(3400, {"batch_size": 1024}),
+    "retriever": Recipe(945, {"hidden_size": 256}),
 }
-TRIALS: dict[str, tuple[int, Figures]] = {
-    "direct_premiser": (
+ENCODER_TRIALS = {
+    "direct_premiser": Recipe(
         300,
         {
             "batch_size": 128,
@@ -43,24 +53,29 @@ TRIALS: dict[str, tuple[int, Figures]] = {
             "max_validation_examples": 8000,
         },
     ),
-    "retriever": (48, {"max_tokens": 64, "retriever_negatives": 256}),
+    "retriever": Recipe(48, {"max_tokens": 64, "retriever_negatives": 256}),
 }
 
 
-class Bench:
-    def __init__(self, data: Path, folder: Path) -> None:
-        self.data, self.folder, self.cache = data, folder, folder / "th2vec_cache"
+class HolStepBench:
+    """Trains and tests models in one folder, and keeps each result there as JSON."""
 
-    def once(self, name: str, work: Callable[[], Figures]) -> Figures:
-        """The figures of some work, with the CPU minutes that it took."""
-        if not (path := self.folder / f"{name}.json").exists():
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.data = data
+        self.folder = folder
+        self.cache = folder / "th2vec_cache"
+
+    def once(self, name: str, work: Callable[[], Results]) -> Results:
+        """Returns the results of `work` with its CPU minutes, from the folder if it has them."""
+        path = self.folder / f"{name}.json"
+        if not path.exists():
             before = cpu_seconds(psutil.Process())
-            figures = work()
+            results = work()
             seconds = cpu_seconds(psutil.Process()) - before
-            write_json(path, {"minutes": seconds / 60, **figures})
+            write_json(path, {"minutes": seconds / 60, **results})
         return read_json(path)
 
-    def trained(self, name: str, model: str, steps: int, keys: Figures) -> Figures:
+    def trained(self, name: str, model: str, steps: int, keys: dict[str, Any]) -> Results:
         ramp_up = steps // 50
         own = {
             "model": model,
@@ -78,53 +93,56 @@ class Bench:
         run_dir = self.folder if name == model else self.folder / name
         write_json(self.config(name), {"run_dir": str(run_dir), **config})
 
-        def train() -> Figures:
+        def train() -> Results:
             results = self.run("train", name, f"--steps={steps}")
             if results["steps"] < steps:
                 sys.exit(f"{name} was stopped; the same command resumes it")
             folder = run_dir / f"th2vec_{model}" / "checkpoints"
             latest = Checkpoint.read(Checkpoints(folder).paths("latest")[0])
-            return {**results, "minutes": latest.progress["cpu_seconds"] / 60}  # Of all its starts.
+            seconds = latest.progress["cpu_seconds"]  # This sums over all of the run's starts.
+            return {**results, "minutes": seconds / 60}
 
         return self.once(f"{name}-train", train)
 
-    def tested(self, model: str) -> Figures:
+    def tested(self, model: str) -> Results:
         minutes = self.trained(model, model, *RECIPES[model])["minutes"]
         return {**self.once(f"{model}-test", lambda: self.run("eval", model)), "minutes": minutes}
 
-    def baseline(self, method: Callable[[Dataset, dict[str, Array]], Figures]) -> Figures:
+    def baseline(self, method: Callable[[Dataset, dict[str, Array]], Results]) -> Results:
         data = load_dataset(self.data, self.cache)
         return self.once(method.__name__, lambda: method(data, data.splits(VALIDATION_SHARE)))
 
     def config(self, name: str) -> Path:
         return self.folder / f"{name}-config.json"
 
-    def run(self, job: str, name: str, *arguments: str) -> Figures:
+    def run(self, job: str, name: str, *arguments: str) -> Results:
         return results_of(f"th2vec_{job}", self.config(name), *arguments)
 
 
-def shares(figures: Figures, *names: str, prefix: str = "") -> list[str]:
-    return [f"{figures[prefix + name]:.1%}" for name in names]
+def percentages(results: Results, *names: str, prefix: str = "") -> list[str]:
+    return [f"{results[prefix + name]:.1%}" for name in names]
 
 
-def minutes(figures: Figures) -> str:
-    return f"{figures['minutes']:.1f}"
+def minutes(results: Results) -> str:
+    return f"{results['minutes']:.1f}"
 
 
-def usefulness(bench: Bench) -> Iterator[Row]:
-    model, names = bench.tested("direct_premiser"), ("accuracy", "accuracy_unseen")
+def usefulness(bench: HolStepBench) -> Iterator[Row]:
+    model = bench.tested("direct_premiser")
+    names = "accuracy", "accuracy_unseen"
     ngrams = bench.baseline(baselines.ngrams)
     yield "", f"all {model['examples']:,} steps", f"the {model['unseen']:.0%} not in train", CPU
-    yield "logistic regression on n-grams", *shares(ngrams, *names), minutes(ngrams)
-    yield "`direct_premiser`", *shares(model, *names), minutes(model)
-    yield "its head without the conjecture", *shares(model, *names, prefix="blind_"), ""
+    yield "logistic regression on n-grams", *percentages(ngrams, *names), minutes(ngrams)
+    yield "`direct_premiser`", *percentages(model, *names), minutes(model)
+    yield "its head without the conjecture", *percentages(model, *names, prefix="blind_"), ""
 
 
-def retrieval(bench: Bench) -> Iterator[Row]:
-    model, simple = bench.tested("retriever"), bench.baseline(baselines.lexical)
+def retrieval(bench: HolStepBench) -> Iterator[Row]:
+    model = bench.tested("retriever")
+    simple = bench.baseline(baselines.lexical)
     sizes = f"{model['examples']:,} conjectures, {simple['pool']:,} lemmas"
     yield sizes, "Recall@10", "Recall@100", "MRR", CPU
-    for label, figures, prefix, cost in [
+    for label, results, prefix, cost in [
         ("TF-IDF", simple, "tfidf_", ""),
         (f"votes of the {baselines.NEIGHBOURS} nearest", simple, "votes_", ""),
         ("their mix", simple, "mix_", minutes(simple)),
@@ -132,40 +150,42 @@ def retrieval(bench: Bench) -> Iterator[Row]:
         ("`retriever`, blended", model, "", minutes(model)),
     ]:
         names = "recall_at_10", "recall_at_100", "mrr"
-        yield label, *(f"{figures[prefix + name]:.3f}" for name in names), cost
+        yield label, *(f"{results[prefix + name]:.3f}" for name in names), cost
 
 
-def autoencoder(bench: Bench) -> Iterator[Row]:
+def autoencoder(bench: HolStepBench) -> Iterator[Row]:
     model = bench.tested("autoencoder")
     names = "exact", "exact_unseen", "accuracy", "well_formed", "new"
     counts = f"{model['examples']:,} formulas ({model['too_long']:,.0f} are too long)"
     yield counts, "exact", "exact, not in train", "tokens", "samples well formed", "and new", CPU
-    yield "`autoencoder`", *shares(model, *names), minutes(model)
+    yield "`autoencoder`", *percentages(model, *names), minutes(model)
 
 
-def premiser(bench: Bench) -> Iterator[Row]:
+def premiser(bench: HolStepBench) -> Iterator[Row]:
     bench.trained("autoencoder", "autoencoder", *RECIPES["autoencoder"])
-    model, names = bench.tested("premiser"), ("accuracy", "accuracy_unseen")
+    model = bench.tested("premiser")
+    names = "accuracy", "accuracy_unseen"
     yield "`premiser`", "all steps", "those not in train", CPU
-    yield "on an untrained embedder", *shares(model, *names, prefix="untrained_"), ""
-    yield "on the autoencoder's", *shares(model, *names), minutes(model)
+    yield "on an untrained embedder", *percentages(model, *names, prefix="untrained_"), ""
+    yield "on the autoencoder's", *percentages(model, *names), minutes(model)
 
 
-def generator(bench: Bench) -> Iterator[Row]:
-    model, names = bench.tested("generator"), ("well_formed", "new", "distinct", "accuracy")
+def generator(bench: HolStepBench) -> Iterator[Row]:
+    model = bench.tested("generator")
+    names = "well_formed", "new", "distinct", "accuracy"
     yield "", "samples well formed", "and new", "and distinct", "discriminator right", CPU
-    yield "`generator`", *shares(model, *names), minutes(model)
+    yield "`generator`", *percentages(model, *names), minutes(model)
 
 
-def encoders(bench: Bench) -> Iterator[Row]:
-    """The same few steps for each, on validation."""
+def encoders(bench: HolStepBench) -> Iterator[Row]:
+    """Compares the encoders on validation, after the same few steps for each."""
     yield "encoder", "usefulness", CPU, "Recall@10", CPU
     for encoder in "tree", "cnn", "transformer":
         cells = []
-        for model, (steps, own) in TRIALS.items():
+        for model, (steps, own) in ENCODER_TRIALS.items():
             keys = {**own, "encoder": encoder, "hidden_size": 64, "validation_interval": 0}
-            figures = bench.trained(f"{model}-{encoder}", model, steps, keys)
-            cells += [f"{figures['best']['score']:.3f}", minutes(figures)]
+            results = bench.trained(f"{model}-{encoder}", model, steps, keys)
+            cells += [f"{results['best']['score']:.3f}", minutes(results)]
         yield encoder, *cells
 
 
@@ -184,7 +204,7 @@ def main() -> None:
     start_logging()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.only:
-        print_table(PARTS[name](Bench(options.data, options.folder)))
+        print_table(PARTS[name](HolStepBench(options.data, options.folder)))
 
 
 if __name__ == "__main__":

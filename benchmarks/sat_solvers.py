@@ -28,7 +28,7 @@ from sat.commands import sat_eval, sat_generate, sat_solve
 from sat.examples import Example, read_labelled
 from sat.formula import Array, Formula
 from sat.settings import SHIPPED, SearchSettings
-from sat.solving import Network
+from sat.solving import EXIT_CODES, SATISFIABLE, UNSATISFIABLE, Network
 from sat.trained import load_network
 
 Result = TypeVar("Result")
@@ -36,11 +36,13 @@ Result = TypeVar("Result")
 GENERATED = {"SR(40)": ("sr", 40, 500), "3-SAT, 100 variables": ("ksat", 100, 50)}
 SEED = 2024
 FLIPS = 100_000
-MOST_UNSATISFIABLE = 50  # of a set, for the conflicts: each costs the network all its rounds
+MAX_UNSATISFIABLE = 50  # from each set, since each costs the network all its rounds
 
 
 @dataclass
-class Trial:
+class SolverTrial:
+    """How each solver did on one formula, by the solver's name."""
+
     label: bool
     solved: dict[str, bool]
     seconds: dict[str, float]
@@ -48,7 +50,7 @@ class Trial:
 
 
 def run(command: Any, *arguments: object) -> tuple[int, list[str]]:
-    """In this process, since importing torch takes longer than most formulas."""
+    """Runs a command in this process, since importing torch takes longer than most formulas."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         code = command.__wrapped__(list(map(str, arguments)))
     return code, printed.getvalue().splitlines()
@@ -69,8 +71,9 @@ def conflicts_from(phases: Array, formula: Formula) -> int:
     return decide(Formula(formula.variables, signs * formula.literals, formula.widths)).conflicts
 
 
-def trial(example: Example, network: Network) -> Trial:
-    formula, seconds = example.formula.compact()[0], {}
+def trial(example: Example, network: Network) -> SolverTrial:
+    formula = example.formula.compact()[0]
+    seconds = {}
     attempt, seconds["network"] = timed(lambda: network(formula, math.inf))
     alone, seconds["CaDiCaL"] = timed(lambda: decide(formula))
     solved = {"network": attempt.is_solution, "CaDiCaL": alone.assignment is not None}
@@ -78,19 +81,21 @@ def trial(example: Example, network: Network) -> Trial:
         walked, seconds["WalkSAT"] = timed(lambda: walksat(formula, FLIPS, Random(0)))
         solved["WalkSAT"] = formula.is_satisfied_by(walked)
     conflicts = alone.conflicts, conflicts_from(attempt.assignment, formula)
-    return Trial(bool(example.label), solved, seconds, conflicts)
+    return SolverTrial(bool(example.label), solved, seconds, conflicts)
 
 
 def is_right(example: Example) -> bool:
-    """The exit code, and an assignment as it is printed."""
+    """Whether `sat_solve` has the right exit code, and prints an assignment that holds."""
     code, lines = run(sat_solve, example.path)
     true = {int(word) for line in lines if line.startswith("v ") for word in line.split()[1:]}
     holds = all(true.intersection(clause) for clause in example.formula.clauses())
     is_consistent = not any(-literal in true for literal in true - {0})
-    return code == 10 and holds and is_consistent if example.label else code == 20
+    if not example.label:
+        return code == EXIT_CODES[UNSATISFIABLE]
+    return code == EXIT_CODES[SATISFIABLE] and holds and is_consistent
 
 
-def score(sets: dict[str, Path], config: Path) -> None:
+def print_scores(sets: dict[str, Path], config: Path) -> None:
     rows = []
     for name, folder in sets.items():
         scores = json.loads(run(sat_eval, config, "--data", folder, "--json")[1][-1])
@@ -101,8 +106,9 @@ def score(sets: dict[str, Path], config: Path) -> None:
     )
 
 
-def race(trials: dict[str, list[Trial]]) -> None:
-    solvers, rows = ("network", "WalkSAT", "CaDiCaL"), []
+def print_times(trials: dict[str, list[SolverTrial]]) -> None:
+    solvers = "network", "WalkSAT", "CaDiCaL"
+    rows = []
     for name, own in trials.items():
         if own := [each for each in own if each.label]:
             cells = (
@@ -114,14 +120,15 @@ def race(trials: dict[str, list[Trial]]) -> None:
     print_table([["set", "satisfiable", *solvers], *rows])
 
 
-def conflicts(trials: dict[str, list[Trial]]) -> None:
-    """Only of the formulas that the network leaves to CaDiCaL."""
+def print_conflicts(trials: dict[str, list[SolverTrial]]) -> None:
+    """Prints CaDiCaL's conflicts on the formulas that the network leaves to it."""
     rows = []
     for name, own in trials.items():
         for label in True, False:
             if left := [t.conflicts for t in own if t.label == label and not t.solved["network"]]:
                 totals = (f"{sum(column):,}" for column in zip(*left, strict=True))
-                fewer, more = (sum(sign * (a - b) > 0 for a, b in left) for sign in (1, -1))
+                fewer = sum(with_phases < alone for alone, with_phases in left)
+                more = sum(with_phases > alone for alone, with_phases in left)
                 rows.append([name, "SAT" if label else "UNSAT", len(left), *totals, fewer, more])
     print_table(
         [["set", "answer", "formulas", "conflicts alone", "with phases", "fewer", "more"], *rows]
@@ -136,7 +143,8 @@ def main() -> None:
     satlib = options.satlib
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        config, sets = Path(scratch, "config.json"), {}
+        config = Path(scratch, "config.json")
+        sets = {}
         for name, (family, variables, pairs) in GENERATED.items():
             keys = {"families": [family], "test_pairs": pairs, "dataset_dir": f"{scratch}/{family}"}
             keys |= {"min_variables": variables, "max_variables": variables}
@@ -144,7 +152,7 @@ def main() -> None:
             run(sat_generate, config, "--split=test", f"--set=seed={SEED}")
             sets[name] = Path(scratch, family, "test")
         config.write_text(json.dumps({"run_dir": scratch}))
-        score(sets | ({"SATLIB": satlib} if satlib else {}), config)
+        print_scores(sets | ({"SATLIB": satlib} if satlib else {}), config)
         if options.scores_only:
             return
         examples = {name: read_labelled(folder) for name, folder in sets.items()}
@@ -153,12 +161,14 @@ def main() -> None:
         print(f"sat_solve is right on {sum(map(is_right, published))} of {len(published)}.\n")
         for example in published:
             examples.setdefault(example.path.parent.name, []).append(example)
-    network, trials = load_network(SHIPPED, SearchSettings()), {}
+    network = load_network(SHIPPED, SearchSettings())
+    trials = {}
     for name, own in examples.items():
-        unsatisfiable = [example for example in own if not example.label][:MOST_UNSATISFIABLE]
-        trials[name] = [trial(e, network) for e in [e for e in own if e.label] + unsatisfiable]
-    race(trials)
-    conflicts(trials)
+        unsatisfiable = [example for example in own if not example.label][:MAX_UNSATISFIABLE]
+        satisfiable = [example for example in own if example.label]
+        trials[name] = [trial(example, network) for example in satisfiable + unsatisfiable]
+    print_times(trials)
+    print_conflicts(trials)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The map's speed in Chromium, with 30,000 made-up theorems and, beside them, with 3,000.
+"""Measures the map's speed in Chromium, with 30,000 synthetic theorems and with 3,000.
 
     python benchmarks/viewer.py
 
@@ -20,7 +20,9 @@ from rig.printing import parser_of, print_table
 from prooftrace.formats.statements import core_statements
 from th2vec.embeddings import Embeddings
 
-DIMENSIONS, CLUSTERS = 256, 60
+DIMENSIONS = 256
+CLUSTERS = 60
+DRAG_FRAMES = 240
 
 # Each frame is one move of a drag, as from a mouse. The gaps are those that the eye would see.
 _DRAG = """async (frames) => {
@@ -36,7 +38,7 @@ _DRAG = """async (frames) => {
   return gaps;
 }"""
 
-# From following a neighbour's link until that theorem's own neighbours are on the page.
+# Times a click on a neighbour's link, until that theorem's own neighbours are on the page.
 _FOLLOW = """(rank) => new Promise((done) => {
   const link = document.querySelectorAll("#neighbours a")[rank], started = performance.now();
   const watcher = new MutationObserver(() => {
@@ -52,9 +54,10 @@ _REQUESTS = """performance.getEntriesByType("resource")
   .filter(({ name }) => name.includes("/api/map/theorem")).map(({ duration }) => duration)"""
 
 
-def made_up(count: int) -> Embeddings:
-    """The core's names and statements over and over, with random vectors in clusters."""
-    generator, core = np.random.default_rng(0), core_statements()
+def synthetic_embeddings(count: int) -> Embeddings:
+    """Repeats the core's names and statements, and gives them random vectors in clusters."""
+    generator = np.random.default_rng(0)
+    core = core_statements()
     real = [(theorem, core.show(name)) for name, theorem in core.theorems.items()]
     rows = [real[number % len(real)] for number in range(count)]
     clusters = generator.integers(CLUSTERS, size=count)
@@ -78,41 +81,44 @@ def measure(page: Page, url: str, count: int) -> dict[str, str]:
         page.wait_for_selector(f"#map[data-points='{count}']")
         return f"{time.monotonic() - started:.2f} s"
 
-    figures = {"first visit, until all points are drawn": opening(), "second visit": opening()}
+    results = {"first visit, until all points are drawn": opening(), "second visit": opening()}
     page.mouse.move(500, 550)
     page.mouse.down()
     before = page.locator("#map").screenshot()
-    gaps = page.evaluate(_DRAG, 240)
+    gaps = page.evaluate(_DRAG, DRAG_FRAMES)
     page.mouse.up()
     assert page.locator("#map").screenshot() != before, "the drag did not move the map"
-    figures["frames a second in a drag"] = f"{1000 / statistics.mean(gaps):.0f}"
-    figures["time between frames: median, 95%, longest"] = _spread(gaps)
+    results["frames a second in a drag"] = f"{1000 / statistics.mean(gaps):.0f}"
+    results["time between frames: median, 95%, longest"] = _percentiles(gaps)
     page.press("#map", "Enter")
     page.wait_for_selector("#neighbours")
     waits = []
     for number in range(20):
         page.wait_for_timeout(700)  # Until the view has flown there, as a reader would.
         waits.append(page.evaluate(_FOLLOW, 5 + number % 5))
-    return figures | {
-        "a request for neighbours: median, 95%, longest": _spread(page.evaluate(_REQUESTS)),
-        "a click, until they are listed: median, 95%, longest": _spread(waits),
+    return results | {
+        "a request for neighbours: median, 95%, longest": _percentiles(page.evaluate(_REQUESTS)),
+        "a click, until they are listed: median, 95%, longest": _percentiles(waits),
     }
 
 
-def _spread(milliseconds: Sequence[float]) -> str:
+def _percentiles(milliseconds: Sequence[float]) -> str:
     return ", ".join(f"{each:.0f}" for each in np.percentile(milliseconds, [50, 95, 100])) + " ms"
 
 
 def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("counts", nargs="*", type=int, default=[30_000, 3_000])
-    counts, columns = parser.parse_args().counts, []
-    if (program := shutil.which("chromium")) is None:
+    counts = parser.parse_args().counts
+    columns = []
+    program = shutil.which("chromium")
+    if program is None:
         parser.error("there is no chromium on PATH")
     with chromium(program) as browser:
         for count in counts:
             with tempfile.TemporaryDirectory() as name:
-                made_up(count).write(file := Path(name) / "made_up.embeddings")
+                file = Path(name) / "synthetic.embeddings"
+                synthetic_embeddings(count).write(file)
                 with (
                     viewer(Path(name), "configs/dev.json", "--embeddings", file) as served,
                     browser.new_page(viewport={"width": 1440, "height": 900}) as page,

@@ -1,4 +1,4 @@
-"""From each pixel's class to lanes: as lines of points, and drawn over the image."""
+"""Turns a segmentation into lanes: as lines of points, and as an overlay on the image."""
 
 from typing import Any
 
@@ -9,12 +9,15 @@ from roads import CLASSES
 from scipy import ndimage
 
 PALETTE = bytes([0, 0, 0, 255, 50, 50, 0, 190, 255, 60, 255, 60])  # none, red, blue, green
-LEAST_PIXELS, MOST_POINTS = 30, 12
+MIN_PIXELS = 30  # A smaller patch is no lane.
+MAX_POINTS = 12
+OVERLAY_OPACITY = 150  # out of 255
 
 Classes = NDArray[np.uint8]  # [height, width]
 
 
 def answer_for(name: str, image: Image.Image, classes: Classes) -> dict[str, Any]:
+    """Returns one image's prediction. `--out` writes its two images, and the rest as JSON."""
     mask = mask_of(classes)
     about = {"name": name, "width": image.width, "height": image.height}
     lanes = lanes_in(classes, image.size)
@@ -22,12 +25,16 @@ def answer_for(name: str, image: Image.Image, classes: Classes) -> dict[str, Any
 
 
 def lanes_in(classes: Classes, size: tuple[int, int]) -> list[dict[str, Any]]:
-    """Each connected patch, from left to right. Its points, in an image of `size`, run upwards."""
+    """Returns a lane for each connected patch, from left to right.
+
+    Its points run upwards, and are in the pixels of an image of this `size`.
+    """
     patches, count = ndimage.label(classes > 0, np.ones((3, 3)))
     lanes: list[dict[str, Any]] = []
-    for rows, columns in (np.nonzero(patches == number + 1) for number in range(count)):
-        if len(rows) >= LEAST_PIXELS:
-            chosen = np.unique(np.linspace(rows[0], rows[-1], MOST_POINTS).round())[::-1]
+    for patch in range(1, count + 1):
+        rows, columns = np.nonzero(patches == patch)
+        if len(rows) >= MIN_PIXELS:
+            chosen = np.unique(np.linspace(rows[0], rows[-1], MAX_POINTS).round())[::-1]
             middles = np.array([(columns[rows == row].mean(), row) for row in chosen]) + 0.5
             points = (middles * size / classes.shape[::-1]).round(1).tolist()
             kind = CLASSES[np.bincount(classes[rows, columns]).argmax()]
@@ -36,11 +43,12 @@ def lanes_in(classes: Classes, size: tuple[int, int]) -> list[dict[str, Any]]:
 
 
 def mask_of(classes: Classes) -> Image.Image:
-    (mask := Image.fromarray(classes)).putpalette(PALETTE)
+    mask = Image.fromarray(classes)
+    mask.putpalette(PALETTE)
     return mask
 
 
 def overlay(image: Image.Image, mask: Image.Image) -> Image.Image:
     mask = mask.resize(image.size)
-    opacity = Image.fromarray(np.asarray(mask).clip(0, 1) * 150)
+    opacity = Image.fromarray(np.asarray(mask).clip(0, 1) * OVERLAY_OPACITY)
     return Image.composite(mask.convert("RGB"), image, opacity)

@@ -1,1 +1,1 @@
-"""Formulas, their generators, and neural solvers whose answers are checked."""
+"""Generates SAT formulas, and trains neural solvers whose answers are checked."""

@@ -1,4 +1,4 @@
-"""CaDiCaL, in a process of its own: python-sat has no way to interrupt it."""
+"""Runs CaDiCaL. A time limit needs a child process, since python-sat cannot interrupt it."""
 
 import multiprocessing
 import signal
@@ -11,16 +11,19 @@ from pysat.solvers import Cadical195
 from sat.formula import Array, Formula
 from utils.signals import STOP_SIGNALS
 
-_LONGEST = 1e8  # seconds; an alarm cannot be set for much more
+_MIN_ALARM = 1e-6  # seconds; 0 would turn the alarm off
+_MAX_ALARM = 1e8  # An alarm cannot be set for much longer.
 
 
 class Decision(NamedTuple):
-    assignment: Array | None  # None if there can be none
+    """CaDiCaL's answer, and how many conflicts it took."""
+
+    assignment: Array | None  # None if the formula is unsatisfiable
     conflicts: int
 
 
 class UndecidedError(Exception):
-    """The message says why."""
+    """CaDiCaL ended without an answer. The message says why."""
 
 
 def decide(formula: Formula) -> Decision:
@@ -30,18 +33,22 @@ def decide(formula: Formula) -> Decision:
             solver.add_clause(clause)
         assignment = None
         if solver.solve():
-            model, assignment = np.array(solver.get_model(), int), np.ones(formula.variables, bool)
+            model = np.array(solver.get_model(), int)
+            assignment = np.ones(formula.variables, bool)
             assignment[-model[model < 0] - 1] = False
         return Decision(assignment, solver.accum_stats()["conflicts"])
 
 
 def decide_within(seconds: float, formula: Formula) -> Decision:
-    """The child sets its own alarm, so it keeps to the limit even if this process is killed."""
+    """Runs CaDiCaL in a child process, and raises UndecidedError if it gives no answer in time.
+
+    The child sets its own alarm, so it keeps to the limit even if this process is killed.
+    """
 
     def run(pipe: Connection) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, 1e-6), _LONGEST))
+        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _MIN_ALARM), _MAX_ALARM))
         pipe.send(decide(formula))
 
     reader, writer = multiprocessing.Pipe(duplex=False)

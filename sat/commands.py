@@ -1,4 +1,4 @@
-"""sat_generate, sat_train, sat_eval and sat_solve"""
+"""The commands sat_generate, sat_train, sat_eval and sat_solve. torch loads only when needed."""
 
 import argparse
 from collections.abc import Sequence
@@ -69,10 +69,11 @@ def sat_eval(argv: Sequence[str]) -> int:
 @command
 def sat_solve(argv: Sequence[str]) -> int:
     arguments = _solve_parser().parse_args(argv)
-    dimacs = (
-        read_standard_input() if arguments.file == "-" else read_dimacs(expand_home(arguments.file))
-    )
-    formula, network = dimacs.formula, None
+    if arguments.file == "-":
+        formula = read_standard_input().formula
+    else:
+        formula = read_dimacs(expand_home(arguments.file)).formula
+    network = None
     if formula.size > arguments.max_size:
         print(f"c too large for the network: {formula.size} literals and clauses")
     elif not arguments.solver_only:
@@ -98,7 +99,8 @@ def _network(arguments: argparse.Namespace) -> Network:
 
 
 def _solve_parser() -> Parser:
-    parser, budget = Parser(), SearchSettings()
+    parser = Parser()
+    budget = SearchSettings()
     parser.description = (
         "Solve a DIMACS formula: the network tries first, and then CaDiCaL. "
         "Exits with 10 if it is satisfiable, 20 if it is not, and 0 if that is unknown."
@@ -109,14 +111,33 @@ def _solve_parser() -> Parser:
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--neural-only", action="store_true", help="never ask CaDiCaL")
     alone.add_argument("--solver-only", action="store_true", help="never ask the network")
-    for flag, kind, lowest, default, meaning in (
-        ("seconds", float, 0, 300, "the time limit, once the formula and the network are loaded"),
-        ("rounds", int, 1, budget.graph_search_rounds, "the network's most, over all restarts"),
-        ("max-size", int, 0, budget.graph_max_size, "the network's most literals and clauses"),
-        ("seed", int, 0, 0, "of the network's noise"),
-    ):
+
+    def add_number(flag: str, kind: type, lowest: int, default: int, meaning: str) -> None:
         text = f"{meaning}; by default {default}"
-        parser.add_argument(f"--{flag}", type=at_least(kind, lowest), default=default, help=text)
+        parser.add_argument(flag, type=at_least(kind, lowest), default=default, help=text)
+
+    add_number(
+        "--seconds",
+        float,
+        lowest=0,
+        default=300,
+        meaning="the time limit, once the formula and the network are loaded",
+    )
+    add_number(
+        "--rounds",
+        int,
+        lowest=1,
+        default=budget.graph_search_rounds,
+        meaning="the most rounds that the network takes, over all restarts",
+    )
+    add_number(
+        "--max-size",
+        int,
+        lowest=0,
+        default=budget.graph_max_size,
+        meaning="the most literals and clauses, together, that the network is given",
+    )
+    add_number("--seed", int, lowest=0, default=0, meaning="the seed of the network's noise")
     parser.add_argument(
         "--load_dir", type=expand_home, help="a run's folder, a checkpoint or a bundle"
     )

@@ -1,4 +1,4 @@
-"""DIMACS CNF. Whatever leaves a doubt about which formula is meant is refused, with its line."""
+"""Reads and writes DIMACS CNF. An ambiguous file is refused, with the line at fault."""
 
 import io
 import itertools
@@ -19,6 +19,7 @@ MAX_BYTES = 2**28
 MAX_VARIABLES = 2**31 - 1
 LABELS = {"SAT": True, "UNSAT": False}
 
+_MAX_QUOTED = 40  # bytes of the file that an error message shows
 _DOS_END = "\x1a"
 _LABEL = re.compile(rb"\s*c[ \t]+(SAT|UNSAT)[ \t]*$", re.MULTILINE)
 # A `c` that starts a line, or stands apart in one. With the letter first, the search is quick.
@@ -30,12 +31,18 @@ _WORD = re.compile(rb"\S+")
 
 
 class Dimacs(NamedTuple):
+    """The content of a DIMACS file."""
+
     formula: Formula
     label: bool | None  # whether it is satisfiable, if the first line says
 
 
-class _Fault(Exception):  # noqa: N818
-    """Its arguments are an offset in the text, and the cause."""
+class _DimacsError(Exception):
+    """A mistake in the text, at an offset that `parse_dimacs` turns into a line number."""
+
+    def __init__(self, offset: int, cause: str) -> None:
+        super().__init__(cause)
+        self.offset = offset
 
 
 def read_dimacs(path: Path) -> Dimacs:
@@ -50,13 +57,13 @@ def read_standard_input() -> Dimacs:
 def parse_dimacs(content: bytes, path: PurePath) -> Dimacs:
     # What cannot be decoded does no harm in a comment, and is junk anywhere else.
     text = decoded(_unpacked(content, path), path, "replace").removesuffix(_DOS_END).encode()
-    label, text = _LABEL.match(text), _COMMENT.sub(b"", text)
+    label = _LABEL.match(text)
+    text = _COMMENT.sub(b"", text)
     try:
         return Dimacs(_formula(text), LABELS[label[1].decode()] if label else None)
-    except _Fault as fault:
-        offset, cause = fault.args
-        line = text.count(b"\n", 0, offset) + 1
-        raise InputError(f"{path}: line {line}: {cause}") from None
+    except _DimacsError as error:
+        line = text.count(b"\n", 0, error.offset) + 1
+        raise InputError(f"{path}: line {line}: {error}") from None
 
 
 def dimacs_text(formula: Formula, is_satisfiable: bool) -> str:
@@ -84,46 +91,60 @@ def _formula(text: bytes) -> Formula:
     zeros = np.flatnonzero(numbers == 0)
 
     def offset(number: int | Array) -> int:
+        """Returns where in the text the number with this index starts."""
         return next(itertools.islice(_WORD.finditer(text, start), int(number), None)).start()
 
-    if len(beyond := np.flatnonzero(np.abs(numbers) > variables)):
+    beyond = np.flatnonzero(np.abs(numbers) > variables)
+    if len(beyond):
         variable = abs(numbers[beyond[0]])
-        raise _Fault(offset(beyond[0]), f"variable {variable} is beyond the header's {variables}")
+        raise _DimacsError(
+            offset(beyond[0]), f"variable {variable} is beyond the header's {variables}"
+        )
     if len(numbers) and numbers[-1]:
-        raise _Fault(offset(len(numbers) - 1), "the last clause is cut off: it has no closing 0")
+        raise _DimacsError(
+            offset(len(numbers) - 1), "the last clause is cut off: it has no closing 0"
+        )
     if len(zeros) != clauses:
-        place = offset(zeros[clauses]) if len(zeros) > clauses else start
-        declared = f"{clauses} clause{'s' * (clauses != 1)} declared"
-        raise _Fault(place, f"{declared}, {len(zeros)} found")
+        at = offset(zeros[clauses]) if len(zeros) > clauses else start
+        noun = "clause" if clauses == 1 else "clauses"
+        raise _DimacsError(at, f"{clauses} {noun} declared, {len(zeros)} found")
     widths = np.diff(zeros, prepend=-1) - 1
     return Formula(variables, numbers[numbers != 0].astype(np.int32), widths.astype(np.int32))
 
 
 def _header(text: bytes) -> tuple[int, int, int]:
-    """Its two counts, and where it ends."""
+    """Returns the declared counts of variables and clauses, and the offset of the header's end."""
     form = '"p cnf VARIABLES CLAUSES"'
     if not (first := _WORD.search(text)):
-        raise _Fault(len(text.removesuffix(b"\n")), f"the file ends with no header {form}")
+        raise _DimacsError(len(text.removesuffix(b"\n")), f"the file ends with no header {form}")
     if not (header := _HEADER.match(text, first.start())):
         line = text[first.start() : first.start() + 100].partition(b"\n")[0]
-        raise _Fault(first.start(), f"the header {form} should come first, not {_quoted(line)}")
+        raise _DimacsError(
+            first.start(), f"the header {form} should come first, not {_quoted(line)}"
+        )
     if int(header[1]) > MAX_VARIABLES:
-        raise _Fault(first.start(), f"more than the {MAX_VARIABLES} variables that there may be")
+        raise _DimacsError(
+            first.start(), f"more than the {MAX_VARIABLES} variables that there may be"
+        )
     return int(header[1]), int(header[2]), header.end()
 
 
 def _end_of_clauses(text: bytes, start: int) -> int:
+    """Returns the offset at which the literals end. Only SATLIB's trailer may follow them."""
     if not (other := _NO_LITERAL.search(text, start)):
         return len(text)
     if other[0] == b"p":
-        raise _Fault(other.start(), "a second header")
+        raise _DimacsError(other.start(), "a second header")
     if other[0] != b"%":
-        raise _Fault(other.start(), f"{_quoted(other[0])} is not a literal")
+        raise _DimacsError(other.start(), f"{_quoted(other[0])} is not a literal")
     trailer = _TRAILER.match(text, other.start()) or other
     if more := _WORD.search(text, trailer.end()):
-        raise _Fault(more.start(), f"{_quoted(more[0])} comes after the % that ends the formula")
+        raise _DimacsError(
+            more.start(), f"{_quoted(more[0])} comes after the % that ends the formula"
+        )
     return other.start()
 
 
 def _quoted(word: bytes) -> str:
-    return f'"{word[:40].decode(errors="replace")}{"..." * (len(word) > 40)}"'
+    ellipsis = "..." if len(word) > _MAX_QUOTED else ""
+    return f'"{word[:_MAX_QUOTED].decode(errors="replace")}{ellipsis}"'

@@ -1,4 +1,4 @@
-"""The formulas of a folder or an archive, with their labels."""
+"""Reads the formulas of a folder or an archive, with their labels."""
 
 import itertools
 import os
@@ -19,14 +19,17 @@ _ENDINGS = [kind + packed for kind in (".cnf", ".dimacs") for packed in _PACKED]
 
 
 class Example(NamedTuple):
+    """One file's formula and label."""
+
     path: PurePath
     formula: Formula  # as declared, so with any unused variables
     label: bool | None  # whether it is satisfiable
 
 
 def read_examples(source: Path) -> list[Example]:
-    """Of a file, a folder or an archive. A label comes from a file's first line."""
-    files, examples = files_in(source, *_ENDINGS), []
+    """Reads a file, a folder or an archive. A label, if any, comes from a file's first line."""
+    files = files_in(source, *_ENDINGS)
+    examples = []
     with Progress() as progress:
         for number, file in enumerate(files):
             progress.show(f"reading {source}: {number:,} of {len(files):,}", number / len(files))
@@ -35,23 +38,23 @@ def read_examples(source: Path) -> list[Example]:
 
 
 def read_labelled(source: Path) -> list[Example]:
-    """A file that does not give its label must be in the answers of its folder, or of one above."""
+    """Like `read_examples`, but takes missing labels from an ANSWERS.tsv beside or above a file."""
     examples = read_examples(source)
-    unlabelled = [place for place, example in enumerate(examples) if example.label is None]
+    unlabelled = [index for index, example in enumerate(examples) if example.label is None]
     answers = _answers(source) if unlabelled else {}
-    for place in unlabelled:
-        path, formula, _ = examples[place]
-        if (label := answers.get(_whole(path))) is None:
+    for index in unlabelled:
+        path, formula, _ = examples[index]
+        if (label := answers.get(_absolute(path))) is None:
             raise InputError(
                 f'{path}: has no label: its first line should be "c SAT" or "c UNSAT", '
                 f"unless an {ANSWERS} lists it"
             )
-        examples[place] = Example(path, formula, label)
+        examples[index] = Example(path, formula, label)
     return examples
 
 
 def _answers(source: Path) -> dict[Path, bool]:
-    above = (folder / ANSWERS for folder in _whole(source).parents)
+    above = (folder / ANSWERS for folder in _absolute(source).parents)
     files = itertools.chain(*map(members_in, [source, *filter(Path.is_file, above)]))
     answers: dict[Path, bool] = {}
     for table in (file for file in files if file.path.name == ANSWERS):
@@ -59,11 +62,11 @@ def _answers(source: Path) -> dict[Path, bool]:
             if (label := LABELS.get(word.upper())) is None:
                 if number:  # The first row may name the columns.
                     raise InputError(f"{table.path}: the answer for {name} should be SAT or UNSAT")
-            elif answers.setdefault(_whole(table.path.parent / name), label) != label:
+            elif answers.setdefault(_absolute(table.path.parent / name), label) != label:
                 raise InputError(f"{table.path}: {name} has both answers")
     return answers
 
 
-def _whole(path: PurePath) -> Path:
-    """A link keeps its own name, under which it is listed."""
+def _absolute(path: PurePath) -> Path:
+    """Makes a path absolute without resolving links, since a link is listed under its own name."""
     return Path(os.path.abspath(path))  # noqa: PTH100

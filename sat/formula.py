@@ -13,11 +13,11 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """An assignment to it is an array of booleans, in which variable 1 comes first."""
+    """A CNF formula. An assignment to it is an array of booleans, with variable 1 first."""
 
     variables: int  # as declared: some may not occur
     literals: Array  # clause after clause, signed and counted from 1
-    widths: Array  # of each clause
+    widths: Array  # the number of literals in each clause
 
     @classmethod
     def of(cls, variables: int, clauses: Sequence[Sequence[int]]) -> "Formula":
@@ -33,7 +33,7 @@ class Formula:
             yield self.literals[start:end].tolist()
 
     def owners(self) -> Array:
-        """The clause that each literal is in."""
+        """Returns the index of the clause that each literal is in."""
         return np.repeat(np.arange(len(self.widths)), self.widths)
 
     def is_satisfied_by(self, assignment: Array) -> bool:
@@ -41,20 +41,20 @@ class Formula:
         return bool(np.bincount(self.owners()[is_true], minlength=len(self.widths)).all())
 
     def compact(self) -> tuple["Formula", Array]:
-        """The same with no unused variable, and the old name of each that is left."""
-        names, places = np.unique(np.abs(self.literals), return_inverse=True)
-        literals = (np.sign(self.literals) * (places + 1)).astype(np.int32)
+        """Returns the formula without unused variables, and the old number of each variable."""
+        names, indices = np.unique(np.abs(self.literals), return_inverse=True)
+        literals = (np.sign(self.literals) * (indices + 1)).astype(np.int32)
         return Formula(len(names), literals, self.widths), names
 
 
 class Attempt(NamedTuple):
-    """What came of a network's search."""
+    """The result of a network's search for an assignment."""
 
-    assignment: Array  # the one that broke the fewest clauses
+    assignment: Array  # the one that left the fewest clauses unsatisfied
     is_solution: bool
     rounds: int
 
 
 def signed(names: Array, assignment: Array) -> Array:
-    """The literals that are true, given the variables' names."""
+    """Returns the literals that an assignment makes true, given the variables' numbers."""
     return np.where(assignment, names, -names)

@@ -1,4 +1,4 @@
-"""A generated set: a folder for each split, a file for each formula, and the recipe."""
+"""Writes a generated dataset: a folder for each split, a file for each formula, and the recipe."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ RECIPE = "recipe.json"
 _VERSION = 1
 
 
-class _Stored(BaseModel):
+class _RecipeFile(BaseModel):
     version: int
     seed: int
     recipe: RecipeSettings
@@ -37,44 +37,46 @@ def folder_of(settings: DataSettings, may_grow: bool = False) -> Path:
     That is `sat_dataset_dir` if it is set, and else `RUN_DIR/sat_data`. If the latter holds the set
     of another recipe or seed, it is a folder beside it, whose name has a hash of ours.
     """
-    folder, wanted = settings.folder, _keys(settings.recipe, settings.run.seed)
+    folder = settings.folder
+    wanted = _keys(settings.recipe, settings.run.seed)
     if settings.dataset_dir or not (folder / RECIPE).exists():
         return folder
     digest = xxhash.xxh32_hexdigest(json.dumps(wanted, sort_keys=True).encode())
     beside = folder.with_name(f"{folder.name}-{digest}")
-    recipe, seed = _stored(folder)
+    recipe, seed = _read_recipe(folder)
     if may_grow:
         recipe = _grown(recipe, settings.recipe)
     return folder if _keys(recipe, seed) == wanted and not beside.exists() else beside
 
 
 def generate(folder: Path, settings: DataSettings, splits: Sequence[str], jobs: int) -> int:
-    """Make what the folder lacks of this very recipe. Returns how many pairs that was."""
-    recipe, seed = settings.recipe, settings.run.seed
-    if _is_a_users(folder):
+    """Makes the pairs that the folder lacks of exactly this recipe, and returns their number."""
+    recipe = settings.recipe
+    seed = settings.run.seed
+    if _holds_other_files(folder):
         raise InputError(f"{folder}: holds other files; set sat_dataset_dir to a new folder")
     require_writable(folder)
     with locked(folder / ".lock", "another process to make the data"):
         if (folder / RECIPE).exists():
-            old, old_seed = _stored(folder)
+            old, old_seed = _read_recipe(folder)
             _require_same(folder, _keys(_grown(old, recipe), old_seed), _keys(recipe, seed))
         stored = {"version": _VERSION, "seed": seed, "recipe": recipe.model_dump()}
         write_json(folder / RECIPE, stored)
-        return sum(_fill(folder, split, recipe, seed, jobs) for split in splits)
+        return sum(_fill_split(folder, split, recipe, seed, jobs) for split in splits)
 
 
 def provide(settings: DataSettings, splits: Sequence[str]) -> None:
-    """Make or finish these splits of the set that the settings name.
+    """Makes or finishes these splits of the set that the settings name.
 
     A set in `sat_dataset_dir` keeps its recipe, and each key that the user has set must agree.
     """
     folder = folder_of(settings)
     if (folder / RECIPE).exists():
-        recipe, seed = _stored(folder)
+        recipe, seed = _read_recipe(folder)
         _require_same(folder, recipe.as_keys(), settings.recipe.as_keys(only_set=True))
         for split in splits:
-            _fill(folder, split, recipe, seed, usable_cores())
-    elif not _is_a_users(folder):
+            _fill_split(folder, split, recipe, seed, usable_cores())
+    elif not _holds_other_files(folder):
         generate(folder, settings, splits, usable_cores())
 
 
@@ -83,16 +85,19 @@ def _keys(recipe: RecipeSettings, seed: int) -> dict[str, Any]:
 
 
 def _grown(old: RecipeSettings, new: RecipeSettings) -> RecipeSettings:
+    """Returns the old recipe, with the larger of the two counts of pairs for each split."""
     return old.model_copy(update={f"{s}_pairs": max(old.pairs(s), new.pairs(s)) for s in SPLITS})
 
 
-def _is_a_users(folder: Path) -> bool:
+def _holds_other_files(folder: Path) -> bool:
     names = names_in(folder)
     return bool(names) and RECIPE not in names
 
 
-def _stored(folder: Path) -> tuple[RecipeSettings, int]:
-    stored = document_of(_Stored, read_json(folder / RECIPE), folder / RECIPE, "recipe", _VERSION)
+def _read_recipe(folder: Path) -> tuple[RecipeSettings, int]:
+    stored = document_of(
+        _RecipeFile, read_json(folder / RECIPE), folder / RECIPE, "recipe", _VERSION
+    )
     return stored.recipe, stored.seed
 
 
@@ -105,7 +110,7 @@ def _require_same(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> Non
             raise InputError(f"{made}; remove it, or set sat_dataset_dir to a new folder")
 
 
-def _fill(folder: Path, split: str, recipe: RecipeSettings, seed: int, jobs: int) -> int:
+def _fill_split(folder: Path, split: str, recipe: RecipeSettings, seed: int, jobs: int) -> int:
     def family(number: int) -> str:
         return recipe.families[number % len(recipe.families)]
 
@@ -121,10 +126,11 @@ def _fill(folder: Path, split: str, recipe: RecipeSettings, seed: int, jobs: int
                 write_atomically(path, dimacs_text(formula, label).encode())
 
     present = set(names_in(folder / split))
-    if lacking := [n for n in range(recipe.pairs(split)) if not present.issuperset(names(n))]:
+    missing = [n for n in range(recipe.pairs(split)) if not present.issuperset(names(n))]
+    if missing:
         require_writable(folder / split)
-        log.info(f"making {len(lacking):,} pairs of formulas in {folder / split}")
+        log.info(f"making {len(missing):,} pairs of formulas in {folder / split}")
         with Progress() as progress:
-            for share in share_out(make, lacking, jobs):
-                progress.show(f"{split}: {share:.0%} of {len(lacking):,} pairs", share)
-    return len(lacking)
+            for share in share_out(make, missing, jobs):
+                progress.show(f"{split}: {share:.0%} of {len(missing):,} pairs", share)
+    return len(missing)

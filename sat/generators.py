@@ -1,4 +1,4 @@
-"""Random formulas. Each family makes a pair, a satisfiable one and then an unsatisfiable one."""
+"""Families of random formulas. Each makes a pair: a satisfiable one and an unsatisfiable one."""
 
 import itertools
 import math
@@ -19,9 +19,13 @@ Pair = tuple[Formula, Formula]
 _THRESHOLDS = {3: 4.258, 4: 9.931, 5: 21.117, 6: 43.37, 7: 87.79}
 """Clauses for each variable at which half of the large formulas of a width are satisfiable."""
 
+_SR_GEOMETRIC = 0.4  # the parameter of the geometric part of a clause's width
+_SR_NARROW = 0.3  # the probability that the other part is 1, and not 2
+_CONFLICTS_PER_CALL = 20_000
+
 
 def sr(random: Random, recipe: RecipeSettings) -> Pair:
-    """NeuroSAT's SR(n). The two differ in the sign of one literal."""
+    """Makes a pair of NeuroSAT's SR(n). The two differ in the sign of one literal."""
     variables = random.randint(recipe.min_variables, recipe.max_variables)
     steps = ([_clause(random, variables, sr_width(random))] for _ in itertools.count())
     clauses, [[first, *rest]] = _until_unsatisfiable([], steps)
@@ -33,12 +37,12 @@ def sr(random: Random, recipe: RecipeSettings) -> Pair:
 
 
 def sr_width(random: Random) -> int:
-    geometric = 1 + int(math.log(1 - random.random(), 1 - 0.4))
-    return (1 if random.random() < 0.3 else 2) + geometric
+    geometric = 1 + int(math.log(1 - random.random(), 1 - _SR_GEOMETRIC))
+    return (1 if random.random() < _SR_NARROW else 2) + geometric
 
 
 def ksat(random: Random, recipe: RecipeSettings) -> Pair:
-    """The first formula with each answer, among independent ones of one size."""
+    """Draws k-SAT formulas of one size at the threshold, and keeps the first with each answer."""
     variables = random.randint(recipe.min_variables, recipe.max_variables)
     count = _THRESHOLDS[recipe.clause_width] * variables
     if recipe.clause_width == 3:  # Crawford and Auton's correction for small formulas.
@@ -52,26 +56,30 @@ def ksat(random: Random, recipe: RecipeSettings) -> Pair:
 
 
 def colouring(random: Random, recipe: RecipeSettings) -> Pair:
-    """A variable for each vertex and colour. Edges are added until the colours are too few."""
+    """Adds edges until the colours are too few. There is a variable for each vertex and colour."""
     vertices, edges = _graph(random, recipe)
     colours = recipe.colours
-    own = {v: list(range((v - 1) * colours + 1, v * colours + 1)) for v in vertices}
-    at_most_one = [[-a, -b] for v in vertices for a, b in itertools.combinations(own[v], 2)]
-    steps = ([[-a, -b] for a, b in zip(own[u], own[v], strict=True)] for u, v in edges)
-    return _one_step_apart([*own.values(), *at_most_one], steps)
+    variables_of = {v: list(range((v - 1) * colours + 1, v * colours + 1)) for v in vertices}
+    at_most_one = [
+        [-a, -b] for v in vertices for a, b in itertools.combinations(variables_of[v], 2)
+    ]
+    steps = (
+        [[-a, -b] for a, b in zip(variables_of[u], variables_of[v], strict=True)] for u, v in edges
+    )
+    return _one_step_apart([*variables_of.values(), *at_most_one], steps)
 
 
 def clique(random: Random, recipe: RecipeSettings) -> Pair:
-    """Edges are taken from the complete graph until no clique of the size is left."""
+    """Removes edges from the complete graph until no clique of the recipe's size is left."""
     vertices, edges = _graph(random, recipe)
-    enough = _encoded(CardEnc.atleast, vertices, recipe.clique_size)
+    enough = _cardinality_clauses(CardEnc.atleast, vertices, recipe.clique_size)
     return _one_step_apart(enough, ([[-u, -v]] for u, v in edges))
 
 
 def cover(random: Random, recipe: RecipeSettings) -> Pair:
-    """Edges are added until no half of the vertices touches them all."""
+    """Adds edges until no half of the vertices covers them all."""
     vertices, edges = _graph(random, recipe)
-    few = _encoded(CardEnc.atmost, vertices, len(vertices) // 2)
+    few = _cardinality_clauses(CardEnc.atmost, vertices, len(vertices) // 2)
     return _one_step_apart(few, ([[u, v]] for u, v in edges))
 
 
@@ -86,30 +94,35 @@ def _clause(random: Random, variables: int, width: int) -> list[int]:
 
 
 def _graph(random: Random, recipe: RecipeSettings) -> tuple[list[int], list[tuple[int, int]]]:
-    """Vertices, and every possible edge in a random order."""
+    """Returns the vertices, and every possible edge in a random order."""
     vertices = list(range(1, random.randint(recipe.min_vertices, recipe.max_vertices) + 1))
     edges = list(itertools.combinations(vertices, 2))
     random.shuffle(edges)
     return vertices, edges
 
 
-def _encoded(
+def _cardinality_clauses(
     constraint: Callable[[list[int], int], CNFPlus], literals: list[int], bound: int
 ) -> Clauses:
-    """In the main thread, python-sat would take Ctrl-C over and turn it into its own error."""
+    """Encodes a bound on how many literals are true.
+
+    It runs in a thread: in the main one, python-sat would turn Ctrl-C into an error of its own.
+    """
     with ThreadPoolExecutor(1) as thread:
         return list(thread.submit(constraint, literals, bound).result().clauses)
 
 
 def _one_step_apart(start: Clauses, steps: Iterator[Clauses]) -> Pair:
+    """Returns the formula before the step that makes it unsatisfiable, and the one after it."""
     clauses, last = _until_unsatisfiable(start, steps)
     variables = max(abs(literal) for clause in clauses + last for literal in clause)
     return Formula.of(variables, clauses), Formula.of(variables, clauses + last)
 
 
 def _until_unsatisfiable(start: Clauses, steps: Iterable[Clauses]) -> tuple[Clauses, Clauses]:
-    """The clauses that can be satisfied together, and the first step that cannot join them."""
-    clauses, solution = list(start), set[int]()
+    """Returns the clauses that can be satisfied together, and the first step that cannot join."""
+    clauses = list(start)
+    solution: set[int] = set()
     with Minisat22(bootstrap_with=start) as solver:
         for step in steps:
             solver.append_formula(step)
@@ -122,13 +135,13 @@ def _until_unsatisfiable(start: Clauses, steps: Iterable[Clauses]) -> tuple[Clau
 
 
 def _is_satisfiable(solver: Minisat22) -> bool:
-    """A plain `solve` takes Ctrl-C over, and turns it into an error of its own.
+    """Solves in a way that Ctrl-C can interrupt. A plain `solve` turns it into its own error.
 
     With `expect_interrupt` it leaves the signal to Python. python-sat's manual does not promise
-    that, so a test holds it.
+    that, so a test checks it.
     """
-    verdict = None
-    while verdict is None:  # Python sees a signal only between two calls.
-        solver.conf_budget(20_000)
-        verdict = solver.solve_limited(expect_interrupt=True)
-    return bool(verdict)
+    answer = None
+    while answer is None:  # Python sees a signal only between two calls.
+        solver.conf_budget(_CONFLICTS_PER_CALL)
+        answer = solver.solve_limited(expect_interrupt=True)
+    return bool(answer)

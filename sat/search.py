@@ -1,4 +1,4 @@
-"""Looking for assignments with the network alone: rounds and restarts, and nothing else."""
+"""Searches for assignments with the network alone, by rounds and restarts."""
 
 import math
 import time
@@ -8,21 +8,26 @@ import numpy as np
 import torch
 
 from sat.formula import Attempt, Formula
-from sat.models.graph import Graph
-from sat.models.message_passing import Solver
+from sat.models.graph import FormulaGraph
+from sat.models.message_passing import QuerySat
 from sat.settings import SearchSettings
 
 
 @torch.no_grad()
 def search(
-    solver: Solver, formulas: Sequence[Formula], budget: SearchSettings, deadline: float = math.inf
+    solver: QuerySat,
+    formulas: Sequence[Formula],
+    budget: SearchSettings,
+    deadline: float = math.inf,
 ) -> list[Attempt]:
-    """A round gives one assignment. A formula leaves the batch as soon as one satisfies it."""
+    """Tries one assignment a round for each formula, which leaves the batch once it is solved."""
     if not formulas:
         return []
     best = [np.zeros(formula.variables, bool) for formula in formulas]
-    fewest, rounds = np.full(len(formulas), np.inf), np.zeros(len(formulas), int)
-    graph, unsolved = Graph(formulas, solver.rates.device), np.arange(len(formulas))
+    fewest = np.full(len(formulas), np.inf)  # the clauses that the best leaves unsatisfied
+    rounds = np.zeros(len(formulas), int)
+    graph = FormulaGraph(formulas, solver.rates.device)
+    unsolved = np.arange(len(formulas))  # those that are still in the graph
     for number in range(budget.graph_search_rounds):
         if time.monotonic() > deadline:
             break
@@ -30,16 +35,16 @@ def search(
             state = solver.start(graph)
         state, logits, _ = solver(graph, state)
         rounds[unsolved] += 1
-        broken = graph.broken(logits).cpu().numpy()
-        for place in np.flatnonzero(broken < fewest[unsolved]):
-            fewest[unsolved[place]] = broken[place]
-            best[unsolved[place]] = (logits[graph.variable_owners == place] > 0).cpu().numpy()
-        if not broken.any():
+        unsatisfied = graph.unsatisfied(logits).cpu().numpy()
+        for row in np.flatnonzero(unsatisfied < fewest[unsolved]):
+            fewest[unsolved[row]] = unsatisfied[row]
+            best[unsolved[row]] = (logits[graph.variable_owners == row] > 0).cpu().numpy()
+        if not unsatisfied.any():
             break
-        if not broken.all():
-            unsolved = unsolved[broken > 0]
-            state = state.of_formulas(graph, torch.from_numpy(broken > 0).to(graph.device))
-            graph = Graph([formulas[index] for index in unsolved.tolist()], graph.device)
+        if not unsatisfied.all():
+            unsolved = unsolved[unsatisfied > 0]
+            state = state.of_formulas(graph, torch.from_numpy(unsatisfied > 0).to(graph.device))
+            graph = FormulaGraph([formulas[index] for index in unsolved.tolist()], graph.device)
     return [
         Attempt(assignment, formula.is_satisfied_by(assignment), int(count))
         for formula, assignment, count in zip(formulas, best, rounds, strict=True)

@@ -20,7 +20,7 @@ _MODEL = "What `sat_train` trains: graph or transformer."
 
 
 class RecipeSettings(Settings):
-    """With the seed, these decide every generated formula."""
+    """The recipe of a generated dataset. With the seed, it decides every formula."""
 
     prefix = "sat_"
 
@@ -28,18 +28,19 @@ class RecipeSettings(Settings):
         ("sr", "ksat"),
         "Pairs come from these in turn: sr, ksat, colouring, clique or cover. One may be repeated.",
     )
-    train_pairs: int = fixed(4000, "Each has a formula with either answer.", ge=1, le=10**7)
-    validation_pairs: int = fixed(100, "As for train.", ge=1, le=10**7)
-    test_pairs: int = fixed(250, "As for train.", ge=1, le=10**7)
-    min_variables: int = fixed(10, "Of an sr or a ksat formula.", ge=3, le=10_000)
-    max_variables: int = fixed(40, "Of an sr or a ksat formula.", ge=3, le=10_000)
+    train_pairs: int = fixed(4000, "Pairs of formulas, one with each answer.", ge=1, le=10**7)
+    validation_pairs: int = fixed(100, "Pairs for validation.", ge=1, le=10**7)
+    test_pairs: int = fixed(250, "Pairs for testing.", ge=1, le=10**7)
+    min_variables: int = fixed(10, "The fewest in an sr or a ksat formula.", ge=3, le=10_000)
+    max_variables: int = fixed(40, "The most in an sr or a ksat formula.", ge=3, le=10_000)
     clause_width: int = fixed(3, "The k of ksat.", ge=3, le=7)
-    min_vertices: int = fixed(8, "Of a graph.", ge=3, le=1000)
-    max_vertices: int = fixed(20, "Of a graph.", ge=3, le=1000)
-    colours: int = fixed(3, "For colouring.", ge=2, le=100)
-    clique_size: int = fixed(4, "For clique.", ge=2, le=100)
+    min_vertices: int = fixed(8, "The fewest in a random graph.", ge=3, le=1000)
+    max_vertices: int = fixed(20, "The most in a random graph.", ge=3, le=1000)
+    colours: int = fixed(3, "The colours of the family colouring.", ge=2, le=100)
+    clique_size: int = fixed(4, "The vertices that the family clique asks for.", ge=2, le=100)
 
     def as_keys(self, only_set: bool = False) -> dict[str, Any]:
+        """Returns the values by their config keys; with `only_set`, just those that were given."""
         fields = self.model_dump(exclude_unset=only_set)
         return {self.prefix + name: value for name, value in fields.items()}
 
@@ -52,8 +53,10 @@ class RecipeSettings(Settings):
         if not self.families:
             raise ValueError("sat_families should name a family")
         rules = [("min_variables", "max_variables"), ("min_vertices", "max_vertices")]
-        rules += [("clause_width", "min_variables")] * ("ksat" in self.families)
-        rules += [("clique_size", "min_vertices")] * ("clique" in self.families)
+        if "ksat" in self.families:
+            rules.append(("clause_width", "min_variables"))
+        if "clique" in self.families:
+            rules.append(("clique_size", "min_vertices"))
         for low, high in rules:
             if getattr(self, low) > getattr(self, high):
                 raise ValueError(f"sat_{low} should be at most sat_{high}, {getattr(self, high)}")
@@ -63,6 +66,8 @@ class RecipeSettings(Settings):
 
 
 class DataSettings(Settings):
+    """Where the formulas are, and the recipe that generates them."""
+
     prefix = "sat_"
     neighbours = (f"{PREFIX}_",)
 
@@ -78,6 +83,8 @@ class DataSettings(Settings):
 
 
 class SatSettings(DatasetSettings):
+    """The settings that both models have."""
+
     model: Model = fixed("graph", _MODEL)
     data: DataSettings = DataSettings()
     hidden_size: int = fixed(
@@ -88,16 +95,20 @@ class SatSettings(DatasetSettings):
 
 
 class SearchSettings(Settings):
+    """The limits of the graph network's search for an assignment."""
+
     graph_search_rounds: int = local(
-        1000, "The most that a search for an assignment takes, over all restarts.", ge=1
+        1000, "The most rounds that a search for an assignment takes, over all restarts.", ge=1
     )
-    graph_restart_rounds: int = local(250, "A search starts afresh after so many.", ge=1)
+    graph_restart_rounds: int = local(250, "A search restarts after so many rounds.", ge=1)
     graph_max_size: int = local(
         50_000, "The most literals and clauses, together, that the network is given.", ge=0
     )
 
 
 class GraphSettings(SatSettings):
+    """The settings of the message-passing network."""
+
     neighbours = (f"{PREFIX}_transformer_",)
 
     search: SearchSettings = SearchSettings()
@@ -108,12 +119,14 @@ class GraphSettings(SatSettings):
 
 
 class TransformerSettings(SatSettings):
+    """The settings of the transformer over clauses."""
+
     neighbours = (f"{PREFIX}_graph_",)
 
     model: Model = fixed("transformer", _MODEL)
     train: TrainSettings = TrainSettings(learning_rate=0.001, batch_size=16)
     transformer_layers: int = fixed(3, "Blocks of attention.", ge=1, le=64)
-    transformer_max_clauses: int = local(1024, "The most that the network is given.", ge=0)
+    transformer_max_clauses: int = local(1024, "The most clauses that the network is given.", ge=0)
 
 
 SETTINGS: dict[str, type[SatSettings]] = {
@@ -123,7 +136,7 @@ SETTINGS: dict[str, type[SatSettings]] = {
 
 
 def task_of(model: str) -> str:
-    """As `--task` names it."""
+    """Returns the model's Task as `MODULE:CLASS`, the form that `--task` takes."""
     return f"sat.tasks.{model}:{model.title()}Task"
 
 

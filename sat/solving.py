@@ -1,4 +1,4 @@
-"""One formula's answer: from the network if it finds an assignment, and else from CaDiCaL."""
+"""Solves one formula: by the network if it finds an assignment, and otherwise by CaDiCaL."""
 
 import itertools
 import time
@@ -8,17 +8,21 @@ from typing import NamedTuple
 from sat.cadical import UndecidedError, decide_within
 from sat.formula import Array, Attempt, Formula, signed
 
-SATISFIABLE, UNSATISFIABLE, UNKNOWN = "SATISFIABLE", "UNSATISFIABLE", "UNKNOWN"
+SATISFIABLE = "SATISFIABLE"
+UNSATISFIABLE = "UNSATISFIABLE"
+UNKNOWN = "UNKNOWN"
 EXIT_CODES = {SATISFIABLE: 10, UNSATISFIABLE: 20, UNKNOWN: 0}
 MAX_UNUSED = 10**6
 
-_IN_A_LINE = 10
+_LITERALS_PER_LINE = 10
 
 Network = Callable[[Formula, float], Attempt]
 """Tries a formula that has no unused variable, until a time of `time.monotonic`."""
 
 
 class Answer(NamedTuple):
+    """A formula's status, comments on how it was found, and a checked assignment if it has one."""
+
     status: str
     remarks: list[str]
     literals: Array | None = None  # those that are true, of the variables that occur
@@ -27,8 +31,9 @@ class Answer(NamedTuple):
 def solve(
     formula: Formula, seconds: float, network: Network | None, neural_only: bool = False
 ) -> Answer:
-    """The network has half of the time, unless it is alone. Neither is trusted with a solution."""
-    started, remarks = time.monotonic(), []
+    """Gives the network half of the time, or all if it is alone. Every assignment is checked."""
+    started = time.monotonic()
+    remarks = []
     compact, names = formula.compact()
     if network:
         guess, _, rounds = network(compact, started + (seconds if neural_only else seconds / 2))
@@ -51,18 +56,22 @@ def solve(
 
 
 def competition_lines(answer: Answer, variables: int) -> Iterator[str]:
-    """Unused variables are false. Too many of them are left out, as the competition allows."""
+    """Yields the answer in the SAT competition's format.
+
+    Unused variables are false. If there are too many they are left out, as the competition allows.
+    """
     yield from (f"c {remark}" for remark in answer.remarks)
     if answer.literals is None:
         yield f"s {answer.status}"
         return
     literals = answer.literals.tolist()
-    if (unused := variables - len(literals)) > MAX_UNUSED:
+    unused = variables - len(literals)
+    if unused > MAX_UNUSED:
         yield f"c {unused} variables are in no clause, may have either value, and are left out"
     else:
         true = set(literals)
         literals = [name if name in true else -name for name in range(1, variables + 1)]
     yield f"s {answer.status}"
     words = map(str, [*literals, 0])
-    while line := " ".join(itertools.islice(words, _IN_A_LINE)):
+    while line := " ".join(itertools.islice(words, _LITERALS_PER_LINE)):
         yield f"v {line}"

@@ -1,4 +1,4 @@
-"""Trained weights at work: scored for `sat_eval`, and as the network of `sat_solve`."""
+"""Uses trained weights: scores them for `sat_eval`, and loads the network of `sat_solve`."""
 
 import argparse
 from pathlib import Path
@@ -18,9 +18,9 @@ from utils.train.bundle import load_bundle
 from utils.train.seeds import seeded
 
 
-def load_network(place: Path, budget: SearchSettings, seed: int = 0) -> Network:
-    """`place` is a bundle, a checkpoint or a run's folder."""
-    task = cast(GraphTask, load_bundle(GraphTask, place))
+def load_network(path: Path, budget: SearchSettings, seed: int = 0) -> Network:
+    """Loads a graph network from a bundle, a checkpoint or a run's folder."""
+    task = cast(GraphTask, load_bundle(GraphTask, path))
 
     def network(formula: Formula, deadline: float) -> Attempt:
         with seeded(seed, task.device):
@@ -31,15 +31,19 @@ def load_network(place: Path, budget: SearchSettings, seed: int = 0) -> Network:
 
 def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     """Scores on the config's formulas. For a run's own weights, unstated keys are the run's."""
-    chosen, splits = load_chosen(CHOICE, arguments), splits_of(arguments.split)
-    places = _places(chosen.config.section(SETTINGS[chosen.model]), arguments.data, splits)
-    chosen.task.settings = chosen.task.settings.model_copy(update=places)
+    chosen = load_chosen(CHOICE, arguments)
+    splits = splits_of(arguments.split)
+    sections = _data_sections(chosen.config.section(SETTINGS[chosen.model]), arguments.data, splits)
+    chosen.task.settings = chosen.task.settings.model_copy(update=sections)
     return {"solved": None} | chosen.scored(splits, count="formulas")
 
 
-def _places(own: SatSettings, given: Path | None, splits: tuple[str, ...]) -> dict[str, Any]:
-    """The sections of the settings that say where the formulas are."""
-    data, sources = own.data, own.sources
+def _data_sections(
+    settings: SatSettings, given: Path | None, splits: tuple[str, ...]
+) -> dict[str, Any]:
+    """Returns the sections of the settings that say where the formulas are. `given` is `--data`."""
+    data = settings.data
+    sources = settings.sources
     if given is None:
         if not sources.train_files and not all(map(sources.files, splits)):
             # Without its validation folder, a share of train would be held out.

@@ -1,1 +1,1 @@
-"""Embeddings of theorems. It owns the token grammar, and knows no kernel."""
+"""th2vec learns vectors for theorems. It defines a token grammar, and imports no kernel."""

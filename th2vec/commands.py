@@ -1,4 +1,4 @@
-"""th2vec_train, th2vec_eval and th2vec_embed"""
+"""The arguments of th2vec_train, th2vec_eval and th2vec_embed. Parsing them needs no torch."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Vectors of theorems with their names and statements, as a file and for TensorBoard."""
+"""Stores theorems' vectors with their names and statements, in a file or for TensorBoard."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ SUFFIX = ".embeddings"
 
 @dataclass(frozen=True)
 class Embeddings:
+    """What `th2vec_embed` writes. Every field but `weights` has one entry for each theorem."""
+
     names: list[str]
     statements: list[str]
     files: list[str]  # where each was proved; empty if that is not known
@@ -35,7 +37,7 @@ class Embeddings:
         return cls(**header, **arrays)
 
     def write_for_projector(self, folder: Path) -> None:
-        """`tensorboard --logdir FOLDER` then shows them under Projector."""
+        """Writes the files that `tensorboard --logdir FOLDER` shows under Projector."""
         folder.mkdir(parents=True, exist_ok=True)
         labels = [("name", "statement", "file")]
         labels += zip(self.names, self.statements, self.files, strict=True)
@@ -51,6 +53,8 @@ class Embeddings:
 
 
 def _cell(text: str) -> str:
-    """No tab or line break, and nothing that a spreadsheet would take for a formula or a quote."""
+    """Escapes tabs and line breaks, and what a spreadsheet would take for a formula or a quote."""
     text = printable(text)
-    return f" {text}" if text.startswith(("=", "+", "-", "@", '"')) else text or "?"
+    if text.startswith(("=", "+", "-", "@", '"')):
+        return f" {text}"
+    return text or "?"

@@ -1,4 +1,4 @@
-"""Many formulas at once, as arrays."""
+"""A batch of tokenized formulas, stored as arrays."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Alphabet:
 
     @cached_property
     def labels(self) -> Array:
-        """Hashes that do not tell one variable from another."""
+        """A hash of each token, which is the same for all variables of one arity."""
         return _hashes(
             token_of("f", parts_of(token)[1]) if is_variable(token) else token
             for token in self.tokens
@@ -36,7 +36,7 @@ class Alphabet:
 
     @cached_property
     def constants(self) -> Array:
-        """A hash of each constant, whatever its arity; 0 for any other token."""
+        """A hash of each token's constant, whatever its arity, or 0 if it is no constant."""
         hashes = _hashes(parts_of(token)[0] for token in self.tokens)
         hashes[[token[0] != "c" for token in self.tokens]] = 0
         return hashes
@@ -44,10 +44,10 @@ class Alphabet:
 
 @dataclass(frozen=True)
 class Formulas:
-    """None is empty."""
+    """A sequence of formulas, each a row of at least one token."""
 
     alphabet: Alphabet
-    rows: Ragged  # of places in the alphabet
+    rows: Ragged  # of indices into the alphabet
 
     @classmethod
     def of(cls, formulas: Iterable[Sequence[str]]) -> "Formulas":
@@ -59,9 +59,9 @@ class Formulas:
     def joined(cls, parts: Sequence["Formulas"]) -> "Formulas":
         tokens = sorted({token for part in parts for token in part.alphabet.tokens})
         numbers = {token: number for number, token in enumerate(tokens)}
-        kind = np.min_scalar_type(len(tokens))
+        dtype = np.min_scalar_type(len(tokens))
         rows = Ragged.joined(
-            part.rows.mapped(np.array([numbers[token] for token in part.alphabet.tokens], kind))
+            part.rows.mapped(np.array([numbers[token] for token in part.alphabet.tokens], dtype))
             for part in parts
         )
         return cls(Alphabet(tokens), rows)
@@ -73,21 +73,25 @@ class Formulas:
         return [self.alphabet.tokens[number] for number in self.rows[row]]
 
     def take(self, rows: Array, at_most: int | None = None) -> "Formulas":
-        """`at_most` cuts each one short."""
+        """Returns the formulas in these rows, each truncated to `at_most` tokens."""
         return Formulas(self.alphabet, self.rows.take(rows, at_most))
 
     def digests(self) -> Array:
-        """A hash of each, which does not depend on the alphabet."""
+        """Returns a hash of each formula, which does not depend on the alphabet."""
         rows = self.rows
-        places = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
-        hashes = mix(mix(self.alphabet.hashes[rows.values], places), 0)
+        positions = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
+        hashes = mix(mix(self.alphabet.hashes[rows.values], positions), 0)
         return np.add.reduceat(hashes, rows.offsets[:-1])
 
     @cached_property
     def forest(self) -> Forest:
-        alphabet, tokens = self.alphabet, self.rows.values.astype(np.int64)
-        columns = alphabet.arities, alphabet.hashes, alphabet.labels
-        return Forest(self.rows, *(column[tokens] for column in columns))
+        tokens = self.rows.values.astype(np.int64)
+        return Forest(
+            self.rows,
+            arities=self.alphabet.arities[tokens],
+            tokens=self.alphabet.hashes[tokens],
+            labels=self.alphabet.labels[tokens],
+        )
 
 
 def _hashes(tokens: Iterable[str]) -> Array:

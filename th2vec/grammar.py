@@ -10,7 +10,9 @@ Outermost quantifiers are dropped, so `!n. SUC n = m` is `c=/2 cSUC/1 f0/0 f1/0`
 
 from collections.abc import Iterable
 
-FORALL, LAMBDA, TURNSTILE = "!", "\\", "|-"
+FORALL = "!"
+LAMBDA = "\\"
+TURNSTILE = "|-"
 
 
 def token_of(head: str, arity: int) -> str:
@@ -18,6 +20,7 @@ def token_of(head: str, arity: int) -> str:
 
 
 def parts_of(token: str) -> tuple[str, int]:
+    """Splits a token into its head and its arity."""
     head, _, arity = token.rpartition("/")
     return head, int(arity)
 
@@ -27,17 +30,21 @@ def is_variable(token: str) -> bool:
 
 
 def constants_in(tokens: Iterable[str]) -> list[str]:
-    """Their names, each once, in order of appearance."""
+    """Returns the names of the constants, each once, in order of appearance."""
     return list(dict.fromkeys(parts_of(token)[0][1:] for token in tokens if token[0] == "c"))
 
 
 def is_well_formed(tokens: Iterable[str]) -> bool:
-    """Exactly one tree, with each bound variable under its binder. Tokens have no types."""
+    """Whether the tokens are exactly one tree, with each bound variable under its binder.
+
+    Tokens have no types, so types are not checked.
+    """
     slots = [0]  # for each subtree that is still to come, the binders above it
     for token in tokens:
         if not slots:
             return False
-        binders, (head, arity) = slots.pop(), parts_of(token)
+        binders = slots.pop()
+        head, arity = parts_of(token)
         slots += [binders] * arity
         if head in (FORALL, LAMBDA) and arity:
             slots[-1] += 1

@@ -1,4 +1,4 @@
-"""Rows of different lengths in one array."""
+"""Ragged arrays, and two helpers for sorted arrays."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,8 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Ragged:
+    """Rows of different lengths, stored one after another in one flat array."""
+
     values: Array
     offsets: Array  # where each row starts, and where the last one ends
 
@@ -42,19 +44,21 @@ class Ragged:
 
     @property
     def owners(self) -> Array:
-        """The row of each value."""
+        """The index of the row that each value is in."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def places(self, rows: Array) -> Array:
-        """Where the values of these rows are."""
+        """Returns the indices into `values` of everything in these rows."""
         return _ranges(self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])
 
     def take(self, rows: Array, at_most: int | None = None) -> "Ragged":
+        """Returns these rows, each truncated to `at_most` values."""
         starts = self.offsets[rows]
         lengths = (self.offsets[rows + 1] - starts).clip(0, at_most)
         return Ragged.with_lengths(self.values[_ranges(starts, lengths)], lengths)
 
     def mapped(self, table: Array) -> "Ragged":
+        """Returns the same rows, with each value replaced by its entry in `table`."""
         return Ragged(table[self.values], self.offsets)
 
     def padded(self, filler: int) -> Array:
@@ -65,20 +69,23 @@ class Ragged:
 
 
 def _ranges(starts: Array, lengths: Array) -> Array:
-    places: Array = np.arange(lengths.sum())
-    places += np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    return places
+    """Concatenates `arange(start, start + length)` for each start and length."""
+    indices: Array = np.arange(lengths.sum())
+    indices += np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return indices
 
 
 def find(keys: Array, wanted: Array) -> tuple[Array, Array]:
-    """Which of `wanted` are among the sorted `keys`, and where those are."""
-    places = np.searchsorted(keys, wanted)
-    found = keys.take(places, mode="clip") == wanted if len(keys) else np.zeros(len(wanted), bool)
-    return found, places[found]
+    """Returns a mask of the `wanted` that are among the sorted `keys`, and their indices there."""
+    indices = np.searchsorted(keys, wanted)
+    if not len(keys):
+        return np.zeros(len(wanted), bool), indices[:0]
+    found = keys.take(indices, mode="clip") == wanted
+    return found, indices[found]
 
 
 def run_starts(ordered: Array) -> Array:
-    """True at each value that differs from the one before it."""
+    """Returns a mask of the values that differ from the one before them."""
     starts = np.ones(len(ordered), bool)
     starts[1:] = ordered[1:] != ordered[:-1]
     return starts

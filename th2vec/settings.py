@@ -16,40 +16,50 @@ _MODEL = f"What `th2vec_train` trains: {', '.join(MODELS[:-1])} or {MODELS[-1]}.
 HEADS = 4
 
 
-def _others(model: str) -> tuple[str, ...]:
-    """A model leaves the others' own keys alone, so that one config can serve them all."""
+def _prefixes_of_others(model: str) -> tuple[str, ...]:
+    """Returns the prefixes of the keys that `model` skips, so that one config serves all models."""
     decoder = () if model in ("autoencoder", "generator") else ("decoder",)
     return tuple(f"th2vec_{other}_" for other in MODELS + decoder if other != model)
 
 
 class DataSettings(Settings):
+    """Where th2vec's data is, how it is split and how long a formula may be."""
+
     dataset_dir: UserPath | None = local(
         None, "A folder or an archive in HolStep's format; by default HOL Light's core."
     )
     cache_dir: UserPath | None = local(None, "Tokenized data; by default RUN_DIR/th2vec_cache.")
-    validation_share: float = fixed(0.1, "Of the train files; 0 for none.", ge=0, lt=1)
-    max_validation_examples: int = fixed(20_000, "Takes a fixed random sample.", ge=1)
+    validation_share: float = fixed(
+        0.1, "The share of the train files held out; 0 for none.", ge=0, lt=1
+    )
+    max_validation_examples: int = fixed(20_000, "Caps validation, by a fixed sample.", ge=1)
     max_tokens: int = fixed(1024, "A longer formula is cut short.", ge=1, le=2**16)
 
 
 class EncoderSettings(Settings):
+    """The kind and size of the network that turns a formula into a vector."""
+
     encoder: Literal["tree", "cnn", "transformer"] = fixed("tree", "tree, cnn or transformer.")
     hidden_size: int = fixed(
         128, f"The encoder's width, a multiple of {HEADS}.", ge=4, le=8192, multiple_of=HEADS
     )
     layers: int = fixed(1, "Residual blocks after the encoder's first layer.", ge=0, le=64)
-    dropout: float = fixed(0.1, "Of the tree encoder's features, or of tokens.", ge=0, lt=1)
+    dropout: float = fixed(0.1, "The share of tree features or tokens dropped.", ge=0, lt=1)
     vocabulary_size: int = fixed(2048, "The most tokens that a model knows.", ge=3, le=2**20)
     feature_count: int = fixed(2**15, "The most features for the tree encoder.", ge=1, le=2**24)
 
 
 class DecoderSettings(Settings):
+    """The size of the network that generates formulas, and how much it generates."""
+
     decoder_size: int = fixed(192, "The width of the LSTM that writes formulas.", ge=1, le=8192)
     decoder_tokens: int = fixed(64, "Longer formulas are left out.", ge=1, le=4096)
     decoder_samples: int = live(1000, "Formulas written in each evaluation.", ge=1, le=2**20)
 
 
 class Th2vecSettings(TaskSettings):
+    """The settings that all five models have."""
+
     model: Model = fixed("direct_premiser", _MODEL)
     data: DataSettings = DataSettings()
     shape: EncoderSettings = EncoderSettings()
@@ -66,20 +76,24 @@ class Th2vecSettings(TaskSettings):
 
 
 class DirectPremiserSettings(Th2vecSettings):
-    neighbours = _others("direct_premiser")
+    """The defaults of the model that classifies steps end to end."""
+
+    neighbours = _prefixes_of_others("direct_premiser")
 
     shape: EncoderSettings = EncoderSettings(feature_count=2**17)
     train: TrainSettings = TrainSettings(learning_rate=0.003, batch_size=512)
 
 
 class RetrieverSettings(Th2vecSettings):
-    neighbours = _others("retriever")
+    """The settings of the model that ranks lemmas for a goal."""
+
+    neighbours = _prefixes_of_others("retriever")
 
     model: Model = fixed("retriever", _MODEL)
     shape: EncoderSettings = EncoderSettings(layers=0, dropout=0.3)
     train: TrainSettings = TrainSettings(learning_rate=0.005, batch_size=256)
     retriever_common: int = fixed(
-        50, "So many lemmas, the most used in train, are neither asked for nor offered.", ge=0
+        50, "How many of the lemmas most used in train are left out of retrieval.", ge=0
     )
     retriever_routine: bool = fixed(
         True, "Whether the lemmas that a decision procedure always brings along count as used."
@@ -88,16 +102,20 @@ class RetrieverSettings(Th2vecSettings):
         1024, "Lemmas drawn for a batch, beside those that its goals use.", ge=0
     )
     retriever_blend_share: float = fixed(
-        0.1, "Of the train files, kept from the towers to fit the blend on.", ge=0, lt=1
+        0.1, "The share of the train files kept from the towers to fit the blend on.", ge=0, lt=1
     )
 
 
-class WritingSettings(Th2vecSettings):
+class GenerativeSettings(Th2vecSettings):
+    """The settings of the two models that have a decoder."""
+
     decoder: DecoderSettings = DecoderSettings()
 
 
-class AutoencoderSettings(WritingSettings):
-    neighbours = _others("autoencoder")
+class AutoencoderSettings(GenerativeSettings):
+    """The settings of the variational autoencoder."""
+
+    neighbours = _prefixes_of_others("autoencoder")
 
     model: Model = fixed("autoencoder", _MODEL)
     autoencoder_kl_coeff: float = live(0.05, "The weight of the divergence from the prior.", ge=0)
@@ -109,7 +127,9 @@ class AutoencoderSettings(WritingSettings):
 
 
 class PremiserSettings(Th2vecSettings):
-    neighbours = _others("premiser")
+    """The settings of the model that classifies steps on a frozen embedder."""
+
+    neighbours = _prefixes_of_others("premiser")
 
     model: Model = fixed("premiser", _MODEL)
     train: TrainSettings = TrainSettings(learning_rate=0.003, batch_size=512)
@@ -118,8 +138,10 @@ class PremiserSettings(Th2vecSettings):
     )
 
 
-class GeneratorSettings(WritingSettings):
-    neighbours = _others("generator")
+class GeneratorSettings(GenerativeSettings):
+    """The settings of the adversarial generator of formulas."""
+
+    neighbours = _prefixes_of_others("generator")
 
     model: Model = fixed("generator", _MODEL)
     generator_adversarial_coeff: float = live(
@@ -143,7 +165,7 @@ SETTINGS: dict[str, type[Th2vecSettings]] = {
 
 
 def task_of(model: str) -> str:
-    """As `--task` names it."""
+    """Returns the model's Task as `MODULE:CLASS`, the form that `--task` takes."""
     return f"th2vec.tasks.{model}:{model.title().replace('_', '')}"
 
 

@@ -1,4 +1,4 @@
-"""Trained weights of any of the five models, as a Task."""
+"""Restores the Task of any of the five models from its trained weights."""
 
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +13,6 @@ AnyModel = Th2vecTask[Any, Any]
 
 
 def trained(path: Path, checkpoint: Checkpoint) -> AnyModel:
-    """It reads no data until it is asked for batches."""
+    """Returns the Task with the checkpoint's weights. It reads no data until asked for batches."""
     task_class = load_task_class(task_of(CHOICE.model_of(checkpoint.identity.task, path)))
     return cast(AnyModel, restore_alone(task_class, path, checkpoint))

@@ -1,4 +1,4 @@
-"""A real viewer and a real browser, for tests and benchmarks."""
+"""Starts a real viewer and a real browser, for tests and benchmarks."""
 
 import contextlib
 import os
@@ -32,6 +32,8 @@ def chromium(program: str) -> Iterator[Browser]:
 
 @dataclass(frozen=True)
 class Viewer:
+    """A running `prooftrace_viewer`, with its address and the file of its standard error."""
+
     process: subprocess.Popen[str]
     url: str
     log: Path
@@ -39,8 +41,9 @@ class Viewer:
 
 @contextlib.contextmanager
 def viewer(folder: Path, *arguments: object) -> Iterator[Viewer]:
-    """Started in `folder`, which also holds its cache, on a free port."""
-    line, log = command_line("prooftrace_viewer", *arguments, "--port=0"), folder / "viewer.log"
+    """Starts a viewer on a free port, in `folder`, which also holds its cache."""
+    line = command_line("prooftrace_viewer", *arguments, "--port=0")
+    log = folder / "viewer.log"
     env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
     with (
         log.open("w") as stderr,

@@ -7,33 +7,35 @@ import numpy as np
 
 from sat.formula import Array, Formula
 
-NOISE = 0.5
+NOISE = 0.5  # the probability of a random flip, when every flip would break a clause
 
 
 def walksat(formula: Formula, flips: int, random: Random) -> Array:
-    """The assignment at which it stopped. The formula has no empty clause."""
-    clauses, containing = [list(set(clause)) for clause in formula.clauses()], defaultdict(list)
+    """Returns a solution, or the assignment after `flips` flips. No clause may be empty."""
+    clauses = [list(set(clause)) for clause in formula.clauses()]
+    containing = defaultdict(list)
     for number, clause in enumerate(clauses):
         for literal in clause:
             containing[literal].append(number)
     names = range(1, formula.variables + 1)
     true = {random.choice((name, -name)) for name in names}
-    supports = [len(true.intersection(clause)) for clause in clauses]
-    broken = {number for number, support in enumerate(supports) if not support}
+    true_counts = [len(true.intersection(clause)) for clause in clauses]
+    unsatisfied = {number for number, count in enumerate(true_counts) if not count}
     for _ in range(flips):
-        if not broken:
+        if not unsatisfied:
             break
-        clause = clauses[random.choice(list(broken))]
-        breaks = [sum(supports[n] == 1 for n in containing[-literal]) for literal in clause]
-        if (least := min(breaks)) == 0 or random.random() >= NOISE:
+        clause = clauses[random.choice(list(unsatisfied))]
+        breaks = [sum(true_counts[n] == 1 for n in containing[-literal]) for literal in clause]
+        least = min(breaks)
+        if least == 0 or random.random() >= NOISE:
             clause = [x for x, count in zip(clause, breaks, strict=True) if count == least]
         chosen = random.choice(clause)
         true ^= {chosen, -chosen}
         for number in containing[chosen]:
-            supports[number] += 1
-            broken.discard(number)
+            true_counts[number] += 1
+            unsatisfied.discard(number)
         for number in containing[-chosen]:
-            supports[number] -= 1
-            if not supports[number]:
-                broken.add(number)
+            true_counts[number] -= 1
+            if not true_counts[number]:
+                unsatisfied.add(number)
     return np.array([name in true for name in names], bool)

@@ -1,4 +1,4 @@
-"""prooftrace_viewer"""
+"""The command prooftrace_viewer, which serves the web viewer until it is interrupted."""
 
 import os
 import signal
@@ -13,12 +13,14 @@ from utils.cli import DONE, Parser, command, load_config, print_line
 from utils.files import expand_home, read_bytes
 from utils.log import log
 
-HOST, PORT = "127.0.0.1", 5001
+HOST = "127.0.0.1"
+PORT = 5001
 
 
 def add_port(parser: Parser, meaning: str) -> None:
     def port(text: str) -> int:
-        if (number := int(text)) not in range(2**16):
+        number = int(text)
+        if number not in range(2**16):
             raise ValueError
         return number
 
@@ -49,10 +51,12 @@ def main(argv: Sequence[str]) -> int:
         help="a file of th2vec_embed; those in the run's folder are found anyway",
     )
     arguments = parser.parse_args(argv)
-    config, host = load_config(arguments, SCHEMA), arguments.host or "0.0.0.0"
+    config = load_config(arguments, SCHEMA)
+    host = arguments.host or "0.0.0.0"
     settings = config.section(LmSettings)
-    for path in arguments.embeddings + (files_of(c) if (c := settings.data.corpus) else []):
-        read_bytes(path, 1)  # A mistyped name is told here, and not on some page.
+    corpus_files = files_of(settings.data.corpus) if settings.data.corpus else []
+    for path in [*arguments.embeddings, *corpus_files]:
+        read_bytes(path, 1)  # A mistyped name is reported now, and not later on some page.
 
     # There is nothing to save, and the threads' work may take seconds to end.
     for number in (signal.SIGINT, signal.SIGTERM):

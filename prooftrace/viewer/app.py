@@ -10,14 +10,14 @@ from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from prooftrace.viewer.jobs import Lanes, NotReadyError
-from prooftrace.viewer.maps import Maps
+from prooftrace.viewer.maps import MapApi
 from prooftrace.viewer.places import MissingError, Places
-from prooftrace.viewer.proofs import Proofs
+from prooftrace.viewer.proofs import ProofsApi
 from prooftrace.viewer.runs import Runs
 from prooftrace.viewer.scenarios import Scenarios
-from prooftrace.viewer.sources import TH2VEC_TASKS, Sources
+from prooftrace.viewer.sources import TH2VEC_TASKS, EmbeddingSources
 from prooftrace.viewer.walk import Json
-from prooftrace.viewer.weights import Shelf
+from prooftrace.viewer.weights import WeightCatalog
 from utils.config import Config
 from utils.errors import InputError, describe
 
@@ -44,11 +44,13 @@ def make_app(
     host: str = LOOPBACK[0],
 ) -> Flask:
     app = Flask(__name__)
-    places, lanes = Places(config), Lanes()
-    shelf = Shelf(places, load_dir, [*algorithms, *TH2VEC_TASKS])
-    maps = Maps(Sources(places, shelf, algorithms, embeddings), lanes)
-    proofs = Proofs(places, shelf, algorithms, lanes)
-    scenarios, runs = Scenarios(places.run_dir), Runs(places, lanes)
+    finder = Places(config)
+    pools = Lanes()
+    catalog = WeightCatalog(finder, load_dir, [*algorithms, *TH2VEC_TASKS])
+    maps = MapApi(EmbeddingSources(finder, catalog, algorithms, embeddings), pools)
+    proofs = ProofsApi(finder, catalog, algorithms, pools)
+    scenarios = Scenarios(finder.run_dir)
+    runs = Runs(finder, pools)
 
     def page(path: str, name: str) -> None:
         app.add_url_rule(path, name, lambda: render_template(f"{name}.html", page=name))
@@ -82,8 +84,8 @@ def make_app(
 
 def _guard(app: Flask, host: str) -> None:
     @app.before_request
-    def refuse_strangers() -> None:
-        if not _is_ours(request.headers.get("Host", ""), host):
+    def refuse_foreign_requests() -> None:
+        if not _is_own_host(request.headers.get("Host", ""), host):
             abort(403, f"This viewer answers only to the address that it printed ({host}).")
         is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if is_foreign and request.path.startswith("/api/"):
@@ -95,8 +97,11 @@ def _guard(app: Flask, host: str) -> None:
         return response
 
 
-def _is_ours(header: str, host: str) -> bool:
-    """A site can point its own name at this machine. It cannot do that with a bare address."""
+def _is_own_host(header: str, host: str) -> bool:
+    """Whether a Host header names this viewer. The check defeats DNS rebinding.
+
+    A web site can point its own name at this machine, but it cannot do that with a bare address.
+    """
     name = re.sub(r":\d*$", "", header).strip("[]").lower()
     if name in LOOPBACK or host in LOOPBACK:
         return name in LOOPBACK

@@ -1,4 +1,4 @@
-"""Where the things that the viewer shows are.
+"""Finds the runs that the viewer shows, and the paths of their files.
 
 A URL's id is only ever looked up in one of these listings. It never becomes part of a path.
 """
@@ -23,10 +23,11 @@ Item = TypeVar("Item")
 
 
 class MissingError(InputError):
-    """What a request names is not there."""
+    """A request names something that does not exist."""
 
 
 def pick(kind: str, name: str, listing: Mapping[str, Item]) -> Item:
+    """Returns `listing[name]`, or raises a MissingError that calls it a `kind`."""
     if name not in listing:
         raise MissingError(f"there is no {kind} named {name[:200]}")
     return listing[name]
@@ -34,6 +35,8 @@ def pick(kind: str, name: str, listing: Mapping[str, Item]) -> Item:
 
 @dataclass(frozen=True)
 class RunPlaces:
+    """The paths of one run's sync directory, checkpoints and TensorBoard files."""
+
     name: str
     sync: SyncDirectory
     checkpoints: Path
@@ -41,7 +44,7 @@ class RunPlaces:
 
     @property
     def task(self) -> str:
-        """`--fresh` moves a run aside to TASK-DATE-TIME-PID."""
+        """The name of the run's Task. `--fresh` moves a run aside to TASK-DATE-TIME-PID."""
         return without_fold(re.sub(r"(-\d+){3}$", "", self.name))
 
     def event_files(self) -> list[Path]:
@@ -50,12 +53,14 @@ class RunPlaces:
 
 
 class Places:
+    """Finds the runs under a config's `run_dir`, and in the other directories that it names."""
+
     def __init__(self, config: Config) -> None:
         self.settings = config.section(LmSettings)
         self.run_dir = self.settings.run.run_dir
-        # The other Tasks are not loaded, so of their keys only those that name a place are read.
+        # The other Tasks are not loaded, so of their keys only the directories are read.
         keys = (read_object(config.path) if config.path else {}) | dict(config.values)
-        self._named = {
+        self._configured_dirs = {
             key: expand_home(value)
             for key, value in keys.items()
             if key.endswith("_dir") and isinstance(value, str)
@@ -63,7 +68,7 @@ class Places:
 
     def runs(self) -> dict[str, RunPlaces]:
         syncs = {name: self.run_dir / name / "sync" for name in names_in(self.run_dir)}
-        for key, root in self._named.items():
+        for key, root in self._configured_dirs.items():
             with contextlib.suppress(InputError):
                 if key.endswith("_sync_dir") and (identity := SyncDirectory(root).identity()):
                     syncs[identity.task] = root
@@ -73,12 +78,15 @@ class Places:
     def _run(self, name: str, sync: SyncDirectory) -> RunPlaces:
         folder = self.run_dir / name
         package = "th2vec" if name.startswith("th2vec") else "prooftrace"
-        fold = name.removeprefix(without_fold(name)).lstrip("-")  # It has a folder in named places.
-        checkpoints, tensorboard = (
-            own if own.is_dir() or key not in self._named else self._named[key] / fold
-            for own, key in (
-                (folder / "checkpoints", f"{package}_save_dir"),
-                (folder / "tensorboard", "tensorboard_log_dir"),
-            )
-        )
+        fold = name.removeprefix(without_fold(name)).lstrip("-")
+
+        def directory(name_in_run: str, key: str) -> Path:
+            """Prefers the run's own folder. In a configured one, each fold has a subfolder."""
+            own = folder / name_in_run
+            if own.is_dir() or key not in self._configured_dirs:
+                return own
+            return self._configured_dirs[key] / fold
+
+        checkpoints = directory("checkpoints", f"{package}_save_dir")
+        tensorboard = directory("tensorboard", "tensorboard_log_dir")
         return RunPlaces(name, sync, checkpoints, tensorboard)

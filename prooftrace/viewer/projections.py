@@ -1,4 +1,4 @@
-"""From many dimensions to the two of a map."""
+"""Projects embeddings to the two dimensions of a map, by PCA or t-SNE."""
 
 from pathlib import Path
 
@@ -11,17 +11,21 @@ FORMAT = Format("projection", 1)
 TSNE_INPUTS = 50
 """t-SNE starts from so many principal components."""
 
+_PERPLEXITY = 30
+_TSNE_ITERATIONS = 600
+
 
 class Pca:
-    """In numpy, since importing scikit-learn's would take longer than the page may."""
+    """Principal component analysis in NumPy. Importing scikit-learn would delay the page."""
 
     def __init__(self, vectors: np.ndarray) -> None:
         self._mean = vectors.mean(axis=0)
         centred = vectors - self._mean
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
         self._axes = np.pad(axes, [(0, 0), (0, max(0, 2 - axes.shape[1]))])
-        # An axis has no sign of its own. This one seldom flips between two steps of a run.
-        self._axes[:, :2] *= np.where(((centred @ self._axes[:, :2]) ** 3).sum(axis=0) < 0, -1, 1)
+        # An axis's sign is arbitrary. That of positive skew seldom flips between steps of a run.
+        skews = ((centred @ self._axes[:, :2]) ** 3).sum(axis=0)
+        self._axes[:, :2] *= np.where(skews < 0, -1, 1)
 
     def __call__(self, vectors: np.ndarray, dimensions: int = 2) -> np.ndarray:
         projected: np.ndarray = (vectors - self._mean) @ self._axes[:, :dimensions]
@@ -34,6 +38,7 @@ def write_tsne(components: np.ndarray, out: Path) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     points = components[:, :2]
     if len(components) > 3 and points.any():
-        perplexity = min(30, (len(components) - 1) / 3)
-        points = TSNE(perplexity=perplexity, max_iter=600, random_state=0).fit_transform(components)
+        perplexity = min(_PERPLEXITY, (len(components) - 1) / 3)
+        tsne = TSNE(perplexity=perplexity, max_iter=_TSNE_ITERATIONS, random_state=0)
+        points = tsne.fit_transform(components)
     FORMAT.write(out, {}, {"points": points})

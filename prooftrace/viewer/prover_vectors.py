@@ -1,4 +1,4 @@
-"""What a prover makes of a statement, as one vector."""
+"""Embeds statements with a prover's network, one vector for each."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,10 +14,12 @@ from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 
-_BATCH, _SUBTERMS = 256, 32
+_BATCH = 256
+_SUBTERMS = 32  # the outermost, on which a prover without a TreeLSTM is offered steps
 
 
 def reads_terms(prover: Prover) -> bool:
+    """Whether the prover has a TreeLSTM, and so embeds terms themselves."""
     return prover.reader is not None and isinstance(prover.reader.terms, TreeLstm)
 
 
@@ -26,12 +28,12 @@ def goal_vectors(prover: Prover, goals: Sequence[Sequent]) -> np.ndarray:
     problems = [Problem("", goal, (), (), (), ()) for goal in goals]
     if reads_terms(prover):
         batches = (problems[start : start + _BATCH] for start in range(0, len(goals), _BATCH))
-        return torch.cat([_read(prover, batch) for batch in batches]).numpy()
-    return torch.stack([_first_look(prover, problem) for problem in problems]).numpy()
+        return torch.cat([_tree_lstm_vectors(prover, batch) for batch in batches]).numpy()
+    return torch.stack([_mean_candidate_vector(prover, problem) for problem in problems]).numpy()
 
 
-def _read(prover: Prover, problems: Sequence[Problem]) -> torch.Tensor:
-    """The goal's token, as the TreeLSTM gives it to the torso."""
+def _tree_lstm_vectors(prover: Prover, problems: Sequence[Problem]) -> torch.Tensor:
+    """Returns each goal's token, as the TreeLSTM gives it to the torso."""
     reader = prover.reader
     assert reader is not None
     graph = reader.numbering()
@@ -39,14 +41,15 @@ def _read(prover: Prover, problems: Sequence[Problem]) -> torch.Tensor:
         transcribe(problem, (), (), graph.number)[1] + [token, 0, 0]
         for token, problem in enumerate(problems)
     ]
-    states = torch.zeros(1 + len(nodes := graph.nodes()), 2, reader.size)
+    nodes = graph.nodes()
+    states = torch.zeros(1 + len(nodes), 2, reader.size)
     return reader.statements(np.concatenate(parts), len(problems), reader.vectors(nodes, states, 1))
 
 
-def _first_look(prover: Prover, problem: Problem) -> torch.Tensor:
-    """Without a TreeLSTM a model embeds steps, and no terms.
+def _mean_candidate_vector(prover: Prover, problem: Problem) -> torch.Tensor:
+    """Averages the vectors of the first candidate steps on the goal's outer subterms.
 
-    So it is offered the first steps on the goal's outer subterms, and their vectors are averaged.
+    This stands in for a goal's vector, since without a TreeLSTM a model embeds only steps.
     """
     hints = unhinted(problem).hints[:_SUBTERMS]
     state = ProofState(replace(problem, hints=hints))

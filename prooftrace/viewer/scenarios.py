@@ -1,4 +1,4 @@
-"""Scenarios' dump folders. Each stands alone: showing one needs no corpus and no weights."""
+"""Writes and reads scenarios' folders. Showing one needs no corpus and no weights."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -12,10 +12,13 @@ from utils.files import moment_label, names_in, read_json, write_json
 from utils.storage.documents import document_of
 
 _VERSION = 1
-_SUMMARY, _SEARCH = "scenario.json", "search.json"
+_SUMMARY = "scenario.json"
+_SEARCH = "search.json"
 
 
 class Summary(BaseModel):
+    """The content of scenario.json: what was searched, and whether the expectation held."""
+
     format: Literal["scenario"] = "scenario"
     version: int = _VERSION
     name: str
@@ -30,6 +33,8 @@ class Summary(BaseModel):
 
 
 class Scenarios:
+    """The scenarios under one `run_dir`."""
+
     def __init__(self, run_dir: Path) -> None:
         self.folder = run_dir / "scenarios"
 
@@ -37,22 +42,24 @@ class Scenarios:
         folder = self.folder / f"{summary.name[:50].lstrip('.')}-{moment_label(summary.time)}"
         folder.mkdir(parents=True)
         write_json(folder / _SEARCH, page, indent=None)
-        write_json(folder / _SUMMARY, summary.model_dump(mode="json"))  # Last: now it is listed.
+        write_json(folder / _SUMMARY, summary.model_dump(mode="json"))  # Last: this lists it.
         return folder
 
     def listing(self) -> Json:
-        """Newest first. Those that cannot be read come last, with the cause."""
-        readable, others = [], []
+        """Lists the scenarios, newest first. Unreadable ones come last, with the cause."""
+        readable = []
+        unreadable = []
         for name, folder in self._folders().items():
             try:
                 readable.append((_summary(folder), name))
             except InputError as error:
-                others.append({"id": name, "error": str(error)})
+                unreadable.append({"id": name, "error": str(error)})
         readable.sort(key=lambda pair: pair[0].time, reverse=True)
         rows = [summary.model_dump(mode="json") | {"id": name} for summary, name in readable]
-        return {"folder": str(self.folder), "scenarios": rows + others}
+        return {"folder": str(self.folder), "scenarios": rows + unreadable}
 
     def search(self, name: str) -> Json:
+        """Returns a scenario's stored search, after checking that its version can be read."""
         folder = pick("scenario", name, self._folders())
         _summary(folder)
         return read_json(folder / _SEARCH)

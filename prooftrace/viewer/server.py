@@ -1,4 +1,4 @@
-"""The only place that knows eventlet."""
+"""Serves a WSGI app over HTTP. No other module imports eventlet."""
 
 import errno
 import logging
@@ -9,11 +9,11 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from utils.errors import InputError, cause_of
 
-_LONGEST_URL = 2**16
+_MAX_URL_LENGTH = 2**16
 
 
 def serve(app: WSGIApplication, host: str, port: int, on_listening: Callable[[int], None]) -> None:
-    """Never returns. Nothing is monkey-patched, so each request gets a real thread to block in."""
+    """Serves for ever. Nothing is monkey-patched, so each request may block in a real thread."""
     with warnings.catch_warnings(action="ignore"):  # It says that it is in maintenance.
         import eventlet.tpool
         import eventlet.wsgi
@@ -35,4 +35,4 @@ def serve(app: WSGIApplication, host: str, port: int, on_listening: Callable[[in
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     on_listening(listener.getsockname()[1])
     log = logging.getLogger("eventlet")  # With no handler of its own, it shows only errors.
-    eventlet.wsgi.server(listener, in_a_thread, log, debug=False, url_length_limit=_LONGEST_URL)
+    eventlet.wsgi.server(listener, in_a_thread, log, debug=False, url_length_limit=_MAX_URL_LENGTH)

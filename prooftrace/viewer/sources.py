@@ -16,8 +16,8 @@ from prooftrace.hol.types import BOOL
 from prooftrace.learn.trained import prover_of
 from prooftrace.viewer.places import Places
 from prooftrace.viewer.prover_vectors import goal_vectors, reads_terms
-from prooftrace.viewer.space import Entry, Placing, Space
-from prooftrace.viewer.weights import SHIPPED_POLICY, Offer, Shelf, Weights
+from prooftrace.viewer.space import EmbeddingSpace, GoalEmbedder, MapTheorem
+from prooftrace.viewer.weights import SHIPPED_POLICY, Choice, WeightCatalog, WeightsChoice
 from th2vec.embeddings import SUFFIX, Embeddings
 from th2vec.settings import MODELS
 from utils.errors import InputError
@@ -25,67 +25,81 @@ from utils.train.checkpoint import Checkpoint
 
 TH2VEC_TASKS = [f"th2vec_{model}" for model in MODELS]
 
-_TH2VEC = "th2vec reads each statement, and nothing of its name, its file or its proof."
-_TREE_LSTM = "The prover's TreeLSTM: each statement as it would enter the torso as a goal."
-_NO_TREE_LSTM = (
+_ABOUT_TH2VEC = "th2vec reads each statement, and nothing of its name, its file or its proof."
+_ABOUT_TREE_LSTM = "The prover's TreeLSTM: each statement as it would enter the torso as a goal."
+_ABOUT_NO_TREE_LSTM = (
     "This prover has no term embedder: it embeds steps, and knows no constant but the connectives. "
     "Shown is the mean vector of its first steps on each statement, so neighbours have one shape, "
     "whatever their subject. A run with prooftrace_embedder=treelstm reads the terms themselves."
 )
 
 
-class Sources:
-    def __init__(
-        self, places: Places, shelf: Shelf, algorithms: Mapping[str, str], files: Sequence[Path]
-    ) -> None:
-        self._places, self._shelf, self._algorithms, self._files = places, shelf, algorithms, files
+class EmbeddingSources:
+    """Lists the embeddings that are available, and computes one when it is chosen."""
 
-    def listing(self) -> dict[str, Offer[Space]]:
-        """The first is the front page's: what the command line names, else shipped th2vec."""
-        run_dir, shelf = self._places.run_dir, self._shelf
+    def __init__(
+        self,
+        finder: Places,
+        catalog: WeightCatalog,
+        algorithms: Mapping[str, str],
+        files: Sequence[Path],
+    ) -> None:
+        self._finder = finder
+        self._catalog = catalog
+        self._algorithms = algorithms
+        self._files = files
+
+    def listing(self) -> dict[str, Choice[EmbeddingSpace]]:
+        """Returns the choices by id, with those on the command line first, then shipped th2vec."""
+        run_dir = self._finder.run_dir
+        catalog = self._catalog
         found = sorted([*run_dir.glob(f"*{SUFFIX}"), *run_dir.glob(f"*/*{SUFFIX}")])
         files = {str(path): path for path in self._files if path.is_file()}
         files |= {str(path.relative_to(run_dir)): path for path in found if path.is_file()}
-        provers = shelf.offers(self._algorithms) | {"shipped": SHIPPED_POLICY}
-        offers = {
-            "th2vec:shipped": Offer("th2vec: shipped", self._of_shipped),
-            **_offered("th2vec", shelf.offers(TH2VEC_TASKS), self._of_th2vec),
-            **_offered("prover", provers, self._of_prover),
-            **{f"file:{name}": self._file(name, path) for name, path in files.items()},
+        provers = catalog.choices(self._algorithms) | {"shipped": SHIPPED_POLICY}
+        choices = {
+            "th2vec:shipped": Choice("th2vec: shipped", self._shipped_space),
+            **_space_choices("th2vec", catalog.choices(TH2VEC_TASKS), self._th2vec_space),
+            **_space_choices("prover", provers, self._prover_space),
+            **{f"file:{name}": self._file_choice(name, path) for name, path in files.items()},
         }
         named = [*(f"file:{path}" for path in self._files), "th2vec:given", "prover:given"]
-        return {name: offers[name] for name in named if name in offers} | offers
+        return {name: choices[name] for name in named if name in choices} | choices
 
     def recorded(self) -> list[str] | None:
-        """The theorems whose proofs the corpus has. None if only a replay could tell."""
-        path = self._places.settings.data.corpus_path
+        """Returns the theorems whose proofs the corpus has, or None if only a replay could tell."""
+        path = self._finder.settings.data.corpus_path
         if not (path.exists() and is_corpus(path)):
             return None
         return [theorem.name for theorem in Corpus.read(path).theorems if not theorem.background]
 
     @functools.cached_property
     def _statements(self) -> Statements:
-        corpus = self._places.settings.data.corpus
+        corpus = self._finder.settings.data.corpus
         statements = Statements.of(open_library(corpus)) if corpus else core_statements()
         if not statements.theorems:
             raise InputError(f"{corpus}: it has no named theorem")
         return statements
 
-    def _of_shipped(self) -> Space:
-        return self._embedded(TheoremEmbedder.shipped(), _TH2VEC)
+    def _shipped_space(self) -> EmbeddingSpace:
+        return self._embedded(TheoremEmbedder.shipped(), _ABOUT_TH2VEC)
 
-    def _of_th2vec(self, offer: Weights) -> Space:
-        path, checkpoint = offer.read()
-        return self._embedded(TheoremEmbedder.of(path, checkpoint), _TH2VEC + _of_step(checkpoint))
+    def _th2vec_space(self, choice: WeightsChoice) -> EmbeddingSpace:
+        path, checkpoint = choice.read()
+        return self._embedded(
+            TheoremEmbedder.of(path, checkpoint), _ABOUT_TH2VEC + _about_step(checkpoint)
+        )
 
-    def _embedded(self, embedder: TheoremEmbedder, about: str) -> Space:
-        return _space(embedder.theorems(self._statements), about, self._placing(embedder.goal))
+    def _embedded(self, embedder: TheoremEmbedder, about: str) -> EmbeddingSpace:
+        return _space(
+            embedder.theorems(self._statements), about, self._goal_embedder(embedder.goal)
+        )
 
-    def _file(self, name: str, path: Path) -> Offer[Space]:
+    def _file_choice(self, name: str, path: Path) -> Choice[EmbeddingSpace]:
         written = path.stat().st_mtime_ns
-        return Offer(f"file: {name}", lambda: self._of_file(path), version=str(written))
+        return Choice(f"file: {name}", lambda: self._file_space(path), version=str(written))
 
-    def _of_file(self, path: Path) -> Space:
+    def _file_space(self, path: Path) -> EmbeddingSpace:
         embeddings = Embeddings.read(path)
         weights = embeddings.weights
 
@@ -95,47 +109,55 @@ class Sources:
             return TheoremEmbedder.shipped() if is_shipped else TheoremEmbedder.load(Path(weights))
 
         about = f"The vectors in {path}, made with the weights {weights}."
-        return _space(embeddings, about, self._placing(lambda goal: embedder().goal(goal)))
+        return _space(embeddings, about, self._goal_embedder(lambda goal: embedder().goal(goal)))
 
-    def _of_prover(self, offer: Weights) -> Space:
-        path, checkpoint = offer.read()
-        prover, statements = prover_of(self._algorithms, path, checkpoint), self._statements
+    def _prover_space(self, choice: WeightsChoice) -> EmbeddingSpace:
+        path, checkpoint = choice.read()
+        prover = prover_of(self._algorithms, path, checkpoint)
+        statements = self._statements
         theorems = statements.theorems.values()
         vectors = goal_vectors(prover, [theorem.sequent for theorem in theorems])
         mean = vectors.mean(axis=0)  # What all have in common would put every cosine near 1.
         entries = [
-            Entry(name, statements.show(name), file, _constants(sequent[1]), uses)
+            MapTheorem(name, statements.show(name), file, _constants(sequent[1]), uses)
             for name, file, sequent, _, uses, _ in theorems
         ]
-        place = self._placing(lambda goal: goal_vectors(prover, [(frozenset(), goal)])[0] - mean)
-        about = _TREE_LSTM if reads_terms(prover) else _NO_TREE_LSTM
-        return Space(entries, vectors - mean, about + _of_step(checkpoint), place)
 
-    def _placing(self, embed: Callable[[Term], np.ndarray]) -> Placing:
-        def place(text: str) -> tuple[str, np.ndarray]:
+        def centred_vector(goal: Term) -> np.ndarray:
+            vector: np.ndarray = goal_vectors(prover, [(frozenset(), goal)])[0] - mean
+            return vector
+
+        embed_goal = self._goal_embedder(centred_vector)
+        about = _ABOUT_TREE_LSTM if reads_terms(prover) else _ABOUT_NO_TREE_LSTM
+        return EmbeddingSpace(entries, vectors - mean, about + _about_step(checkpoint), embed_goal)
+
+    def _goal_embedder(self, embed: Callable[[Term], np.ndarray]) -> GoalEmbedder:
+        def embed_goal(text: str) -> tuple[str, np.ndarray]:
             term, binder_names = self._statements.parser.parse(text, BOOL)
             return Printer(self._statements.notation).term(term, binder_names), embed(term)
 
-        return place
+        return embed_goal
 
 
-def _offered(
-    kind: str, offers: Mapping[str, Weights], make: Callable[[Weights], Space]
-) -> dict[str, Offer[Space]]:
+def _space_choices(
+    kind: str, choices: Mapping[str, WeightsChoice], make: Callable[[WeightsChoice], EmbeddingSpace]
+) -> dict[str, Choice[EmbeddingSpace]]:
     return {
-        f"{kind}:{name}": Offer(
-            f"{kind}: {offer.label}", functools.partial(make, offer), offer.step, offer.version
+        f"{kind}:{name}": Choice(
+            f"{kind}: {choice.label}", functools.partial(make, choice), choice.step, choice.version
         )
-        for name, offer in offers.items()
+        for name, choice in choices.items()
     }
 
 
-def _space(embeddings: Embeddings, about: str, place: Placing) -> Space:
+def _space(embeddings: Embeddings, about: str, embed_goal: GoalEmbedder) -> EmbeddingSpace:
     columns = embeddings.statements, embeddings.files, embeddings.constants, embeddings.uses
-    return Space(list(map(Entry, embeddings.names, *columns)), embeddings.vectors, about, place)
+    return EmbeddingSpace(
+        list(map(MapTheorem, embeddings.names, *columns)), embeddings.vectors, about, embed_goal
+    )
 
 
-def _of_step(checkpoint: Checkpoint) -> str:
+def _about_step(checkpoint: Checkpoint) -> str:
     return f" These are the weights of step {checkpoint.steps:,}."
 
 

@@ -1,4 +1,4 @@
-"""Theorems with their vectors: what one map shows."""
+"""The data behind one map: theorems with their vectors, and searches among them."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,17 +14,19 @@ from prooftrace.viewer.walk import Json
 from utils.errors import InputError
 
 _NEIGHBOURS = 10
-_LISTED = 50
+_MAX_RESULTS = 50
 
 _LOGIC = frozenset(["=", "<=>", "==>", "/\\", "\\/", "~", "!", "?", "?!", "T", "F"])
 _HIDDEN = frozenset(["NUMERAL", "BIT0", "BIT1", "_0", "GSPEC", "SETSPEC", "GABS", "GEQ"])
 
 
-Placing = Callable[[str], tuple[str, np.ndarray]]
-"""Reads a goal, and gives its text as it was understood, and its vector."""
+GoalEmbedder = Callable[[str], tuple[str, np.ndarray]]
+"""Parses a goal, and returns it as it prints, with its vector."""
 
 
-class Entry(NamedTuple):
+class MapTheorem(NamedTuple):
+    """What the map shows of one theorem."""
+
     name: str
     statement: str
     file: str
@@ -33,48 +35,58 @@ class Entry(NamedTuple):
 
     @property
     def main_constant(self) -> str:
-        """The outermost that is no connective, and is not hidden by the notation."""
-        telling = (c for c in self.constants if c not in _LOGIC and c not in _HIDDEN)
-        return next(telling, "(logic alone)")
+        """The outermost constant that is not a connective, and not hidden by the notation."""
+        informative = (c for c in self.constants if c not in _LOGIC and c not in _HIDDEN)
+        return next(informative, "(logic alone)")
 
 
-class Space:
+class EmbeddingSpace:
+    """Theorems with vectors of unit length. `about` tells the reader where those come from."""
+
     def __init__(
-        self, entries: Sequence[Entry], vectors: np.ndarray, about: str, place: Placing
+        self,
+        entries: Sequence[MapTheorem],
+        vectors: np.ndarray,
+        about: str,
+        embed_goal: GoalEmbedder,
     ) -> None:
         if not entries:
             raise InputError("there are no theorems in it")
         if not np.isfinite(vectors).all():
             raise InputError("its vectors are not all finite; the training may have diverged")
-        self.entries, self.about, self._place = _named_apart(entries), about, place
+        self.entries = _with_unique_names(entries)
+        self.about = about
+        self._embed_goal = embed_goal
         self.vectors = _unit(vectors)
         self.digest = xxhash.xxh3_64_hexdigest(self.vectors.tobytes(), len(entries))
         self.pca = Pca(self.vectors)
         self._numbers = {entry.name: number for number, entry in enumerate(self.entries)}
-        self._used = Counter(name for entry in entries for name in entry.uses)
+        self._use_counts = Counter(name for entry in entries for name in entry.uses)
         self._folded = [entry.name.casefold() for entry in self.entries]
 
     def points(self) -> Json:
         return {
             "about": self.about,
             "names": list(self._numbers),
-            "used": [self._used[name] for name in self._numbers],
-            "pca": flat(self.pca(self.vectors)),
+            "used": [self._use_counts[name] for name in self._numbers],
+            "pca": flat_list(self.pca(self.vectors)),
             "file": _groups([entry.file or "(unknown)" for entry in self.entries]),
             "constant": _groups([entry.main_constant for entry in self.entries]),
         }
 
     def search(self, query: str) -> Json:
-        """Each word is part of the name, or is a constant, or is a symbol in the statement."""
-        words = [(word, word.casefold(), not word.isidentifier()) for word in query.split()]
+        """Finds the theorems in which each word is part of the name, a constant or a symbol."""
+        words = query.split()
         found: Sequence[int] = range(len(self.entries)) if words else []
-        for word, folded, is_symbol in words:
+        for word in words:
+            folded = word.casefold()
+            is_symbol = not word.isidentifier()
             found = [
                 number
                 for number in found
                 if folded in self._folded[number]
-                or word in (entry := self.entries[number]).constants
-                or (is_symbol and word in entry.statement and word in entry.statement.split())
+                or word in self.entries[number].constants
+                or (is_symbol and _has_word(self.entries[number].statement, word))
             ]
         whole = query.strip().casefold()
 
@@ -82,45 +94,53 @@ class Space:
             name = self._folded[number]
             return not name.startswith(whole), whole not in name, len(name)
 
-        first = sorted(found, key=rank)[:_LISTED]
-        return {"matches": list(found), "first": [self._brief(number) for number in first]}
+        first = sorted(found, key=rank)[:_MAX_RESULTS]
+        return {"matches": list(found), "first": [self._summary(number) for number in first]}
 
     def theorem(self, name: str) -> Json:
         number = pick("theorem", name, self._numbers)
         entry = self.entries[number]
-        return self._brief(number) | {
+        return self._summary(number) | {
             "file": entry.file,
             "constant": entry.main_constant,
-            "neighbours": self._nearest(self.vectors[number], but=number),
+            "neighbours": self._nearest(self.vectors[number], excluded=number),
             "uses": [
-                self._brief(self._numbers[used]) if used in self._numbers else {"name": used}
-                for used in sorted(entry.uses, key=self._used.__getitem__)
+                self._summary(self._numbers[used]) if used in self._numbers else {"name": used}
+                for used in sorted(entry.uses, key=self._use_counts.__getitem__)
             ],
         }
 
     def goal(self, text: str) -> Json:
-        statement, vector = self._place(text)
+        statement, vector = self._embed_goal(text)
         if vector.shape != self.vectors.shape[1:]:
             raise InputError("they are no longer those that made these vectors")
         vector = _unit(vector)
         neighbours = self._nearest(vector)
-        return {"statement": statement, "pca": flat(self.pca(vector)), "neighbours": neighbours}
+        return {
+            "statement": statement,
+            "pca": flat_list(self.pca(vector)),
+            "neighbours": neighbours,
+        }
 
-    def _nearest(self, vector: np.ndarray, but: int | None = None) -> list[Json]:
-        """By the cosine, in the whole space and not on the map."""
+    def _nearest(self, vector: np.ndarray, excluded: int | None = None) -> list[Json]:
+        """Returns the nearest theorems by cosine, in the whole space and not on the map."""
         cosines = self.vectors @ vector
-        nearest = [n for n in best_places(cosines, _NEIGHBOURS + 1).tolist() if n != but]
+        nearest = [n for n in best_places(cosines, _NEIGHBOURS + 1).tolist() if n != excluded]
         nearest.sort(key=lambda number: (-cosines[number], number))
-        return [self._brief(n) | {"cosine": float(cosines[n])} for n in nearest[:_NEIGHBOURS]]
+        return [self._summary(n) | {"cosine": float(cosines[n])} for n in nearest[:_NEIGHBOURS]]
 
-    def _brief(self, number: int) -> Json:
+    def _summary(self, number: int) -> Json:
         entry = self.entries[number]
         return {"number": number, "name": entry.name, "statement": entry.statement}
 
 
-def flat(points: np.ndarray) -> list[float]:
+def flat_list(points: np.ndarray) -> list[float]:
     numbers: list[float] = points.astype(float).round(5).ravel().tolist()
     return numbers
+
+
+def _has_word(text: str, word: str) -> bool:
+    return word in text and word in text.split()  # The first test is only there for speed.
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -130,20 +150,20 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _groups(labels: Sequence[str]) -> Json:
-    """The largest first."""
+    """Returns the distinct labels with their counts, commonest first, and each label's index."""
     counts = Counter(labels).most_common()
-    places = {label: place for place, (label, _) in enumerate(counts)}
-    return {"groups": counts, "of": [places[label] for label in labels]}
+    indices = {label: index for index, (label, _) in enumerate(counts)}
+    return {"groups": counts, "of": [indices[label] for label in labels]}
 
 
-def _named_apart(entries: Sequence[Entry]) -> list[Entry]:
-    """A URL selects by name, so a name that comes again gets a number."""
-    apart: dict[str, Entry] = {}
+def _with_unique_names(entries: Sequence[MapTheorem]) -> list[MapTheorem]:
+    """Adds a number to each repeated or empty name, since a URL selects a theorem by name."""
+    unique: dict[str, MapTheorem] = {}
     repeats = Counter[str]()
     for entry in entries:
         name = entry.name
-        while name in apart or not name:
+        while name in unique or not name:
             repeats[entry.name] += 1
             name = f"{entry.name}~{repeats[entry.name]}"
-        apart[name] = entry if name == entry.name else entry._replace(name=name)
-    return list(apart.values())
+        unique[name] = entry if name == entry.name else entry._replace(name=name)
+    return list(unique.values())

@@ -1,4 +1,4 @@
-"""What a scenario's file says: one search, and what is expected of it."""
+"""The spec of a scenario: a JSON file that names one search, and what is expected of it."""
 
 import difflib
 from pathlib import Path
@@ -10,25 +10,29 @@ from prooftrace.search.contract import SearchResult
 from utils.config.json_input import read_object
 from utils.errors import InputError
 
-MOST_STEPS = 10_000
+MAX_STEPS = 10_000
 
 
-class _Part(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     @field_validator("*", mode="before")
     @classmethod
-    def _whole(cls, value: object) -> object:
-        """As in a config, 64.0 and 1e3 will do for a count."""
+    def _whole_float_as_int(cls, value: object) -> object:
+        """Accepts 64.0 and 1e3 for a count, as a config does."""
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-class Limits(_Part):
-    steps: int | None = Field(default=None, ge=1, le=MOST_STEPS)  # by default as in the benchmarks
+class ScenarioBudget(_StrictModel):
+    """The most steps and CPU seconds that the search may take."""
+
+    steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)  # by default as in the benchmarks
     seconds: float = Field(default=60.0, gt=0)
 
 
-class Expectation(_Part):
+class Expectation(_StrictModel):
+    """Whether the search should find a proof, and within how many steps."""
+
     proved: bool = True
     max_steps: int | None = Field(default=None, ge=1)
 
@@ -41,11 +45,13 @@ class Expectation(_Part):
         return self.proved == (result.proved and in_time)
 
 
-class Spec(_Part):
+class Spec(_StrictModel):
+    """The content of a scenario's spec file."""
+
     problem: str
     description: str = ""
     strategy: str | None = None
-    budget: Limits = Limits()
+    budget: ScenarioBudget = ScenarioBudget()
     checkpoint: str | None = Field(default=None, pattern=r"^[^\x00]+$")
     seed: int | None = None
     config: dict[str, Any] = {}
@@ -64,23 +70,24 @@ class Spec(_Part):
             raise InputError(f"{path}: {_cause(error)}") from None
 
     def overrides(self) -> dict[str, object]:
-        """The config keys that it sets."""
+        """Returns the config keys that the spec sets."""
         named = {"prooftrace_search_type": self.strategy, "seed": self.seed}
         return self.config | {key: value for key, value in named.items() if value is not None}
 
 
 def _cause(error: ValidationError) -> str:
+    """Describes the most telling of pydantic's errors in one line."""
     # A misspelt key also leaves one missing, and is the better clue.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     *outer, key = map(str, first["loc"] or ["a key"])
-    place = ".".join([*outer, key])
+    dotted = ".".join([*outer, key])
     if first["type"] == "extra_forbidden":
         part: Any = Spec.model_fields[outer[0]].annotation if outer else Spec
         near = difflib.get_close_matches(key[:200], part.model_fields, n=1)
         advice = f"did you mean {near[0]}?" if near else f"it has {', '.join(part.model_fields)}"
-        return f"unknown key {place[:200]}; {advice}"
+        return f"unknown key {dotted[:200]}; {advice}"
     if first["type"] == "missing":
-        return f"it lacks the key {place}"
+        return f"it lacks the key {dotted}"
     if first["type"] == "model_type":
-        return f'{place} should be an object, such as {{"proved": true}}'
-    return f"{place} {first['msg'].removeprefix('Input ').removeprefix('String ')}"
+        return f'{dotted} should be an object, such as {{"proved": true}}'
+    return f"{dotted} {first['msg'].removeprefix('Input ').removeprefix('String ')}"

@@ -1,7 +1,7 @@
-"""A sequence of steps as a page shows it: each with its theorem, and with the model's opinion.
+"""Builds the JSON that a page shows of a search: each step, its theorem and the model's outputs.
 
-Texts are in one list, and everything else refers to them by number. So a page can tell that two
-proofs hold the same theorem.
+The theorems' texts are in one list, and everything else refers to them by index. So a page can
+tell that two proofs hold the same theorem.
 """
 
 from collections.abc import Sequence
@@ -23,17 +23,22 @@ from prooftrace.search.contract import Node, SearchResult
 Json = dict[str, Any]
 
 _CANDIDATES = 5
-_LONGEST_TEXT = 4000
+_MAX_TEXT_LENGTH = 4000
 
 
 class Walker:
+    """Replays a problem's recorded and found proofs with a prover, to make one page's JSON."""
+
     def __init__(self, problem: Problem, notation: Notation, prover: Prover) -> None:
-        self._problem, self._printer, self._prover = problem, Printer(notation), prover
+        self._problem = problem
+        self._printer = Printer(notation)
+        self._prover = prover
         self._numbers: dict[Theorem, int] = {}
 
     def page(self, result: SearchResult, found: Sequence[Step]) -> Json:
-        """`found` is the result's proof, or all that it applied."""
-        problem, printer = self._problem, self._printer
+        """Returns the page's JSON. `found` is the result's proof, or every step that it applied."""
+        problem = self._problem
+        printer = self._printer
         useful = set(problem.replay(result.proof or []))
         content = {
             "problem": problem.name,
@@ -47,51 +52,57 @@ class Walker:
             "steps": result.steps,
             "seconds": result.seconds,
             "timed_out": result.timed_out,
-            "recorded": self._walk(problem.proof, set(problem.replay(problem.proof))),
-            "found": self._walk(found, useful),
-            "tree": self._tree(result.tree, useful),
+            "recorded": self._step_rows(problem.proof, set(problem.replay(problem.proof))),
+            "found": self._step_rows(found, useful),
+            "tree": self._tree_rows(result.tree, useful),
         }
         return content | {"theorems": [_clipped(printer.sequent(t)) for t in self._numbers]}
 
-    def _walk(self, steps: Sequence[Step], needed: set[Theorem]) -> list[Json]:
+    def _step_rows(self, steps: Sequence[Step], needed: set[Theorem]) -> list[Json]:
         state = ProofState(self._problem)
-        following, rows = self._prover.follow(state), []
+        following = self._prover.follow(state)
+        rows = []
         for step, theorem in zip(steps, self._problem.replay(steps), strict=True):
             row: Json = self._inference(step, theorem, needed) | {"value": None, "candidates": []}
             if state.offering:
-                row |= self._opinion(state, following, theorem, needed)
+                row |= self._model_outputs(state, following, theorem, needed)
             rows.append(row)
             state.apply(step)
         return rows
 
-    def _opinion(
+    def _model_outputs(
         self, state: ProofState, following: Following, taken: Theorem, needed: set[Theorem]
     ) -> Json:
-        """Of the state before the step. Candidates that give one theorem count as one."""
-        scores, value = Following.judge([following])[0]
-        numbers, chances = state.open(), np.exp(log_priors(scores))
+        """Returns the value and the best candidates in the state before a step.
 
-        def chance_of(theorem: Theorem) -> float:
-            return float(chances[numbers.searchsorted(state.offering.get(theorem, ()))].sum())
+        Candidates that give the same theorem count as one.
+        """
+        scores, value = Following.judge([following])[0]
+        numbers = state.open()
+        priors = np.exp(log_priors(scores))
+
+        def prior_of(theorem: Theorem) -> float:
+            return float(priors[numbers.searchsorted(state.offering.get(theorem, ()))].sum())
 
         best: dict[Theorem, Step] = {}
-        for place in np.argsort(-scores, kind="stable")[: 4 * _CANDIDATES]:
-            step, theorem, _ = state.candidates[numbers[place]]
+        for index in np.argsort(-scores, kind="stable")[: 4 * _CANDIDATES]:
+            step, theorem, _ = state.candidates[numbers[index]]
             best.setdefault(theorem, step)
-        top = sorted(best, key=chance_of, reverse=True)[:_CANDIDATES]
-        if taken in needed and taken in state.offering:  # Or it would distrust all that follows.
+        top = sorted(best, key=prior_of, reverse=True)[:_CANDIDATES]
+        # Teacher forcing: without it, the model would score down all that builds on this step.
+        if taken in needed and taken in state.offering:
             following.vouch_for(state.offering[taken][0])
         return {
             "value": value,
             "open": len(state.offering),
-            "chance": chance_of(taken) if taken in state.offering else None,
+            "chance": prior_of(taken) if taken in state.offering else None,
             "candidates": [
-                self._inference(best[theorem], theorem, needed) | {"chance": chance_of(theorem)}
+                self._inference(best[theorem], theorem, needed) | {"chance": prior_of(theorem)}
                 for theorem in top
             ],
         }
 
-    def _tree(self, nodes: Sequence[Node], needed: set[Theorem]) -> list[Json]:
+    def _tree_rows(self, nodes: Sequence[Node], needed: set[Theorem]) -> list[Json]:
         paths: list[list[Theorem]] = []
         rows = []
         for node in nodes:
@@ -106,16 +117,18 @@ class Walker:
             if node.parent is None or node.step is None:
                 paths.append(list(self._problem.premises))
             else:
-                before, step = paths[node.parent], node.step
+                before = paths[node.parent]
+                step = node.step
                 hint = None if step.operand == NONE else self._problem.hints[step.operand]
-                paths.append([*before, theorem := infer(step, before, hint)])
+                theorem = infer(step, before, hint)
+                paths.append([*before, theorem])
                 row |= self._inference(step, theorem, needed)
                 row["goal"] = self._problem.is_goal(theorem)
             rows.append(row)
         return rows
 
     def _inference(self, step: Step, theorem: Theorem, needed: set[Theorem]) -> Json:
-        """Parents count the premises first, then the steps."""
+        """Describes one step. The indices of its parents count the premises first, then steps."""
         return {
             "rule": Rule(step.rule).name,
             "parents": step.parents,
@@ -129,4 +142,4 @@ class Walker:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + " ..."
+    return text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + " ..."

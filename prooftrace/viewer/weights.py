@@ -1,4 +1,4 @@
-"""The weights that a page can choose from."""
+"""Lists the weights that a page can choose from: the given ones, and each run's newest."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -16,8 +16,8 @@ Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
-class Offer(Generic[Content]):
-    """One line of a page's menu."""
+class Choice(Generic[Content]):
+    """One entry of a page's menu. `read` loads its content."""
 
     label: str
     read: Callable[[], Content]
@@ -25,52 +25,53 @@ class Offer(Generic[Content]):
     version: str = ""  # changes when there are newer ones
 
 
-Weights = Offer[tuple[Path, Checkpoint]]
+WeightsChoice = Choice[tuple[Path, Checkpoint]]
 
 
-def listed(offers: Mapping[str, Offer[Content]]) -> dict[str, object]:
+def choices_json(choices: Mapping[str, Choice[Content]]) -> dict[str, object]:
     rows = [
-        {"id": name, "label": offer.label, "step": offer.step, "version": offer.version}
-        for name, offer in offers.items()
+        {"id": name, "label": choice.label, "step": choice.step, "version": choice.version}
+        for name, choice in choices.items()
     ]
     return {"offers": rows}
 
 
-SHIPPED_POLICY = Offer("shipped policy", lambda: find_checkpoint(SHIPPED))
+SHIPPED_POLICY = Choice("shipped policy", lambda: find_checkpoint(SHIPPED))
 
 
-class Shelf:
-    """`given` is what `--load_dir` names. It is refused at once unless it is of one of `tasks`."""
+class WeightCatalog:
+    """Finds weights. `given` is `--load_dir`, refused at once unless it is of one of `tasks`."""
 
-    def __init__(self, places: Places, given: Path | None, tasks: Collection[str]) -> None:
-        self._places = places
+    def __init__(self, finder: Places, given: Path | None, tasks: Collection[str]) -> None:
+        self._finder = finder
         self._given = find_checkpoint(given) if given else None
         if self._given:
             require_task(tasks, *self._given)
 
-    def offers(self, tasks: Collection[str]) -> dict[str, Weights]:
-        """Of these Tasks, the preferred first."""
-        offers = {}
-        if (given := self._given) and given[1].identity.task in tasks:
-            offers["given"] = Offer(given[0].name, lambda: given)
-        for run in self._places.runs().values():
-            if run.task in tasks and (offer := _offer(run)):
-                offers[f"run:{run.name}"] = offer
-        return offers
+    def choices(self, tasks: Collection[str]) -> dict[str, WeightsChoice]:
+        """Returns the weights of these Tasks by id, the preferred first."""
+        choices = {}
+        given = self._given
+        if given and given[1].identity.task in tasks:
+            choices["given"] = Choice(given[0].name, lambda: given)
+        for run in self._finder.runs().values():
+            if run.task in tasks and (choice := _run_choice(run)):
+                choices[f"run:{run.name}"] = choice
+        return choices
 
 
-def _offer(run: RunPlaces) -> Weights | None:
+def _run_choice(run: RunPlaces) -> WeightsChoice | None:
     checkpoints = Checkpoints(run.checkpoints)
     saved = checkpoints.paths("latest") or checkpoints.paths("best")
     if not saved:
         return None
     published = [stamp.version for stamp in run.sync.stamps()[:1]]
     step = max([int(saved[0].stem.rpartition("-")[2]), *published])
-    return Offer(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
+    return Choice(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
 
 
 def _newest(run: RunPlaces) -> tuple[Path, Checkpoint]:
-    """SYN publishes each step, and saves a checkpoint only now and then."""
+    """Loads the run's newest weights. SYN broadcasts each step, and checkpoints only some."""
     found = Checkpoints(run.checkpoints).load("latest", "best")
     if found is None:
         raise InputError(f"{run.checkpoints}: no checkpoint in this folder")

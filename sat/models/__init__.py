@@ -1,1 +1,1 @@
-"""The networks, and the batches that they read."""
+"""The SAT networks, and the batches that they read."""

@@ -11,15 +11,18 @@ from sat.formula import Array, Formula
 from utils.nn.sparse import SparseMatrix
 
 
-class Graph:
-    """The literals are in rows: all the positive ones, then their negations in the same order.
+class FormulaGraph:
+    """The bipartite graph of a batch's clauses and literals.
 
-    A literal that a clause repeats has one edge.
+    A tensor over literals has a row for each positive one, and then for their negations in the
+    same order. A literal that a clause repeats has one edge.
     """
 
     def __init__(self, formulas: Sequence[Formula], device: torch.device) -> None:
-        self._count, self.device = len(formulas), device
-        sizes, numbers = [formula.variables for formula in formulas], np.arange(len(formulas))
+        self._count = len(formulas)
+        self.device = device
+        sizes = [formula.variables for formula in formulas]
+        numbers = np.arange(len(formulas))
         self.variables = sum(sizes)
         literals = np.concatenate([formula.literals for formula in formulas])
         widths = np.concatenate([formula.widths for formula in formulas])
@@ -32,6 +35,7 @@ class Graph:
         edges.sum_duplicates()
         self.clauses = len(widths)
         self._edges = SparseMatrix(edges, device)
+        # The index of the formula that each variable, and each clause, belongs to.
         self.variable_owners = self._tensor(np.repeat(numbers, sizes))
         self.clause_owners = self._tensor(np.repeat(numbers, [len(f.widths) for f in formulas]))
 
@@ -39,20 +43,20 @@ class Graph:
         return self._count
 
     def to_clauses(self, literals: Tensor) -> Tensor:
-        """For each clause, the sum of its literals' rows."""
+        """Returns, for each clause, the sum of its literals' rows."""
         return self._edges @ literals
 
     def to_literals(self, clauses: Tensor) -> Tensor:
-        """For each literal, the sum of its clauses' rows."""
+        """Returns, for each literal, the sum of its clauses' rows."""
         return self._edges.transposed @ clauses
 
     def total(self, clauses: Tensor) -> Tensor:
-        """For each formula, the sum of its clauses' rows."""
+        """Returns, for each formula, the sum of its clauses' rows."""
         zeros = clauses.new_zeros(len(self), *clauses.shape[1:])
         return zeros.index_add(0, self.clause_owners, clauses)
 
-    def broken(self, logits: Tensor) -> Tensor:
-        """How many clauses of each formula fail, if the variables with positive logits are true."""
+    def unsatisfied(self, logits: Tensor) -> Tensor:
+        """Counts each formula's false clauses, if the variables with positive logits are true."""
         is_true = torch.cat([logits > 0, logits <= 0]).float()[:, None]
         return self.total((self.to_clauses(is_true)[:, 0] == 0).long())
 

@@ -1,4 +1,4 @@
-"""A transformer over clauses. They have no positions: attention is told what each pair shares."""
+"""A transformer over clauses. They have no positions: shared literals bias the attention."""
 
 from collections.abc import Sequence
 
@@ -10,36 +10,47 @@ from torch import Tensor, nn
 from sat.formula import Formula
 from sat.settings import HEADS
 
-_WIDEST = 15
-_FIRST_BIASES = [0.0, 4.0], [4.0, 0.0], [-2.0, 4.0], [0.0, 0.0]
+_MAX_WIDTH = 15  # Wider clauses share one embedding.
+_TYPICAL_LOG_SHARED = 3  # centres the log count of the literals that a clause shares
+_INITIAL_BIASES = [0.0, 4.0], [4.0, 0.0], [-2.0, 4.0], [0.0, 0.0]
 """What each head adds to attention for a literal that agrees, and for one that clashes."""
 
 
 class ClauseTransformer(nn.Module):
+    """Classifies formulas as satisfiable or not, with one token for each clause."""
+
     def __init__(self, size: int, layers: int) -> None:
         super().__init__()
-        self.widths = nn.Embedding(_WIDEST + 1, size)
+        self.widths = nn.Embedding(_MAX_WIDTH + 1, size)
         self.company = nn.Linear(2, size)
-        self.biases = nn.Parameter(torch.tensor(_FIRST_BIASES).repeat(layers, 1, 1))
+        self.biases = nn.Parameter(torch.tensor(_INITIAL_BIASES).repeat(layers, 1, 1))
         # With ReLU or GELU, torch's fast path for inference would take the biases for a mask.
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(
-                size, HEADS, 2 * size, 0, nn.SiLU(), batch_first=True, norm_first=True
+                size,
+                HEADS,
+                2 * size,
+                dropout=0,
+                activation=nn.SiLU(),
+                batch_first=True,
+                norm_first=True,
             )
             for _ in range(layers)
         )
         self.verdict = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 1))
 
     def forward(self, formulas: Sequence[Formula]) -> Tensor:
-        """The logit that each formula is satisfiable."""
+        """Returns the logit that each formula is satisfiable."""
         shared, padding = (part.to(self.biases.device) for part in _relations(formulas))
         widths = shared[:, 0].diagonal(dim1=1, dim2=2)
-        tokens = self.widths(widths.long().clamp(max=_WIDEST))
+        tokens = self.widths(widths.long().clamp(max=_MAX_WIDTH))
         widths.zero_()  # Or a clause would attend to little but itself.
         agreeing, clashing = shared.sum(dim=3).unbind(dim=1)
         both = 1 + agreeing + clashing
-        leaning = (agreeing - clashing) / both.sqrt()
-        tokens = tokens + self.company(torch.stack([leaning, both.log() - 3], dim=2))
+        balance = (agreeing - clashing) / both.sqrt()
+        tokens = tokens + self.company(
+            torch.stack([balance, both.log() - _TYPICAL_LOG_SHARED], dim=2)
+        )
         for block, weights in zip(self.blocks, self.biases, strict=True):
             bias = torch.einsum("hr,brij->bhij", weights, shared) + padding[:, None, None]
             tokens = block(tokens, bias.flatten(0, 1))
@@ -48,16 +59,17 @@ class ClauseTransformer(nn.Module):
 
 
 def _relations(formulas: Sequence[Formula]) -> tuple[Tensor, Tensor]:
-    """In how many literals two clauses agree and clash: [formulas, 2, tokens, tokens].
+    """Counts the literals in which two clauses agree, and clash: [formulas, 2, tokens, tokens].
 
-    Also what to add to the attention that each token gets, so that padding gets none. A formula
-    with no clause has one blank token.
+    It also returns an additive mask, [formulas, tokens], that keeps attention off the padding. A
+    formula with no clause has one blank token.
     """
     length = max(1, *(len(formula.widths) for formula in formulas))
     shared = torch.zeros(len(formulas), 2, length, length)
     padding = torch.zeros(len(formulas), length)
     for number, formula in enumerate(formulas):
-        rows, shape = formula.owners(), (length, 2 * formula.variables + 1)
+        rows = formula.owners()
+        shape = length, 2 * formula.variables + 1
         has, has_negated = (
             sparse.csr_array((np.ones(len(rows), bool), (rows, formula.variables + signed)), shape)
             for signed in (formula.literals, -formula.literals)

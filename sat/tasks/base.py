@@ -1,4 +1,4 @@
-"""What the two Tasks share: their data, and how their answers are scored."""
+"""The base of the two SAT Tasks: their data, and how their answers are scored."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,8 @@ Batch = list[Example]
 
 
 class SatTask(DatasetTask[OwnSettings, Batch]):
+    """A Task on labelled formulas. A subclass gives a classifier, and perhaps a search."""
+
     prefix = PREFIX
     data_keys = tuple(RecipeSettings().as_keys())
 
@@ -32,18 +34,18 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
 
     @abstractmethod
     def fits(self, formula: Formula) -> bool:
-        """Whether it is small enough for the network."""
+        """Whether the formula is small enough for the network."""
 
     @abstractmethod
-    def terms(self, batch: Batch) -> dict[str, Loss]:
-        """The loss of formulas that all fit."""
+    def loss_terms(self, batch: Batch) -> dict[str, Loss]:
+        """Returns the loss of a batch in which every formula fits."""
 
     @abstractmethod
-    def verdicts(self, formulas: Sequence[Formula]) -> torch.Tensor:
-        """The classifier's logit that each is satisfiable."""
+    def satisfiable_logits(self, formulas: Sequence[Formula]) -> torch.Tensor:
+        """Returns the classifier's logit that each formula is satisfiable."""
 
     def attempts(self, formulas: Sequence[Formula]) -> Sequence[Attempt | None]:
-        """Optional: look for assignments."""
+        """Searches for an assignment to each formula. A model that only classifies gives None."""
         return [None] * len(formulas)
 
     def prepare(self) -> None:
@@ -74,35 +76,40 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
         return examples
 
     def batches_from(self, sources: Sequence[Path]) -> Iterator[Batch]:
-        """These need no labels."""
+        """Yields a batch for each file. These files need no labels."""
         return ([example] for source in sources for example in read_examples(source))
 
     def loss(self, batch: Batch) -> dict[str, Loss]:
-        read = [example for example in batch if self.fits(example.formula)]
-        return self.terms(read) if read else {}
+        fitting = [example for example in batch if self.fits(example.formula)]
+        return self.loss_terms(fitting) if fitting else {}
 
     def classifier_loss(self, logits: torch.Tensor, labels: Sequence[bool | None]) -> Loss:
-        wanted = logits.new_tensor(labels)
-        total = binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+        targets = logits.new_tensor(labels)
+        total = binary_cross_entropy_with_logits(logits, targets, reduction="sum")
         return Loss(total, len(labels), groups=["classifier"])
 
     def measure(self, batch: Batch) -> dict[str, Metric]:
-        """For `accuracy`, an assignment that checks overrules the classifier.
+        """Scores the answers. For `accuracy`, an assignment that checks overrules the classifier.
 
         None can check for an unsatisfiable formula, so those are spared the search. A formula that
         is too large counts as answered wrongly.
         """
-        read = [example for example in batch if self.fits(example.formula)]
-        formulas, labels = compacted(read), [example.label for example in read]
-        verdicts = (self.verdicts(formulas) > 0).tolist() if read else []
-        right = [verdict == label for verdict, label in zip(verdicts, labels, strict=True)]
-        places = [place for place, label in enumerate(labels) if label]
-        attempts = zip(places, self.attempts([formulas[place] for place in places]), strict=True)
-        solved = {place: found.rounds for place, found in attempts if found and found.is_solution}
+        fitting = [example for example in batch if self.fits(example.formula)]
+        formulas = compacted(fitting)
+        labels = [example.label for example in fitting]
+        guesses = (self.satisfiable_logits(formulas) > 0).tolist() if fitting else []
+        right = [guess == label for guess, label in zip(guesses, labels, strict=True)]
+        satisfiable = [index for index, label in enumerate(labels) if label]
+        attempts = self.attempts([formulas[index] for index in satisfiable])
+        solved = {  # the rounds that each took
+            index: found.rounds
+            for index, found in zip(satisfiable, attempts, strict=True)
+            if found and found.is_solution
+        }
         return {
             "formulas": Metric(len(batch)),
-            "too_large": Metric(len(batch) - len(read)),
-            "accuracy": Metric(sum(right) + sum(not right[place] for place in solved), len(batch)),
+            "too_large": Metric(len(batch) - len(fitting)),
+            "accuracy": Metric(sum(right) + sum(not right[index] for index in solved), len(batch)),
             "classifier_accuracy": Metric(sum(right), len(batch)),
             "solved": Metric(len(solved), sum(bool(example.label) for example in batch)),
             "rounds_to_solve": Metric(sum(solved.values()), len(solved)),
@@ -112,7 +119,7 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
         return [self._prediction(example) for example in batch]
 
     def vote(self, members: Sequence[Self], batch: Batch) -> list[dict[str, Any]]:
-        """A majority of assignments need not be one. Any member's has been checked."""
+        """Takes the first assignment that a member found, since a majority of them may not hold."""
         votes = []
         for answers in zip(*(member.predict(batch) for member in members), strict=True):
             found = [each["assignment"] for each in answers if each["assignment"] is not None]
@@ -120,7 +127,10 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
         return votes
 
     def _take_resumed_set(self) -> bool:
-        """An older version's run may be on the default folder's set, whatever its recipe."""
+        """Uses the default folder's set, whatever its recipe, if the resumed run was on it.
+
+        The runs of older versions can be. Returns whether it was.
+        """
         data = self.settings.data
         if not self.resumed_fingerprint or folder_of(data) == data.folder:
             return False
@@ -131,14 +141,17 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
         return self._resumed_set is not None
 
     def _prediction(self, example: Example) -> dict[str, Any]:
-        chance = solution = None
+        probability = None
+        solution = None
         if self.fits(example.formula):
             formula, names = example.formula.compact()
-            chance, [found] = self.verdicts([formula]).sigmoid().item(), self.attempts([formula])
+            probability = self.satisfiable_logits([formula]).sigmoid().item()
+            [found] = self.attempts([formula])
             if found and found.is_solution:
                 solution = signed(names, found.assignment).tolist()
-        return {"file": str(example.path), "satisfiable": chance, "assignment": solution}
+        return {"file": str(example.path), "satisfiable": probability, "assignment": solution}
 
 
 def compacted(examples: Sequence[Example]) -> list[Formula]:
+    """Returns the examples' formulas without their unused variables."""
     return [example.formula.compact()[0] for example in examples]

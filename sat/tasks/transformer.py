@@ -1,4 +1,4 @@
-"""The transformer learns whether a formula is satisfiable. It gives no assignment."""
+"""Trains the transformer to tell whether a formula is satisfiable."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ from utils.train.task import Loss
 
 
 class TransformerTask(SatTask[TransformerSettings]):
+    """A baseline that only classifies formulas, and gives no assignment."""
+
     name = "sat_transformer"
     settings_class = TransformerSettings
 
@@ -26,10 +28,11 @@ class TransformerTask(SatTask[TransformerSettings]):
     def fits(self, formula: Formula) -> bool:
         return len(formula.widths) <= self.settings.transformer_max_clauses
 
-    def terms(self, batch: Batch) -> dict[str, Loss]:
+    def loss_terms(self, batch: Batch) -> dict[str, Loss]:
         labels = [example.label for example in batch]
-        return {"classifier": self.classifier_loss(self.verdicts(compacted(batch)), labels)}
+        logits = self.satisfiable_logits(compacted(batch))
+        return {"classifier": self.classifier_loss(logits, labels)}
 
-    def verdicts(self, formulas: Sequence[Formula]) -> torch.Tensor:
+    def satisfiable_logits(self, formulas: Sequence[Formula]) -> torch.Tensor:
         logits: torch.Tensor = self.modules["transformer"](formulas)
         return logits

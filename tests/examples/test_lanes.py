@@ -41,15 +41,15 @@ def views(run, folder, road):
 
 
 def test_it_learns_on_unseen_maps(run):
-    figures = evaluate(run.task, "test").metrics
-    assert min(figures["f1/solid"], figures["f1/yellow"]) > 0.6, figures
-    assert figures["least_f1"] == figures["f1/dashed"] > 0.1
+    metrics = evaluate(run.task, "test").metrics
+    assert min(metrics["f1/solid"], metrics["f1/yellow"]) > 0.6, metrics
+    assert metrics["least_f1"] == metrics["f1/dashed"] > 0.1
     assert Image.open(run.folder / f"previews/{STEPS:09}-train-lanes.png").width == 3 * 160
 
 
 def test_labels_lie_where_a_pinhole_camera_sees_the_map(run, tmp_path):
     level = MAP | {"cameras": [{**MAP["cameras"][0], "pitch": 0, "height": 2, "field_of_view": 90}]}
-    image, classes = views(run, tmp_path, level)[0].seen()
+    image, classes = views(run, tmp_path, level)[0].load()
     for row in 64, 76, 90:  # As far to the side as below the horizon, since both are 2 m.
         for kind, side in (3, -1), (1, 1):
             column = 80 + side * (row + 0.5 - 48)
@@ -63,15 +63,15 @@ def test_f1_counts_pixels(run, tmp_path):
     batch = run.task.collate(views(run, tmp_path, MAP))
     found = batch.classes[0].numpy().clip(max=1)  # Yellow is taken for solid.
     solid, yellow = (int((batch.classes == kind).sum()) for kind in (1, 3))
-    figures = run.task.grade(batch, [{"mask": found}]).values_now()
-    assert figures["f1/solid"] == pytest.approx(2 * solid / (2 * solid + yellow))
-    assert (figures["f1/none"], figures["f1/yellow"], figures["recall/solid"]) == (1, 0, 1)
+    metrics = run.task.grade(batch, [{"mask": found}]).values_now()
+    assert metrics["f1/solid"] == pytest.approx(2 * solid / (2 * solid + yellow))
+    assert (metrics["f1/none"], metrics["f1/yellow"], metrics["recall/solid"]) == (1, 0, 1)
 
 
 def test_the_bundle_takes_an_image_and_writes_lanes_beside_an_overlay(
     example, run, tmp_path, processes
 ):
-    image, classes = views(run, tmp_path, MAP)[0].seen()
+    image, classes = views(run, tmp_path, MAP)[0].load()
     image.resize((640, 384)).save(tmp_path / "road.jpg")
     shutil.copy(run.folder / "model.bundle", tmp_path)
     arguments = (

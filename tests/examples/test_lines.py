@@ -49,8 +49,8 @@ def test_it_learns_to_read_unseen_lines(run):
 def test_the_error_rate_is_edits_over_characters(run):
     batch = run.task.collate(list(run.task.examples("test"))[:2])._replace(texts=["kitten", "ab"])
     answers_of = sys.modules[type(run.task).__module__].answers_of
-    figures = run.task.grade(batch, answers_of(batch, ["sitting", "ab"]))
-    assert figures == {"cer": (3, 8), "wrong_lines": (1, 2)}
+    metrics = run.task.grade(batch, answers_of(batch, ["sitting", "ab"]))
+    assert metrics == {"cer": (3, 8), "wrong_lines": (1, 2)}
 
 
 def test_the_command_lists_the_wrong_lines_of_a_folder(example, run, folder, processes):

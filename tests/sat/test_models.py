@@ -6,8 +6,8 @@ import torch
 
 from sat.formula import Formula
 from sat.generators import sr
-from sat.models.graph import Graph
-from sat.models.message_passing import Classifier, Solver
+from sat.models.graph import FormulaGraph
+from sat.models.message_passing import QuerySat, SatClassifier
 from sat.models.transformer import ClauseTransformer
 from sat.search import search
 from sat.settings import RecipeSettings, SearchSettings
@@ -36,21 +36,21 @@ def disguised(formula, signs=1):
 
 
 def test_the_sparse_products_and_their_gradients_are_those_of_the_dense_matrix():
-    graph = Graph([Formula.of(2, [[1, -2, 1], []]), Formula.of(1, [[1, -1], [-1]])], CPU)
+    graph = FormulaGraph([Formula.of(2, [[1, -2, 1], []]), Formula.of(1, [[1, -1], [-1]])], CPU)
     dense = torch.tensor([[1.0, 0, 0, 0, 1, 0], [0] * 6, [0, 0, 1, 0, 0, 1], [0, 0, 0, 0, 0, 1]])
     for product, matrix in (graph.to_clauses, dense), (graph.to_literals, dense.T):
         rows = torch.randn(matrix.shape[1], 3, dtype=torch.double, requires_grad=True)
         torch.testing.assert_close(product(rows), matrix.double() @ rows)
         assert torch.autograd.gradcheck(product, rows)
-    assert graph.broken(torch.tensor([-1.0, 1, -1])).tolist() == [2, 0]
+    assert graph.unsatisfied(torch.tensor([-1.0, 1, -1])).tolist() == [2, 0]
 
 
 def test_the_graph_network_ignores_order_names_signs_and_the_rest_of_the_batch():
-    solver = Solver(16, noise=0)
-    classifier = Classifier(solver)
+    solver = QuerySat(16, noise=0)
+    classifier = SatClassifier(solver)
 
     def outputs(*formulas):
-        graph = Graph(formulas, CPU)
+        graph = FormulaGraph(formulas, CPU)
         state, losses = solver.unroll(graph, 6)
         logits = solver(graph, state).logits[graph.variable_owners == len(formulas) - 1]
         return logits, losses[-1], classifier(graph, state, losses)[-1]
@@ -80,7 +80,7 @@ def test_the_loss_does_not_mind_a_worse_round_after_a_better_one():
 
 
 def test_a_search_keeps_to_its_rounds_over_all_restarts_and_a_solved_formula_leaves():
-    solver, batches = Solver(16), []
+    solver, batches = QuerySat(16), []
     solver.register_forward_pre_hook(
         lambda _, inputs: batches.append((len(inputs[0]), bool(inputs[1].literals.any())))
     )

@@ -10,10 +10,9 @@ import zstandard
 from tests.support.holstep import write_dataset
 from th2vec.grammar import is_well_formed
 from th2vec.holstep import cache as tokenizing
-from th2vec.holstep.cache import load_dataset
+from th2vec.holstep.cache import data_files, load_dataset
 from th2vec.holstep.files import blocks_in
 from th2vec.holstep.lines import Tokenizer, hypotheses_in
-from th2vec.holstep.sources import members_of
 from utils.errors import InputError
 
 FILE = "N A\nC |- (x = x)\nT c= f0 f0\nD TRUTH\nA |- T\nT cT\n+ |- (~ F)\nT c~ cF\n- |- F\nT cF\n"
@@ -181,7 +180,7 @@ def test_validation_is_held_out_of_train(toy, tmp_path):
 
 def test_real_holstep_files_give_well_formed_formulas(shared_data):
     tokenizer, count = Tokenizer(), 0
-    for (path, _, read), _ in zip(members_of(shared_data / "holstep.tar.zst"), range(12)):  # noqa: B905
+    for (path, _, read), _ in zip(data_files(shared_data / "holstep.tar.zst"), range(12)):  # noqa: B905
         for block in blocks_in(read(), path):
             formula = tokens(block.text, block.tokens, tokenizer).split()
             assert is_well_formed(formula)

@@ -1,1 +1,1 @@
-"""Reading data in HolStep's format."""
+"""Reads data in HolStep's format."""

@@ -1,4 +1,4 @@
-"""The blocks of one HolStep file, and the list of theorems that may lie beside the files."""
+"""Parses a HolStep file into blocks, and the index of theorems that may lie beside the files."""
 
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -14,17 +14,17 @@ _LINE_AFTER_NAME = {"N": "C", "D": "A"}
 
 
 class Block(NamedTuple):
-    """`kind` is N for the conjecture, D for a dependency, and + or - for a step."""
+    """One formula of a file. `kind` is N (the conjecture), D (a dependency), or + or - (a step)."""
 
     kind: str
     name: str
     text: str
     tokens: str
-    line: int  # of the tokens
+    line: int  # the number of the line that has the tokens
 
 
-class Listed(NamedTuple):
-    """A line of the index. Lines come in the order in which the theorems were proved."""
+class IndexEntry(NamedTuple):
+    """A line of theorems.jsonl. The lines come in the order in which the theorems were proved."""
 
     name: str
     file: str
@@ -45,7 +45,8 @@ def blocks_in(content: bytes, path: PurePath) -> Iterator[Block]:
     def block(kind: str, number: int, rest: str) -> Block:
         name = ""
         if kind in _LINE_AFTER_NAME:
-            name, (number, rest) = rest.strip(), expect(_LINE_AFTER_NAME[kind], number)
+            name = rest.strip()
+            number, rest = expect(_LINE_AFTER_NAME[kind], number)
         number, tokens = expect("T", number)
         return Block(kind, name, rest, tokens, number)
 
@@ -57,11 +58,12 @@ def blocks_in(content: bytes, path: PurePath) -> Iterator[Block]:
         yield block(line[0], number, line[2:])
 
 
-def listed_in(content: bytes, path: PurePath) -> Iterator[Listed]:
+def index_entries_in(content: bytes, path: PurePath) -> Iterator[IndexEntry]:
     for number, entry in json_lines(content, path):
-        match {"file": "", "statement": "", **entry} if isinstance(entry, dict) else None:
+        fields = {"file": "", "statement": "", **entry} if isinstance(entry, dict) else None
+        match fields:
             case {"name": str(name), "file": str(file), "statement": str(statement)}:
-                yield Listed(name.strip(), file, statement)
+                yield IndexEntry(name.strip(), file, statement)
             case _:
                 cause = 'expected JSON such as {"name": "ADD_SYM"}'
                 raise InputError(f"{path}: line {number}: {cause}")

@@ -1,46 +1,62 @@
-"""Some HolStep files as one dataset, in which each formula and each theorem stands once."""
+"""Builds a dataset from some HolStep files, in which each formula and theorem is stored once."""
 
 from collections.abc import Iterable
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from th2vec.dataset import Dataset
 from th2vec.formulas import Alphabet, Formulas
-from th2vec.holstep.files import INDEX, Block, Listed, blocks_in, listed_in
+from th2vec.holstep.files import INDEX, Block, IndexEntry, blocks_in, index_entries_in
 from th2vec.holstep.lines import Tokenizer, hypotheses_in
 from th2vec.ragged import Ragged
 from utils.archives import Member
 from utils.errors import InputError
 
 
+class _TheoremRow(NamedTuple):
+    number: int
+    text: str
+    formula: int
+
+
 def dataset_of(members: Iterable[Member]) -> Dataset:
-    tokenizer, index = Tokenizer(), list[Listed]()
-    places: dict[int, int] = {}  # of each formula, by its key
-    rows, lines = list[list[int]](), list[int]()
-    theorems: dict[str, tuple[int, str, int]] = {}  # place, text and formula
+    tokenizer = Tokenizer()
+    formula_indices: dict[int, int] = {}  # by the formula's key
+    rows: list[list[int]] = []
+    lines: list[int] = []
+    theorems: dict[str, _TheoremRow] = {}
 
     def formula(block: Block, path: PurePath) -> int:
+        """Returns the index of the block's formula, which is added if it is new."""
         line = xxhash.xxh3_64_intdigest(block.tokens.encode(errors="replace"))
         hypotheses = hypotheses_in(block.text)
-        place = places.setdefault(line ^ hypotheses, len(places))
-        if place == len(rows):
+        number = formula_indices.setdefault(line ^ hypotheses, len(formula_indices))
+        if number == len(rows):
             try:
                 rows.append(tokenizer.tokens(block.tokens, block.text, hypotheses))
             except ValueError as error:
                 raise InputError(f"{path}: line {block.line}: {error}") from None
             lines.append(line)
-        return place
+        return number
 
     def theorem(block: Block, path: PurePath) -> int:
-        new = len(theorems), block.text.removeprefix("|- "), formula(block, path)
-        return theorems.setdefault(block.name, new)[0]
+        """Returns the index of the block's theorem, which is added if its name is new."""
+        new = _TheoremRow(len(theorems), block.text.removeprefix("|- "), formula(block, path))
+        return theorems.setdefault(block.name, new).number
 
-    conjectures, goals, is_test, uses, steps, useful = [], [], [], [], [], []
+    index: list[IndexEntry] = []
+    conjectures = []
+    goals = []
+    is_test = []
+    uses = []
+    steps = []
+    useful = []
     for path, _, read in members:
         if path.name.lower() == INDEX:
-            index += listed_in(read(), path)
+            index += index_entries_in(read(), path)
             continue
         conjecture, *blocks = blocks_in(read(), path)
         conjectures.append(theorem(conjecture, path))
@@ -52,10 +68,10 @@ def dataset_of(members: Iterable[Member]) -> Dataset:
     return Dataset(
         Formulas(Alphabet(tokenizer.numbers), Ragged.of(rows)),
         lines=np.array(lines, np.uint64),
-        keys=np.array(list(places), np.uint64),
+        keys=np.array(list(formula_indices), np.uint64),
         names=list(theorems),
-        texts=[text for _, text, _ in theorems.values()],
-        statements=np.array([place for *_, place in theorems.values()], np.int32),
+        texts=[row.text for row in theorems.values()],
+        statements=np.array([row.formula for row in theorems.values()], np.int32),
         conjectures=np.array(conjectures, np.int32),
         goals=np.array(goals, np.int32),
         is_test=np.array(is_test, bool),

@@ -1,1 +1,1 @@
-"""The networks."""
+"""The networks of th2vec's five models."""

@@ -1,4 +1,4 @@
-"""The autoencoder's first half, which the premiser takes over."""
+"""The encoding half of the variational autoencoder, which the premiser reuses."""
 
 import torch
 from torch import nn
@@ -10,11 +10,11 @@ from th2vec.ragged import Ragged
 from th2vec.settings import EncoderSettings
 from th2vec.vocabulary import Vocabulary
 
-_FIRST_LOG_VARIANCE = -4.0  # Under more noise the decoder learns to do without the code.
+_INITIAL_LOG_VARIANCE = -4.0  # Under more noise the decoder learns to do without the code.
 
 
 class Embedder(nn.Module):
-    """A normal distribution of codes for each formula: means, and logarithms of variances."""
+    """Maps each formula to a normal distribution of codes: its means and log variances."""
 
     def __init__(self, shape: EncoderSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class Embedder(nn.Module):
 
     def forward(self, inputs: Bags | Ragged) -> tuple[torch.Tensor, torch.Tensor]:
         means, log_variances = self.code(self.encoder(inputs)).float().chunk(2, dim=1)
-        return means, log_variances + _FIRST_LOG_VARIANCE
+        return means, log_variances + _INITIAL_LOG_VARIANCE
 
     def means(self, formulas: Formulas) -> torch.Tensor:
         return self.forward(self.encoder.inputs(formulas))[0]

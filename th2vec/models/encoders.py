@@ -1,4 +1,4 @@
-"""From formulas to vectors: over a tree's features, by convolutions, or by attention."""
+"""The encoders from formulas to vectors: a bag of tree features, a CNN and a transformer."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -17,20 +17,21 @@ from th2vec.vocabulary import END, UNKNOWN, Vocabulary
 from utils.nn.layers import perceptron
 from utils.nn.sparse import SparseMatrix
 
-_KERNEL = 5
+_KERNEL_SIZE = 5
 
 
 class Encoder(nn.Module, ABC):
-    """`table` has a row for each of `keys`."""
+    """The base of the encoders. `table` is the embedding table, with a row for each of `keys`."""
 
-    def __init__(self, keys: list[str], width: int, spread: float, dropout: float) -> None:
+    def __init__(self, keys: list[str], width: int, init_std: float, dropout: float) -> None:
         super().__init__()
-        self.keys, self.dropout = keys, dropout
-        self.table = nn.Parameter(torch.randn(len(keys), width) * spread)
+        self.keys = keys
+        self.dropout = dropout
+        self.table = nn.Parameter(torch.randn(len(keys), width) * init_std)
 
     @abstractmethod
     def inputs(self, formulas: Formulas) -> Bags | Ragged:
-        """What `forward` takes. It needs no weights, so it can be kept."""
+        """Returns the input of `forward`. It depends on no weights, so it can be cached."""
 
     def encode(self, formulas: Formulas) -> torch.Tensor:
         vectors: torch.Tensor = self(self.inputs(formulas))
@@ -44,12 +45,15 @@ def make_encoder(shape: EncoderSettings, vocabulary: Vocabulary, zoned: bool = T
 
 
 class TreeEncoder(Encoder):
-    """Sums a vector for each feature. With `zoned`, each zone fills its own part of the width."""
+    """Sums an embedding for each tree feature. With `zoned`, each zone has a slice of the width."""
 
     def __init__(self, shape: EncoderSettings, vocabulary: Vocabulary, zoned: bool) -> None:
-        size, zones = shape.hidden_size, ZONES if zoned else 1
-        super().__init__(list(map(str, vocabulary.features)), size // zones, 0.05, shape.dropout)
-        self._known, self._zoned = np.array(vocabulary.features, np.uint32), zoned
+        size = shape.hidden_size
+        zones = ZONES if zoned else 1
+        keys = list(map(str, vocabulary.features))
+        super().__init__(keys, width=size // zones, init_std=0.05, dropout=shape.dropout)
+        self._known = np.array(vocabulary.features, np.uint32)
+        self._zoned = zoned
         self.sizes = nn.Linear(2 * zones, size)
         for weight in self.sizes.parameters():
             nn.init.zeros_(weight)
@@ -73,10 +77,10 @@ class TreeEncoder(Encoder):
 
 
 class SequenceEncoder(Encoder):
-    """Reads the tokens in order, and keeps each channel's largest value."""
+    """The base of the encoders that read the tokens in order, and max-pool over them."""
 
     def __init__(self, shape: EncoderSettings, vocabulary: Vocabulary) -> None:
-        super().__init__(vocabulary.tokens, shape.hidden_size, 1.0, shape.dropout)
+        super().__init__(vocabulary.tokens, shape.hidden_size, init_std=1.0, dropout=shape.dropout)
         self._vocabulary = vocabulary
         self.norm = nn.LayerNorm(shape.hidden_size)
 
@@ -84,32 +88,38 @@ class SequenceEncoder(Encoder):
         return self._vocabulary.numbered(formulas)
 
     def forward(self, rows: Ragged) -> torch.Tensor:
-        groups, vectors = list(by_length(rows)), []
+        groups = list(length_buckets(rows))
+        vectors = []
         for group in groups:
             tokens = torch.from_numpy(rows.take(group).padded(-1)).to(self.table.device)
             is_padding = tokens < 0
             if self.training:
                 tokens[torch.rand(tokens.shape, device=tokens.device) < self.dropout] = UNKNOWN
             embedded = functional.embedding(tokens.clamp(min=END), self.table)
-            states = self.read(embedded, is_padding)  # [formulas, tokens, size]
+            states = self.contextualize(embedded, is_padding)  # [formulas, tokens, size]
             vectors.append(states.masked_fill(is_padding[..., None], -torch.inf).max(dim=1).values)
-        pooled: torch.Tensor = self.norm(in_order(vectors, groups))
+        pooled: torch.Tensor = self.norm(unbucket(vectors, groups))
         return pooled
 
     @abstractmethod
-    def read(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor: ...
+    def contextualize(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor:
+        """Maps embeddings of shape [formulas, tokens, size] to states of the same shape."""
 
 
 class CnnEncoder(SequenceEncoder):
+    """A stack of 1-D convolutions over the tokens, residual after the first."""
+
     def __init__(self, shape: EncoderSettings, vocabulary: Vocabulary) -> None:
         super().__init__(shape, vocabulary)
         size = shape.hidden_size
         self.blocks = nn.ModuleList(
-            nn.Conv1d(size, size, _KERNEL, padding=_KERNEL // 2) for _ in range(1 + shape.layers)
+            nn.Conv1d(size, size, _KERNEL_SIZE, padding=_KERNEL_SIZE // 2)
+            for _ in range(1 + shape.layers)
         )
 
-    def read(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor:
-        states, is_token = states.mT, ~is_padding[:, None]
+    def contextualize(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor:
+        states = states.mT
+        is_token = ~is_padding[:, None]
         for number, block in enumerate(self.blocks):
             change = block(states * is_token).relu()
             states = states + change if number else change
@@ -117,12 +127,12 @@ class CnnEncoder(SequenceEncoder):
 
 
 class TransformerEncoder(SequenceEncoder):
-    """A first convolution tells each token its neighbours, in place of positions."""
+    """A transformer over the tokens. A first convolution stands in for positional embeddings."""
 
     def __init__(self, shape: EncoderSettings, vocabulary: Vocabulary) -> None:
         super().__init__(shape, vocabulary)
         size = shape.hidden_size
-        self.neighbours = nn.Conv1d(size, size, 3, padding=1)
+        self.neighbours = nn.Conv1d(size, size, kernel_size=3, padding=1)
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(
                 size, HEADS, 2 * size, dropout=0, batch_first=True, norm_first=True
@@ -130,21 +140,21 @@ class TransformerEncoder(SequenceEncoder):
             for _ in range(1 + shape.layers)
         )
 
-    def read(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor:
+    def contextualize(self, states: torch.Tensor, is_padding: torch.Tensor) -> torch.Tensor:
         mixed: torch.Tensor = self.neighbours(states.mT * ~is_padding[:, None]).mT.relu()
         for block in self.blocks:
             mixed = block(mixed, src_key_padding_mask=is_padding)
         return mixed
 
 
-def by_length(rows: Ragged, tokens_at_once: int = 4096) -> Iterator[Array]:
-    """Groups of rows that need little padding."""
+def length_buckets(rows: Ragged, tokens_at_once: int = 4096) -> Iterator[Array]:
+    """Yields the indices of groups of rows of similar length, which need little padding."""
     order: Array = np.argsort(-rows.lengths, kind="stable")
     while len(order):
         group, order = np.split(order, [max(1, tokens_at_once // len(rows[order[0]]))])
         yield group
 
 
-def in_order(parts: list[torch.Tensor], groups: list[Array]) -> torch.Tensor:
-    """Joins what was computed for the groups of `by_length`."""
+def unbucket(parts: list[torch.Tensor], groups: list[Array]) -> torch.Tensor:
+    """Joins the outputs for the groups of `length_buckets`, in the rows' original order."""
     return torch.cat(parts)[torch.from_numpy(np.argsort(np.concatenate(groups)))]

@@ -8,16 +8,20 @@ from th2vec.models.encoders import Encoder
 from th2vec.retrieval.index import LOGIT_UNIT, Signals
 from utils.nn.layers import perceptron
 
+_INITIAL_LOG_SCALE = 2.5  # the log of the inverse temperature
+_BLEND_WIDTH = 32
+
 
 class Towers(nn.Module):
-    """Both stand on one encoder. A lemma that training has often used also has its own vector."""
+    """A goal tower and a lemma tower on one encoder. Often used lemmas also have an embedding."""
 
     def __init__(self, encoder: Encoder, size: int, known_lemmas: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.goal, self.lemma = nn.Linear(size, size), nn.Linear(size, 1 + size)
+        self.goal = nn.Linear(size, size)
+        self.lemma = nn.Linear(size, 1 + size)  # a bias, and then the vector
         self.identities = nn.Parameter(torch.zeros(known_lemmas, 1 + size))
-        self.log_scale = nn.Parameter(torch.tensor(2.5))
+        self.log_scale = nn.Parameter(torch.tensor(_INITIAL_LOG_SCALE))
         with torch.no_grad():  # So a goal starts near the lemmas that look like it.
             for weight in self.goal.weight, self.lemma.weight[1:]:
                 nn.init.eye_(weight)
@@ -30,7 +34,7 @@ class Towers(nn.Module):
     def lemmas(
         self, encoded: torch.Tensor, is_known: torch.Tensor, rows: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Vectors and biases. `rows` are the identities of those that are known."""
+        """Returns vectors and biases. `rows` are the known lemmas' indices into `identities`."""
         outputs = self.lemma(encoded).float()
         own = self.identities.index_select(0, rows)
         outputs = outputs.index_add(0, is_known.nonzero()[:, 0], own)
@@ -43,7 +47,7 @@ class Blend(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.change = perceptron(len(Signals._fields), 32, 1)
+        self.change = perceptron(len(Signals._fields), _BLEND_WIDTH, 1)
         self.shortcut = nn.Linear(len(Signals._fields), 1)
         for weight in *self.change[-1].parameters(), *self.shortcut.parameters():
             nn.init.zeros_(weight)

@@ -1,1 +1,1 @@
-"""Ranking lemmas for a goal. Nothing here imports torch, which takes seconds."""
+"""Ranks lemmas for a goal. Nothing here imports torch, which takes seconds to load."""

@@ -1,4 +1,4 @@
-"""A retriever on the tree encoder, run by NumPy: `th2vec.models.towers` without the import."""
+"""Runs a trained retriever in NumPy, as `th2vec.models.towers` does, without importing torch."""
 
 from pathlib import Path
 
@@ -14,17 +14,21 @@ from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 class NumpyRetriever:
+    """The towers and the blend of a bundle, which must be of a retriever on the tree encoder."""
+
     def __init__(self, bundle: Path = SHIPPED) -> None:
         header, self._weights = CHECKPOINT_AS_NUMPY.read(bundle)
-        self.config = config = header["config"]
-        if [config.get(f"th2vec_{key}") for key in ("model", "encoder")] != ["retriever", "tree"]:
+        config = header["config"]
+        self.config = config
+        if config.get("th2vec_model") != "retriever" or config.get("th2vec_encoder") != "tree":
             raise InputError(f"{bundle}: not a retriever on the tree encoder")
         self.max_tokens: int = config["th2vec_max_tokens"]
         self._features = np.array(header["assets"]["vocabulary"]["features"], np.uint32)
         self._lemmas = np.array(header["assets"]["lemmas"], np.uint64)
 
     def towers(self, formulas: Formulas) -> Vectors:
-        bags, weights = Bags.of(formulas, self._features, zoned=False), self._weights
+        weights = self._weights
+        bags = Bags.of(formulas, self._features, zoned=False)
         encoded = bags.matrix @ weights["weights/towers.encoder.table"]
         encoded += self._linear("towers.encoder.sizes", bags.sizes)
         for number in range(self.config["th2vec_layers"]):
@@ -37,6 +41,7 @@ class NumpyRetriever:
         return Vectors(goals, scale * _unit(lemmas[:, 1:]), LOGIT_UNIT * lemmas[:, 0])
 
     def blended(self, signals: Signals) -> Array:
+        """Returns the final scores, [goals, theorems]."""
         inputs = signals.stacked()
         change = self._perceptron("blend.change", inputs) + self._linear("blend.shortcut", inputs)
         scores: Array = LOGIT_UNIT * (signals.network + change[..., 0])

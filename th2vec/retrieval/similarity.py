@@ -11,7 +11,7 @@ from th2vec.ragged import Array, run_starts
 from th2vec.trees import mix
 
 Pairs = tuple[Array, Array]
-"""Features, in order, and the formulas that have them."""
+"""Sorted features, and beside each the index of a formula that has it."""
 
 
 def tree_features(formulas: Formulas) -> Pairs:
@@ -19,10 +19,12 @@ def tree_features(formulas: Formulas) -> Pairs:
 
 
 def patterns(formulas: Formulas, depth: int = 3) -> Pairs:
-    """Chains of constants, each an argument of the last. Every instance of a lemma has its own."""
+    """Finds chains of constants, each an argument of the last. A lemma's instances keep them."""
     forest = formulas.forest
     heads = formulas.alphabet.constants[formulas.rows.values]
-    chains, is_chain, kinds = heads, heads > 0, []
+    chains = heads
+    is_chain = heads > 0
+    kinds = []
     for _ in range(depth):
         kinds.append((np.flatnonzero(is_chain), chains[is_chain]))
         chains = mix(mix(chains[forest.parents], forest.slots), heads)
@@ -35,7 +37,7 @@ def constants(formulas: Formulas) -> Pairs:
 
 
 class Similarity:
-    """How rare a feature is, is told by the `counted` theorems."""
+    """A TF-IDF index of theorems. Document frequencies come from the `counted` ones alone."""
 
     def __init__(
         self, theorems: Formulas, counted: Array, features_of: Callable[[Formulas], Pairs]
@@ -43,22 +45,26 @@ class Similarity:
         self._features_of = features_of
         features, owners = features_of(theorems)
         self._known = features[run_starts(features)]
-        self._matrix = matrix = incidence(self._known, features, owners, len(theorems))
-        holders = counted.astype(np.float32) @ matrix
-        self._rarest = float(np.log(2 + counted.sum()))
-        self._weights = (self._rarest - np.log1p(holders)) ** 2
-        self._masses, self._postings = matrix @ self._weights + 1e-6, matrix.T.tocsr()
+        matrix = incidence(self._known, features, owners, len(theorems))
+        self._matrix = matrix
+        frequencies = counted.astype(np.float32) @ matrix
+        self._max_idf = float(np.log(2 + counted.sum()))
+        self._weights = (self._max_idf - np.log1p(frequencies)) ** 2
+        self._squared_norms = matrix @ self._weights + 1e-6
+        self._postings = matrix.T.tocsr()
 
     def shares(self, goals: Formulas) -> tuple[Array, Array]:
-        """[goals, theorems]: how much of the theorem is in the goal, and the cosine of the two."""
+        """Returns the share of each theorem in each goal, and their cosine: [goals, theorems]."""
         features, owners = self._features_of(goals)
         matrix = incidence(self._known, features, owners, len(goals))
         matrix.data = self._weights[matrix.indices]
         unknown = np.bincount(owners, minlength=len(goals)) - np.diff(matrix.indptr)
-        masses = (matrix.sum(axis=1) + unknown * self._rarest**2 + 1e-6).astype(np.float32)
+        squared_norms = (matrix.sum(axis=1) + unknown * self._max_idf**2 + 1e-6).astype(np.float32)
         shared = (matrix @ self._postings).toarray()
-        return shared / self._masses, shared / np.sqrt(masses[:, None] * self._masses)
+        cosines = shared / np.sqrt(squared_norms[:, None] * self._squared_norms)
+        return shared / self._squared_norms, cosines
 
     def vectors(self) -> sparse.csr_array:
-        """Of the theorems. Their products are the cosines."""
-        return self._matrix.multiply(np.sqrt(self._weights)).multiply(self._masses[:, None] ** -0.5)
+        """Returns the theorems' TF-IDF vectors, of unit length."""
+        weighted = self._matrix.multiply(np.sqrt(self._weights))
+        return weighted.multiply(self._squared_norms[:, None] ** -0.5)

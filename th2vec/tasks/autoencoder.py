@@ -1,4 +1,4 @@
-"""A variational autoencoder: a formula to a code, and back."""
+"""Trains a variational autoencoder of formulas."""
 
 import torch
 from torch import nn
@@ -7,16 +7,16 @@ from th2vec.formulas import Formulas
 from th2vec.models.decoder import Decoder
 from th2vec.models.embedder import Embedder
 from th2vec.settings import AutoencoderSettings
-from th2vec.tasks.writing import WritingTask
+from th2vec.tasks.generative import GenerativeTask
 from utils.train.task import Loss
 
 
-class Autoencoder(WritingTask[AutoencoderSettings]):
-    """It is trained on drawn codes, and evaluated on their means."""
+class Autoencoder(GenerativeTask[AutoencoderSettings]):
+    """A variational autoencoder. It is trained on sampled codes, and evaluated on their means."""
 
     name = "th2vec_autoencoder"
     settings_class = AutoencoderSettings
-    chosen_by = "accuracy"
+    score_name = "accuracy"
 
     def build(self) -> dict[str, nn.Module]:
         shape = self.settings.shape
@@ -30,10 +30,11 @@ class Autoencoder(WritingTask[AutoencoderSettings]):
         divergences = (means.square() + log_variances.exp() - log_variances - 1).sum(dim=1) / 2
         excess = (divergences - self.settings.autoencoder_free_nats).relu()
         noise = torch.randn_like(means) * (log_variances / 2).exp() if self.modules.training else 0
-        entropy, mistakes = self.decoder.read(self.vocabulary.numbered(batch), means + noise)
-        count, tokens = len(batch), len(batch) + len(batch.rows.values)
+        nll, mistakes = self.decoder.likelihood(self.vocabulary.numbered(batch), means + noise)
+        count = len(batch)
+        tokens = count + len(batch.rows.values)  # Each formula has an END too.
         terms = {
-            "entropy": Loss(entropy.sum(), count),
+            "entropy": Loss(nll.sum(), count),
             "divergence": Loss(divergences.sum(), count, groups=()),
             "excess": Loss(excess.sum(), count, self.settings.autoencoder_kl_coeff),
             "accuracy": Loss(tokens - mistakes.sum(), tokens, groups=()),
@@ -46,7 +47,7 @@ class Autoencoder(WritingTask[AutoencoderSettings]):
 
     def samples(self, count: int) -> Formulas:
         codes = torch.randn(count, self.settings.shape.hidden_size, device=self.device)
-        rows = self.decoder.write(count, self.settings.decoder.decoder_tokens, codes)
+        rows = self.decoder.sample(count, self.settings.decoder.decoder_tokens, codes)
         return Formulas(self.vocabulary.alphabet, rows)
 
     def vectors(self, formulas: Formulas) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""What the five Tasks share: their data, their vocabulary and their order of examples."""
+"""The base of th2vec's five Tasks: their data, their vocabulary and their order of examples."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,12 +28,12 @@ from utils.train.task import Batch, Shard, Task
 OwnSettings = TypeVar("OwnSettings", bound=Th2vecSettings)
 
 _VOCABULARY = Format("vocabulary", 1)
-_STEPS_FOR_FEATURES = 24  # of each proof
+_FEATURE_STEPS_PER_PROOF = 24
 _EMBEDDED_AT_ONCE = 2048
 
 
 class Th2vecTask(Task[OwnSettings, Batch]):
-    """The data is read when it is first needed, so trained weights embed without it."""
+    """A Task on a HolStep dataset. The data loads lazily, so trained weights embed without it."""
 
     prefix = "th2vec"
     higher_is_better = True
@@ -43,10 +43,14 @@ class Th2vecTask(Task[OwnSettings, Batch]):
         return load_dataset(self.settings.source, self.settings.cache)
 
     def proofs(self, split: str) -> Array:
+        """Returns the indices of the split's proofs."""
         return self.data.splits(self.settings.data.validation_share)[split]
 
     def test_on(self, source: Path) -> None:
-        """Before any use of the data. Loose files take the place of the test files alone."""
+        """Switches to the data in `source`. Call it before any use of the data.
+
+        A source with only one split, such as loose files, replaces the test files alone.
+        """
         other = load_dataset(source, self.settings.cache)
         if other.is_test.all() or not other.is_test.any():
             own = self.data.only(np.flatnonzero(~self.data.is_test))
@@ -58,7 +62,8 @@ class Th2vecTask(Task[OwnSettings, Batch]):
         CHOICE.require_agreement(self.settings.model, self.name)
         if not len(self.proofs("train")):
             raise InputError(f"{self.settings.source}: holds no folder named train")
-        lengths, limit = self.data.formulas.rows.lengths, self.settings.data.max_tokens
+        lengths = self.data.formulas.rows.lengths
+        limit = self.settings.data.max_tokens
         if count := (lengths > limit).sum():
             log.info(f"{count:,} of {len(lengths):,} formulas are cut short at {limit:,} tokens")
 
@@ -67,11 +72,15 @@ class Th2vecTask(Task[OwnSettings, Batch]):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        data, shape, limit = self.data, self.settings.shape, self.settings.data.max_tokens
-        groups, is_tree = self.feature_groups(), shape.encoder == "tree"
+        data = self.data
+        shape = self.settings.shape
+        limit = self.settings.data.max_tokens
+        groups = self.feature_groups()
+        is_tree = shape.encoder == "tree"
         facts = data.checksum, limit, shape.vocabulary_size, is_tree and shape.feature_count
         key = xxhash.xxh3_64_hexdigest(repr(facts).encode() + groups.values.tobytes())
-        if not (path := self.settings.cache / f"{key}.vocabulary").exists():
+        path = self.settings.cache / f"{key}.vocabulary"
+        if not path.exists():
             tokens = common_tokens(data.formulas, self.formulas_of("train"), shape.vocabulary_size)
             features = []
             if is_tree:
@@ -81,20 +90,24 @@ class Th2vecTask(Task[OwnSettings, Batch]):
         return Vocabulary(header["tokens"], header["features"])
 
     def feature_groups(self) -> Ragged:
-        """A feature counts once in each: a proof's steps share many that no other proof has."""
-        data, generator = self.data, np.random.default_rng(0)
-        return Ragged.of(
-            [
-                [data.goals[proof], *generator.permutation(data.steps[proof])[:_STEPS_FOR_FEATURES]]
-                for proof in self.proofs("train")
-            ]
-        )
+        """Returns the groups of formulas in each of which the vocabulary counts a feature once.
+
+        A group is a proof, since its steps share many features that no other proof has.
+        """
+        generator = np.random.default_rng(0)
+        groups = []
+        for proof in self.proofs("train"):
+            steps = generator.permutation(self.data.steps[proof])[:_FEATURE_STEPS_PER_PROOF]
+            groups.append([self.data.goals[proof], *steps])
+        return Ragged.of(groups)
 
     def formulas_of(self, split: str) -> Array:
-        """Its conjectures, what they use and their steps, each once."""
-        data, proofs = self.data, self.proofs(split)
+        """Returns the indices of the split's distinct conjectures, lemmas and steps."""
+        data = self.data
+        proofs = self.proofs(split)
         is_in = np.zeros(len(data.formulas), bool)
-        is_in[data.goals[proofs]] = is_in[data.steps.take(proofs).values] = True
+        is_in[data.goals[proofs]] = True
+        is_in[data.steps.take(proofs).values] = True
         is_in[data.statements[data.uses.take(proofs).values]] = True
         return np.flatnonzero(is_in)
 
@@ -111,7 +124,7 @@ class Th2vecTask(Task[OwnSettings, Batch]):
 
     @abstractmethod
     def examples(self, split: str) -> Array:
-        """Numbers, whose meaning is `collate`'s to know."""
+        """Returns the split's examples, as the indices that `collate` takes."""
 
     @abstractmethod
     def collate(self, examples: Array, split: str) -> Batch: ...
@@ -120,7 +133,9 @@ class Th2vecTask(Task[OwnSettings, Batch]):
         return generator.permutation(examples)
 
     def sampled(self, split: str) -> Array:
-        examples, cap = self.examples(split), self.settings.data.max_validation_examples
+        """Returns the split's examples, of which validation has only a fixed random sample."""
+        examples = self.examples(split)
+        cap = self.settings.data.max_validation_examples
         if split == "validation":
             return np.sort(np.random.default_rng(0).permutation(examples)[:cap])
         return examples
@@ -129,19 +144,21 @@ class Th2vecTask(Task[OwnSettings, Batch]):
         examples = self.sampled(split)
         if split == "train":
             examples = self.shuffled(examples, np.random.default_rng(seed))
-        for own in shares(examples, self.settings.train.batch_size, shard, position):
+        for own in shard_batches(examples, self.settings.train.batch_size, shard, position):
             yield self.collate(own, split)
 
     def batches_from(self, sources: Sequence[Path]) -> Iterator[Batch]:
         for source in sources:
             task = type(self)(self.settings)
             task.restore_assets(self.assets())
-            task.modules, task.device = nn.ModuleDict(task.build()).to(self.device), self.device
+            task.modules = nn.ModuleDict(task.build()).to(self.device)
+            task.device = self.device
             task.modules.load_state_dict(self.modules.state_dict())
             task.test_on(source)
-            yield from task.batches("test", 0, Shard(), 0)
+            yield from task.batches("test", seed=0, shard=Shard(), position=0)
 
     def cut(self, rows: Array) -> Formulas:
+        """Returns the formulas with these indices, each truncated to `th2vec_max_tokens`."""
         return self.data.formulas.take(rows, self.settings.data.max_tokens)
 
     def tensor(self, array: Array) -> torch.Tensor:
@@ -149,17 +166,18 @@ class Th2vecTask(Task[OwnSettings, Batch]):
 
     @abstractmethod
     def vectors(self, formulas: Formulas) -> torch.Tensor:
-        """The embedding that this model has learned."""
+        """Returns the embedding that this model has learned, for each formula."""
 
     def embed(self, formulas: Formulas) -> Array:
-        """Of unit length."""
-        rows, limit = np.arange(len(formulas)), self.settings.data.max_tokens
+        """Returns a vector of unit length for each formula, without gradients."""
+        rows = np.arange(len(formulas))
+        limit = self.settings.data.max_tokens
         with inference(self):
             parts = np.array_split(rows, 1 + len(rows) // _EMBEDDED_AT_ONCE)
             vectors = torch.cat([self.vectors(formulas.take(part, limit)) for part in parts])
         return nn.functional.normalize(vectors.float()).cpu().numpy()
 
 
-def shares(examples: Array, size: int, shard: Shard, position: int) -> Iterator[Array]:
-    """The shards divide each batch, so any number of ranks takes as many steps."""
+def shard_batches(examples: Array, size: int, shard: Shard, position: int) -> Iterator[Array]:
+    """Yields this shard's part of each batch, so the number of steps does not depend on ranks."""
     return (examples[own] for own in shard.slices(len(examples), size, position))

@@ -1,4 +1,4 @@
-"""Is this step useful for this conjecture?"""
+"""Trains an encoder and a head, end to end, to tell whether a step is useful for a conjecture."""
 
 import torch
 from torch import nn
@@ -8,12 +8,12 @@ from th2vec.formulas import Formulas
 from th2vec.models.encoders import make_encoder
 from th2vec.models.heads import UsefulnessHead
 from th2vec.settings import DirectPremiserSettings
-from th2vec.tasks.usefulness import Steps, UsefulnessTask
+from th2vec.tasks.usefulness import StepBatch, UsefulnessTask
 from utils.nn.layers import perceptron
 
 
 class DirectPremiser(UsefulnessTask[DirectPremiserSettings]):
-    """A second, blind head answers without the conjecture, which shows what that adds."""
+    """A classifier of steps. A second, blind head gets no conjecture, to show what that adds."""
 
     name = "th2vec_direct_premiser"
     settings_class = DirectPremiserSettings
@@ -25,7 +25,7 @@ class DirectPremiser(UsefulnessTask[DirectPremiserSettings]):
         self.blind_head = perceptron(size, size, size // 2, 1)
         return {"encoder": self.encoder, "head": self.head, "blind_head": self.blind_head}
 
-    def logits(self, batch: Steps) -> dict[str, torch.Tensor]:
+    def logits(self, batch: StepBatch) -> dict[str, torch.Tensor]:
         steps = self.encoder.encode(batch.steps)
         with torch.no_grad():  # This saves a second gradient for the whole table.
             conjectures = self.encoder.encode(batch.conjectures)[self.tensor(batch.conjecture_of)]

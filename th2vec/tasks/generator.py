@@ -1,4 +1,4 @@
-"""A generator of formulas against a discriminator, each with its own optimizer."""
+"""Trains a generator of formulas against a discriminator, each with its own optimizer."""
 
 import math
 
@@ -11,20 +11,21 @@ from th2vec.models.decoder import Decoder
 from th2vec.models.encoders import make_encoder
 from th2vec.ragged import Ragged
 from th2vec.settings import GeneratorSettings
-from th2vec.tasks.writing import WritingTask
+from th2vec.tasks.generative import GenerativeTask
 from utils.nn.layers import perceptron
 from utils.train.task import Loss
 
 
-class Generator(WritingTask[GeneratorSettings]):
-    """Tokens have no gradient, so the discriminator's verdict is a reward, as in REINFORCE.
+class Generator(GenerativeTask[GeneratorSettings]):
+    """A GAN for formulas. Tokens have no gradient, so the generator learns by REINFORCE.
 
-    That is one number for a whole formula, so the generator also imitates the data.
+    The discriminator gives just one reward for a whole formula, so the generator is also trained by
+    maximum likelihood on the data.
     """
 
     name = "th2vec_generator"
     settings_class = GeneratorSettings
-    chosen_by = "distinct"
+    score_name = "distinct"
 
     def build(self) -> dict[str, nn.Module]:
         size = self.settings.shape.hidden_size
@@ -41,30 +42,31 @@ class Generator(WritingTask[GeneratorSettings]):
 
     def loss(self, batch: Formulas) -> dict[str, Loss]:
         count = math.ceil(self.settings.generator_sample_share * len(batch))
-        data, samples = self.vocabulary.numbered(batch), self.samples(count).rows
-        # In the generator's own alphabet, or a token that it cannot write would give the data away.
+        data = self.vocabulary.numbered(batch)
+        samples = self.samples(count).rows
+        # Real formulas use the generator's alphabet too, or a rare token would give them away.
         both = Ragged.joined([data.take(torch.randperm(len(data))[:count].numpy()), samples])
         real, fake = self.judge(self.vectors(Formulas(self.vocabulary.alphabet, both))).view(2, -1)
         rewards = fake.detach().sigmoid()
-        fooling = ((rewards - rewards.mean()) * self.decoder.read(samples).entropy).sum()
-        telling = functional.softplus(-real).sum() + functional.softplus(fake).sum()
-        imitation = self.decoder.read(data).entropy.sum()
+        reinforce = ((rewards - rewards.mean()) * self.decoder.likelihood(samples).nll).sum()
+        discrimination = functional.softplus(-real).sum() + functional.softplus(fake).sum()
+        imitation = self.decoder.likelihood(data).nll.sum()
         weight = self.settings.generator_adversarial_coeff
         return {
             "imitation": Loss(imitation, len(batch), groups=["generator"]),
-            "fooling": Loss(fooling, count, weight, groups=["generator"], unit="sample"),
-            "telling": Loss(telling, 2 * count, groups=["discriminator"]),
+            "fooling": Loss(reinforce, count, weight, groups=["generator"], unit="sample"),
+            "telling": Loss(discrimination, 2 * count, groups=["discriminator"]),
             "accuracy": Loss((real > 0).sum() + (fake <= 0).sum(), 2 * count, groups=()),
         }
 
     def samples(self, count: int) -> Formulas:
-        rows = self.decoder.write(count, self.settings.decoder.decoder_tokens)
+        rows = self.decoder.sample(count, self.settings.decoder.decoder_tokens)
         return Formulas(self.vocabulary.alphabet, rows)
 
     def vectors(self, formulas: Formulas) -> torch.Tensor:
         return self.encoder.encode(formulas)
 
     def predict(self, batch: Formulas) -> list[str]:
-        """As many samples as the batch has formulas."""
+        """Returns as many samples as the batch has formulas, as text."""
         samples = self.samples(len(batch))
         return [" ".join(samples[row]) for row in range(len(samples))]

@@ -1,4 +1,4 @@
-"""What an autoencoder's embedding knows of usefulness: a head on it, frozen."""
+"""Probes an autoencoder's frozen embedding, by training a head for usefulness on it."""
 
 import copy
 from collections.abc import Mapping
@@ -12,17 +12,17 @@ from th2vec.models.embedder import Embedder
 from th2vec.models.heads import UsefulnessHead
 from th2vec.settings import PremiserSettings
 from th2vec.tasks.autoencoder import Autoencoder
-from th2vec.tasks.usefulness import Steps, UsefulnessTask
+from th2vec.tasks.usefulness import StepBatch, UsefulnessTask
 from utils.errors import InputError
 from utils.log import log
 from utils.train.checkpoint import Checkpoint, find_checkpoint
 from utils.train.weights import under
 
-_HEADS = "", "untrained_"
+_HEADS = "", "untrained_"  # the prefixes of each head's modules and metrics
 
 
 class Premiser(UsefulnessTask[PremiserSettings]):
-    """The same head learns beside it from the same batches, on an embedder that is untrained."""
+    """A head on a frozen embedder. As a baseline, its copy learns on an untrained embedder."""
 
     name = "th2vec_premiser"
     settings_class = PremiserSettings
@@ -33,11 +33,12 @@ class Premiser(UsefulnessTask[PremiserSettings]):
         self._is_restored = True
 
     def build(self) -> dict[str, nn.Module]:
-        source = None if self._is_restored else self._source()
+        source = None if self._is_restored else self._autoencoder()
         if source:
             super().restore_assets(source.assets)
         shape = self.settings.shape
-        self.embedder, untrained = (Embedder(shape, self.vocabulary) for _ in _HEADS)
+        self.embedder = Embedder(shape, self.vocabulary)
+        untrained = Embedder(shape, self.vocabulary)
         if source:
             self.embedder.load_state_dict(under("embedder.", source.weights))
         head = UsefulnessHead(shape.hidden_size)
@@ -50,7 +51,7 @@ class Premiser(UsefulnessTask[PremiserSettings]):
     def groups_of(self, head: str) -> list[str]:
         return [f"{head}head"]
 
-    def logits(self, batch: Steps) -> dict[str, torch.Tensor]:
+    def logits(self, batch: StepBatch) -> dict[str, torch.Tensor]:
         inputs = [self.embedder.encoder.inputs(each) for each in (batch.steps, batch.conjectures)]
         logits = {}
         for name in _HEADS:
@@ -62,18 +63,20 @@ class Premiser(UsefulnessTask[PremiserSettings]):
     def vectors(self, formulas: Formulas) -> torch.Tensor:
         return self.embedder.means(formulas)
 
-    def _source(self) -> Checkpoint:
+    def _autoencoder(self) -> Checkpoint:
+        """Finds the autoencoder's checkpoint, and checks that its encoder has our shape."""
         settings = self.settings
-        place = settings.premiser_embedder_load_dir or settings.run_folder(Autoencoder.name)
+        load_dir = settings.premiser_embedder_load_dir or settings.run_folder(Autoencoder.name)
         try:
-            path, checkpoint = find_checkpoint(place)
+            path, checkpoint = find_checkpoint(load_dir)
         except InputError as error:
             advice = "train an autoencoder first, or set th2vec_premiser_embedder_load_dir"
             raise InputError(f"{error}; {advice}") from None
         if checkpoint.identity.task != Autoencoder.name:
             raise InputError(f"{path}: of the Task {checkpoint.identity.task}, not an autoencoder")
         for key in "encoder", "hidden_size", "layers":
-            theirs, ours = checkpoint.config[f"th2vec_{key}"], getattr(settings.shape, key)
+            theirs = checkpoint.config[f"th2vec_{key}"]
+            ours = getattr(settings.shape, key)
             if theirs != ours:
                 raise InputError(f"{path}: th2vec_{key} is {theirs} there and {ours} here")
         log.info(f"the autoencoder of step {checkpoint.steps} is in {path}")

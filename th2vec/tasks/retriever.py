@@ -1,4 +1,4 @@
-"""Two towers, trained by contrast, rank lemmas for a goal. A blend adds TF-IDF and votes."""
+"""Trains two towers contrastively to rank lemmas, and a blend that adds TF-IDF and votes."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,26 +19,28 @@ from th2vec.retrieval.index import LemmaIndex, Signals, Vectors
 from th2vec.retrieval.questions import Questions
 from th2vec.retrieval.scoring import ranking_metrics
 from th2vec.settings import RetrieverSettings
-from th2vec.tasks.base import Th2vecTask, shares
+from th2vec.tasks.base import Th2vecTask, shard_batches
 from utils.metrics import Metric, Metrics
 from utils.train.assembly import inference
 from utils.train.task import Loss, Shard
 
-_GOALS_AT_ONCE = 8  # against all theorems
-_BLEND_GOALS = 256  # in an epoch
-_FEWEST_USES = 3  # of a lemma that gets a vector of its own
+_GOALS_AT_ONCE = 8  # in a batch that is ranked against all theorems
+_BLEND_GOALS = 256  # that the blend trains on in an epoch
+_MIN_USES = 3  # A lemma that train uses so often gets an embedding of its own.
+_MASKED_LOGIT = -1e4
+_PREDICTED_LEMMAS = 10
 
 
-class Contrast(NamedTuple):
-    """For the towers: goals, against the lemmas that any of them uses and a sample of the rest."""
+class ContrastBatch(NamedTuple):
+    """A batch for the towers: goals, the lemmas that any of them uses, and sampled negatives."""
 
     proofs: Array
     theorems: Array
-    stands_for: Array  # how many lemmas each one represents
+    stands_for: Array  # each theorem's importance weight: how many lemmas it represents
 
 
-class Ranking(NamedTuple):
-    """For the blend, and for evaluating: goals against all theorems."""
+class RankingBatch(NamedTuple):
+    """A batch for the blend, and for evaluation: goals against all theorems."""
 
     proofs: Array
     signals: Signals
@@ -46,10 +48,11 @@ class Ranking(NamedTuple):
     wanted: Array
 
 
-class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
-    """The towers know their own training goals too well for the blend to learn from those.
+class Retriever(Th2vecTask[RetrieverSettings, ContrastBatch | RankingBatch]):
+    """Ranks the lemmas that a goal may need.
 
-    So some are kept from them, and each epoch ends with batches of these for the blend alone.
+    The towers fit their own training goals too well for the blend to learn from those. So some
+    goals are held out from them, and each epoch ends with batches of these for the blend alone.
     """
 
     name = "th2vec_retriever"
@@ -67,76 +70,83 @@ class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
     def groups(self) -> dict[str, list[nn.Parameter]]:
         return {name: list(module.parameters()) for name, module in self.modules.items()}
 
-    def loss(self, batch: Contrast | Ranking) -> dict[str, Loss]:
-        if isinstance(batch, Ranking):
+    def loss(self, batch: ContrastBatch | RankingBatch) -> dict[str, Loss]:
+        if isinstance(batch, RankingBatch):
             logits = self.blend(self.tensor(batch.signals.stacked()))
-            total = self._contrast(logits, batch.offered, batch.wanted)
+            total = self._contrastive_loss(logits, batch.offered, batch.wanted)
             return {"blend": Loss(total, len(logits), groups=["blend"])}
-        proofs, theorems, network = batch.proofs, batch.theorems, self.network
+        proofs, theorems, stands_for = batch
+        network = self.network
         rows = self._theorem_rows[theorems]
         encoded = network.encoder(self._inputs.take(np.append(self._goal_rows[proofs], rows)))
         goals = network.goals(encoded[: len(proofs)])
         lemmas, biases = self._lemmas(encoded[len(proofs) :], self._digests[rows])
-        logits = goals @ lemmas.T + biases + self.tensor(np.log(batch.stands_for))
+        logits = goals @ lemmas.T + biases + self.tensor(np.log(stands_for))
         wanted = self.questions.wanted[proofs][:, theorems].toarray() > 0
-        total = self._contrast(logits, self.questions.visible(proofs, theorems), wanted)
+        total = self._contrastive_loss(logits, self.questions.visible(proofs, theorems), wanted)
         return {"contrast": Loss(total, len(proofs), groups=["towers"])}
 
-    def _contrast(self, logits: torch.Tensor, offered: Array, wanted: Array) -> torch.Tensor:
-        """Each wanted lemma against all that are not. Every goal weighs the same, as in recall."""
-        rivals = logits.float().masked_fill(self.tensor(wanted | ~offered), -1e4).logsumexp(dim=1)
+    def _contrastive_loss(
+        self, logits: torch.Tensor, offered: Array, wanted: Array
+    ) -> torch.Tensor:
+        """Sets each wanted lemma against all unwanted ones. Goals weigh the same, as in recall."""
+        masked = logits.float().masked_fill(self.tensor(wanted | ~offered), _MASKED_LOGIT)
+        negatives = masked.logsumexp(dim=1)
         goals, lemmas = map(self.tensor, np.nonzero(wanted))
-        losses = functional.softplus(rivals[goals] - logits[goals, lemmas])
+        losses = functional.softplus(negatives[goals] - logits[goals, lemmas])
         return (losses / goals.bincount()[goals]).sum()
 
-    def measure(self, batch: Contrast | Ranking) -> Metrics:
-        figures = Metrics(examples=Metric(len(batch.proofs)))
+    def measure(self, batch: ContrastBatch | RankingBatch) -> Metrics:
+        metrics = Metrics(examples=Metric(len(batch.proofs)))
         for _, signals, offered, wanted in self._ranked(batch):
-            figures.add(ranking_metrics(self.blended(signals), offered, wanted))
+            metrics.add(ranking_metrics(self.blended(signals), offered, wanted))
             alone = ranking_metrics(signals.network, offered, wanted)
-            figures.add({f"network_{name}": figure for name, figure in alone.items()})
-        return figures
+            metrics.add({f"network_{name}": metric for name, metric in alone.items()})
+        return metrics
 
-    def predict(self, batch: Contrast | Ranking) -> list[dict[str, Any]]:
-        names, answers = np.array(self.data.names, object), []
+    def predict(self, batch: ContrastBatch | RankingBatch) -> list[dict[str, Any]]:
+        names = np.array(self.data.names, object)
+        answers = []
         for proofs, signals, offered, _ in self._ranked(batch):
             orders = np.argsort(-self.blended(signals), axis=1, kind="stable")
-            for theorem, order, choice in zip(
+            for theorem, order, is_offered in zip(
                 self.data.conjectures[proofs], orders, offered, strict=True
             ):
-                lemmas = names[order[choice[order]][:10]].tolist()
+                lemmas = names[order[is_offered[order]][:_PREDICTED_LEMMAS]].tolist()
                 answers.append({"name": names[theorem], "lemmas": lemmas})
         return answers
 
     def examples(self, split: str) -> Array:
-        """In train, those of the towers."""
+        """Returns the proofs with a relevant lemma; in train, only those that the towers see."""
         asked = self.questions.asked_by(self.proofs(split))
         if split != "train":
             return asked
-        kept = int(self.settings.retriever_blend_share * len(asked))
-        return np.sort(np.random.default_rng(0).permutation(asked)[kept:])
+        held_out = int(self.settings.retriever_blend_share * len(asked))
+        return np.sort(np.random.default_rng(0).permutation(asked)[held_out:])
 
-    def collate(self, examples: Array, split: str) -> Contrast:
+    def collate(self, examples: Array, split: str) -> ContrastBatch:
         used = np.unique(self.questions.wanted[examples].indices)
-        others = np.setdiff1d(self._rivals, used, assume_unique=True)
+        others = np.setdiff1d(self._negative_pool, used, assume_unique=True)
         drawn = others[torch.randperm(len(others))[: self.settings.retriever_negatives].numpy()]
         stands_for = np.ones(len(used) + len(drawn), np.float32)
         stands_for[len(used) :] = len(others) / max(1, len(drawn))
-        return Contrast(examples, np.append(used, drawn), stands_for)
+        return ContrastBatch(examples, np.append(used, drawn), stands_for)
 
     def batches(
         self, split: str, seed: int, shard: Shard, position: int
-    ) -> Iterator[Contrast | Ranking]:
-        proofs, skipped = self.sampled(split), position
+    ) -> Iterator[ContrastBatch | RankingBatch]:
+        proofs = self.sampled(split)
+        skipped = position
         if split == "train":
             yield from super().batches(split, seed, shard, position)
             skipped = max(0, position - math.ceil(len(proofs) / self.settings.train.batch_size))
-            kept = np.setdiff1d(self.questions.asked_by(self.proofs("train")), proofs)
-            proofs = np.random.default_rng(seed).permutation(kept)[:_BLEND_GOALS]
-        yield from self.rankings(shares(proofs, _GOALS_AT_ONCE, shard, skipped), split)
+            held_out = np.setdiff1d(self.questions.asked_by(self.proofs("train")), proofs)
+            proofs = np.random.default_rng(seed).permutation(held_out)[:_BLEND_GOALS]
+        yield from self.rankings(shard_batches(proofs, _GOALS_AT_ONCE, shard, skipped), split)
 
-    def rankings(self, batches: Iterable[Array], split: str) -> Iterator[Ranking]:
-        questions, everything = self.questions, np.arange(len(self.data.names))
+    def rankings(self, batches: Iterable[Array], split: str) -> Iterator[RankingBatch]:
+        questions = self.questions
+        everything = np.arange(len(self.data.names))
         # The blend must not learn that a lemma which no voter uses is there because it is wanted.
         # So its pool also has the theorems that nothing uses.
         pool = questions.theorems_in(self.proofs(split)) if split == "train" else questions.pool
@@ -144,9 +154,12 @@ class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
         theorems = Vectors(*(part[self._theorem_rows] for part in vectors))
         for proofs in batches:
             visible = questions.visible(proofs, everything) & ~questions.is_common
-            goals = self.cut(self.data.goals[proofs]), vectors.goals[self._goal_rows[proofs]]
-            signals = self._index(split).signals(*goals, theorems, visible)
-            yield Ranking(proofs, signals, visible & pool, questions.wanted[proofs].toarray() > 0)
+            goals = self.cut(self.data.goals[proofs])
+            goal_vectors = vectors.goals[self._goal_rows[proofs]]
+            signals = self._index(split).signals(goals, goal_vectors, theorems, visible)
+            yield RankingBatch(
+                proofs, signals, visible & pool, questions.wanted[proofs].toarray() > 0
+            )
 
     def towers(self, formulas: Formulas) -> Vectors:
         return self._vectors(self.network.encoder.inputs(formulas), formulas.digests())
@@ -161,13 +174,14 @@ class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
 
     @cached_property
     def questions(self) -> Questions:
-        common, routine = self.settings.retriever_common, self.settings.retriever_routine
+        common = self.settings.retriever_common
+        routine = self.settings.retriever_routine
         return Questions(self.data, np.flatnonzero(~self.data.is_test), common, routine)
 
     @cached_property
     def known_lemmas(self) -> Array:
-        """The digests of their statements, sorted: a name may mean another theorem elsewhere."""
-        is_known = self.questions.wanted[self.examples("train")].sum(axis=0) >= _FEWEST_USES
+        """The sorted digests of the lemmas with an embedding, since names differ by library."""
+        is_known = self.questions.wanted[self.examples("train")].sum(axis=0) >= _MIN_USES
         return np.unique(self._digests[self._theorem_rows[is_known]])
 
     def feature_groups(self) -> Ragged:
@@ -185,13 +199,19 @@ class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
     def vocabularies(self) -> dict[str, Sequence[str]]:
         return super().vocabularies() | {"towers.identities": list(map(str, self.known_lemmas))}
 
-    def _ranked(self, batch: Contrast | Ranking) -> Iterable[Ranking]:
-        if isinstance(batch, Ranking):
+    def _ranked(self, batch: ContrastBatch | RankingBatch) -> Iterable[RankingBatch]:
+        if isinstance(batch, RankingBatch):
             return [batch]
-        return self.rankings(shares(batch.proofs, _GOALS_AT_ONCE, Shard(), 0), "train")
+        return self.rankings(
+            shard_batches(batch.proofs, _GOALS_AT_ONCE, Shard(), position=0), "train"
+        )
 
     def _index(self, split: str) -> LemmaIndex:
-        """Who votes: for train the towers' proofs, for validation all of train, for test both."""
+        """Returns the split's index, in which no proof of that split's own queries votes.
+
+        The voters are the towers' proofs for train, all of train for validation, and both train and
+        validation for test.
+        """
         if split not in self._indexes:
             voters = {
                 "train": self.examples("train"),
@@ -212,12 +232,12 @@ class Retriever(Th2vecTask[RetrieverSettings, Contrast | Ranking]):
         return self.network.lemmas(encoded, *map(self.tensor, find(self.known_lemmas, digests)))
 
     @cached_property
-    def _rivals(self) -> Array:
+    def _negative_pool(self) -> Array:
         return np.flatnonzero(self.questions.theorems_in(self.examples("train")))
 
     @cached_property
     def _formulas(self) -> Array:
-        """All goals and theorems. `_inputs` and `_digests` have a row for each."""
+        """The indices of all goals and theorems. `_inputs` and `_digests` have a row for each."""
         return np.union1d(self.data.statements, self.data.goals)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What the two premisers share: steps with their conjectures, and how answers are scored."""
+"""The base of the two premisers: batches of steps with their conjectures, and their metrics."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -16,43 +16,51 @@ from th2vec.vocabulary import UNKNOWN
 from utils.metrics import Metric
 from utils.train.task import Loss
 
-_RUN = 4  # steps of one proof that stay together, and share the cost of their conjecture
+_RUN_LENGTH = 4  # steps of one proof that stay together, and share the cost of their conjecture
 
 
 @dataclass(frozen=True)
-class Steps:
+class StepBatch:
+    """Proof steps with their labels. Steps of one proof share an entry of `conjectures`."""
+
     steps: Formulas
     conjectures: Formulas
-    conjecture_of: Array
+    conjecture_of: Array  # each step's index into `conjectures`
     useful: torch.Tensor
     unseen: torch.Tensor  # whether no step of train has its line of tokens
-    cut_short: int
+    cut_short: int  # how many of the steps were truncated
 
 
-class UsefulnessTask(Th2vecTask[OwnSettings, Steps]):
+class UsefulnessTask(Th2vecTask[OwnSettings, StepBatch]):
+    """A binary classifier of whether a step is useful in the proof of a conjecture."""
+
     score = "accuracy"
 
     @abstractmethod
-    def logits(self, batch: Steps) -> dict[str, torch.Tensor]:
-        """Of each head, by how its figures' names start. The model's own has an empty name."""
+    def logits(self, batch: StepBatch) -> dict[str, torch.Tensor]:
+        """Returns each head's logits, by the prefix of its metrics. The main head's is empty."""
 
     def groups_of(self, head: str) -> Sequence[str] | None:
+        """Returns the parameter groups that a head's loss trains, or None for all."""
         return None
 
-    def loss(self, batch: Steps) -> dict[str, Loss]:
-        terms, count = {}, len(batch.useful)
+    def loss(self, batch: StepBatch) -> dict[str, Loss]:
+        terms = {}
+        count = len(batch.useful)
         for head, logits in self.logits(batch).items():
             total = functional.binary_cross_entropy_with_logits(
                 logits, batch.useful.to(logits), reduction="sum"
             )
-            right = (logits > 0) == batch.useful
+            is_correct = (logits > 0) == batch.useful
             terms[f"{head}entropy"] = Loss(total, count, groups=self.groups_of(head))
-            terms[f"{head}accuracy"] = Loss(right.sum(), count, groups=())
+            terms[f"{head}accuracy"] = Loss(is_correct.sum(), count, groups=())
             if unseen := int(batch.unseen.sum()):
-                terms[f"{head}accuracy_unseen"] = Loss(right[batch.unseen].sum(), unseen, groups=())
+                terms[f"{head}accuracy_unseen"] = Loss(
+                    is_correct[batch.unseen].sum(), unseen, groups=()
+                )
         return terms
 
-    def measure(self, batch: Steps) -> dict[str, Metric]:
+    def measure(self, batch: StepBatch) -> dict[str, Metric]:
         tokens = self.vocabulary.numbered(batch.steps).values
         return {
             "examples": Metric(len(batch.useful)),
@@ -61,27 +69,30 @@ class UsefulnessTask(Th2vecTask[OwnSettings, Steps]):
             "unknown_tokens": Metric(int((tokens == UNKNOWN).sum()), len(tokens)),
         }
 
-    def predict(self, batch: Steps) -> torch.Tensor:
+    def predict(self, batch: StepBatch) -> torch.Tensor:
         return self.logits(batch)[""].float().sigmoid()
 
     def examples(self, split: str) -> Array:
         return self.data.steps.places(self.proofs(split))
 
     def shuffled(self, examples: Array, generator: np.random.Generator) -> Array:
+        """Shuffles the steps within each proof, and then short runs of them among all proofs."""
         by_proof = examples[np.argsort(self._owners[examples] + generator.random(len(examples)))]
-        runs = generator.permutation(len(examples) // _RUN + 1)
-        places = (runs[:, None] * _RUN + np.arange(_RUN)).ravel()
-        order: Array = by_proof[places[places < len(examples)]]
+        runs = generator.permutation(len(examples) // _RUN_LENGTH + 1)
+        indices = (runs[:, None] * _RUN_LENGTH + np.arange(_RUN_LENGTH)).ravel()
+        order: Array = by_proof[indices[indices < len(examples)]]
         return order
 
-    def collate(self, examples: Array, split: str) -> Steps:
-        data, formulas = self.data, self.data.steps.values[examples]
+    def collate(self, examples: Array, split: str) -> StepBatch:
+        data = self.data
+        formulas = data.steps.values[examples]
         goals, goal_of = np.unique(data.goals[self._owners[examples]], return_inverse=True)
-        steps, offsets = self.cut(formulas), data.formulas.rows.offsets
+        steps = self.cut(formulas)
+        offsets = data.formulas.rows.offsets
         unseen = np.zeros(len(examples), bool) if split == "train" else self._unseen[examples]
         cut_short = int((offsets[formulas + 1] - offsets[formulas] > steps.rows.lengths).sum())
         useful = self.tensor(data.useful[examples])
-        return Steps(steps, self.cut(goals), goal_of, useful, self.tensor(unseen), cut_short)
+        return StepBatch(steps, self.cut(goals), goal_of, useful, self.tensor(unseen), cut_short)
 
     @cached_property
     def _owners(self) -> Array:
@@ -89,10 +100,11 @@ class UsefulnessTask(Th2vecTask[OwnSettings, Steps]):
 
     @cached_property
     def _unseen(self) -> Array:
-        """For a test step, the validation files count as train."""
+        """Whether each step's line is in no earlier split, of train, validation and test."""
         _, line_of = np.unique(self.data.lines, return_inverse=True)
         lines = line_of[self.data.steps.values]
-        is_seen, unseen = np.zeros(len(line_of), bool), np.zeros(len(lines), bool)
+        is_seen = np.zeros(len(line_of), bool)
+        unseen = np.zeros(len(lines), bool)
         for steps in map(self.examples, ("train", "validation", "test")):
             unseen[steps] = ~is_seen[lines[steps]]
             is_seen[lines[steps]] = True

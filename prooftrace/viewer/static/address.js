@@ -19,7 +19,7 @@ export function go(changes) {
   render();
 }
 
-/** `show` brings the page in line with the URL: now, and whenever that changes. */
+/** Calls `show`, which makes the page match the URL, now and whenever the URL changes. */
 export function follow(show) {
   render = show;
   addEventListener("popstate", () => show());

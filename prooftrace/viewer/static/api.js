@@ -1,4 +1,4 @@
-// Asking the server. While it works it answers 202 with what it is doing, and is asked again.
+// Fetches JSON from the server, which answers 202 with a progress message until it is done.
 
 const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
@@ -18,7 +18,7 @@ export async function get(path, parameters = {}, onWait = () => {}, isWanted = (
   return NEVER;
 }
 
-/** Requests of which only the last matters. One that is overtaken never returns. */
+/** A series of requests of which only the latest matters. An older one never resolves. */
 export class Channel {
   #turn = 0;
 
@@ -27,7 +27,7 @@ export class Channel {
     return get(path, parameters, onWait, () => turn === this.#turn);
   }
 
-  /** Waits for something else on the same terms. */
+  /** Awaits any promise as if it were this channel's latest request. */
   async after(promise) {
     const turn = ++this.#turn, result = await promise;
     return turn === this.#turn ? result : NEVER;
@@ -38,7 +38,7 @@ export class Channel {
   }
 }
 
-/** Now and then, while the page can be seen. */
+/** Calls `work` at intervals for ever, but not while the page is hidden. */
 export async function every(milliseconds, work) {
   for (;;) {
     await sleep(milliseconds);

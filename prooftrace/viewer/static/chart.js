@@ -1,4 +1,4 @@
-// One curve, with the config's edits marked on it.
+// Draws the chart of one scalar, with the config's edits marked on it.
 
 import { el, figure, svg } from "./dom.js";
 
@@ -7,7 +7,7 @@ const WIDTH = 320, HEIGHT = 140, LEFT = 46, RIGHT = 312, TOP = 16, BOTTOM = 120;
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const tick = (value) => (Math.abs(value) >= 1e3 && Math.abs(value) < 1e9 ? short.format(value) : figure(value));
 
-/** Round numbers from `low` to `high`. */
+/** Returns round numbers from `low` to `high`, for the ticks of an axis. */
 function ticks(low, high, least = 0) {
   const rough = (high - low) / 5, unit = 10 ** Math.floor(Math.log10(rough));
   const gap = Math.max(least, unit * [1, 2, 5, 10].find((factor) => factor * unit >= rough));
@@ -45,7 +45,7 @@ export class Chart {
         this.dot));
   }
 
-  /** Reads off the point nearest to a step, or the last. */
+  /** Shows the value of the point nearest to a step, or else of the last point. */
   point(step) {
     const { steps, values } = this, off = (at) => Math.abs(steps[at] - step);
     const at = step === null ? steps.length - 1 : steps.reduce((best, _, each) => (off(each) <= off(best) ? each : best), 0);

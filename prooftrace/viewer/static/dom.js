@@ -1,4 +1,4 @@
-// Making elements. A string is always a text node: nothing here, or anywhere, parses markup.
+// Makes DOM elements. A string is always a text node: nothing here, or anywhere, parses markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -37,13 +37,13 @@ export function table(header, rows) {
 
 const CONNECTIVE = /(\|-|<=>|==>|\/\\|\\\/|\?!|[!?~\\@])/;
 
-/** A term in HOL notation, with its connectives tinted. */
+/** Renders a term in HOL notation, with its connectives tinted. */
 export function term(text, tag = "code") {
   const parts = text.split(CONNECTIVE).map((part, at) => (at % 2 ? el("b", {}, part) : part));
   return el(tag, { class: "term" }, parts);
 }
 
-/** A share from 0 to 1, as a bar and a figure. */
+/** Renders a share from 0 to 1 as a bar and a number. */
 export function meter(share, text) {
   const bar = el("span", { style: { width: `${100 * share}%` } });
   return el("span", { class: "meter" }, el("span", { class: "track" }, bar), text);
@@ -71,7 +71,7 @@ export function keepInView(list, row) {
   list.scrollTop += Math.min(0, inner.top - margin - outer.top) + Math.max(0, inner.bottom + margin - outer.bottom);
 }
 
-/** Fills a list of links. The current one is brought into view, and has the focus if the list had. */
+/** Fills a list of links. The current one is brought into view, and is focused if the list was. */
 export function fillLinks(list, ...children) {
   const hadFocus = list.contains(document.activeElement);
   fill(list, children);

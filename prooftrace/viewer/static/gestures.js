@@ -1,8 +1,8 @@
-// Mouse, fingers and keys on the map.
+// Handles the mouse, touch and the keyboard on the map.
 
-const SLIP = 4; // pixels that a click may move
+const SLIP = 4; // A click may move by so many pixels, and still not be a drag.
 
-/** `onHover` gets a point or null, and the place. `onPick` gets a point or null. */
+/** `onHover` gets a point or null, and the pointer's position. `onPick` gets a point or null. */
 export function steer(plot, onHover, onPick) {
   const { canvas } = plot, held = new Map();
   let travelled = 0;

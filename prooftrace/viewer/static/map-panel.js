@@ -1,4 +1,4 @@
-// What stands beside the map: results, a theorem, a goal, or a welcome.
+// Renders the panel beside the map: search results, a theorem, a goal or the introduction.
 
 import { link } from "./address.js";
 import { badge, code, count, el, message, term } from "./dom.js";

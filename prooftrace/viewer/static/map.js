@@ -1,4 +1,4 @@
-// The front page. The URL has source, projection, colour, q, and theorem or goal.
+// Runs the front page. Its URL parameters are source, projection, colour, q, and theorem or goal.
 
 import { follow, go, note, state } from "./address.js";
 import { Channel, get } from "./api.js";
@@ -10,7 +10,7 @@ import { Picker } from "./picker.js";
 import { Plot } from "./plot.js";
 
 const TSNE_UNASKED = 5000; // With more points t-SNE takes minutes, and so it must be chosen.
-const USES_DRAWN = 8; // The rarest. Nearly every proof uses the others.
+const USES_DRAWN = 8; // Only the rarest lemmas are drawn: nearly every proof uses the others.
 
 const plot = new Plot(byId("map")), query = byId("query"), progress = byId("progress");
 const picker = new Picker(byId("source"), byId("newer"), "map/sources", () => show());
@@ -123,7 +123,7 @@ async function showResults(text) {
     const place = byId("results"), hadFocus = place.contains(document.activeElement);
     fill(place, found && panel.results(found, text, hover));
     byId("panel").scrollTop = 0;
-    // Who types fast is in the list of the letter before when this one arrives.
+    // A fast typist may already be in the previous query's results when these arrive.
     if (hadFocus) (place.querySelector("a") ?? query).focus();
     if (found?.matches.length) {
       map.matches = found.matches;
@@ -140,7 +140,7 @@ async function showSelection(name, goal, hadFocus) {
   const onWait = (doing) => fill(place, waiting(doing)), isClicked = name === clicked;
   selecting.drop();
   [map.selection, clicked] = [null, null];
-  if (hadFocus) place.focus({ preventScroll: true }); // What had it is about to go.
+  if (hadFocus) place.focus({ preventScroll: true }); // The focused element is about to go.
   try {
     if (name && map.names.includes(name)) {
       const names = await selecting.after(recorded);
@@ -172,7 +172,7 @@ function mark(approach) {
   if (approach) plot.approach();
 }
 
-/** t-SNE has no place for a new point. So a goal goes among its nearest, most of all the first. */
+/** t-SNE cannot project a new point, so a goal goes among its neighbours, closest to the first. */
 function landing({ pca, neighbours }) {
   if (map.coordinates === map.pca) return pca;
   const pulls = neighbours.slice(0, 4).map(({ cosine }, rank) => 1 / (1.0001 - cosine) ** 2 / 2 ** rank);

@@ -1,4 +1,4 @@
-// Drawing the map. Dots go straight into pixels: without a GPU, that is several times as fast as
+// Draws the map. Dots go straight into pixels: without a GPU, that is several times as fast as
 // a call to the canvas for each.
 
 export const COLOURS = 14; // --c0 to --c13; all further groups share --c14
@@ -15,7 +15,7 @@ function readTheme(canvas) {
   return { palette, channels: palette.map(bytes), blank, paper, ink, soft, accent, font: style.fontFamily };
 }
 
-/** The pixels of a dot, as offsets into an image of this width, and how much of each it covers. */
+/** Returns a dot's pixels, as offsets into an image of this width, and its coverage of each. */
 function stampOf(radius, width) {
   const reach = Math.ceil(radius), offsets = [], covers = [];
   for (let y = -reach; y <= reach; y++) {
@@ -31,7 +31,7 @@ function stampOf(radius, width) {
 
 export class Painter {
   #image = null;
-  #boxes = []; // that labels have taken
+  #boxes = []; // the rectangles that labels already occupy
 
   constructor(canvas) {
     this.canvas = canvas;
@@ -90,7 +90,7 @@ export class Painter {
     pen.restore();
   }
 
-  /** A dot with a rim. Without a group it is a diamond, for a goal. */
+  /** Draws a dot with a rim. Without a group it draws a diamond, which marks a goal. */
   mark([x, y], radius, group, rim) {
     const { pen, theme } = this;
     pen.beginPath();
@@ -104,7 +104,7 @@ export class Painter {
     pen.stroke();
   }
 
-  /** Unless another is within `room` of it. Returns whether it was drawn. */
+  /** Draws a label, unless another is within `room` of it. Returns whether it was drawn. */
   label([x, y], name, { room = 0, isStrong = false } = {}) {
     const { pen, theme } = this, text = name.length > 32 ? `${name.slice(0, 31)}…` : name;
     const width = text.length * (isStrong ? 8 : 6.7);
@@ -122,7 +122,7 @@ export class Painter {
     return true;
   }
 
-  /** As on a road map: a few far apart, and others as one comes closer. */
+  /** Labels points as a road map does: a few far apart, and more as the view zooms in. */
   landmarks(screen, names, order, lit, room) {
     let drawn = 0, tried = 0;
     for (const point of order) {

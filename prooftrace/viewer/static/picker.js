@@ -1,4 +1,4 @@
-// A choice of weights or embeddings. It offers a running job's newer ones, and never forces them.
+// A menu of weights or embeddings. A button offers a running job's newer ones; none is forced.
 
 import { every, get } from "./api.js";
 import { el, fill } from "./dom.js";
@@ -22,10 +22,10 @@ export class Picker {
   async start() {
     await this.#refresh();
     this.#usual = this.offers[0].id;
-    every(3000, () => this.#refresh().catch(() => {})); // The next real request will tell of it.
+    every(3000, () => this.#refresh().catch(() => {})); // The next real request reports a failure.
   }
 
-  /** The offer with this id, or null if there is none such. */
+  /** Selects the entry with this id and returns it, or null if there is none. */
   choose(id = this.#usual) {
     this.#chosen = this.select.value = id;
     if (!this.#held.has(id) && this.#newest()) this.#held.set(id, this.#newest());

@@ -1,4 +1,4 @@
-// The map's view: where the points are on the screen, and what is marked.
+// Holds the map's view: where the points are on the screen, and which are marked.
 
 import { Painter } from "./painter.js";
 
@@ -47,7 +47,7 @@ export class Plot {
     this.#redraw();
   }
 
-  /** Points glide there from where they were, so that the eye can follow. */
+  /** Moves the points to new positions, in an animation that the eye can follow. */
   setPoints(coordinates) {
     const low = [Infinity, Infinity], high = [-Infinity, -Infinity];
     coordinates.forEach((value, at) => {
@@ -66,14 +66,14 @@ export class Plot {
     this.#redraw();
   }
 
-  /** These points stand out, or all if it is null. */
+  /** Highlights these points, or all of them if given null. */
   light(points) {
     this.#lit = points && new Uint8Array(this.names.length);
     for (const point of points ?? []) this.#lit[point] = 1;
     this.#redraw();
   }
 
-  /** `goal` is a place in the projection's own coordinates; the rest are numbers of points. */
+  /** `goal` is a position in the projection's coordinates; the rest are indices of points. */
   mark(marks) {
     this.#marks = { ...NO_MARKS, ...marks, goal: marks.goal?.map(this.scaled) ?? null };
     this.#redraw();
@@ -91,7 +91,7 @@ export class Plot {
     this.#redraw();
   }
 
-  /** What is at this place on the screen stays there. */
+  /** Zooms about a position on the screen, which stays fixed. */
   zoom(factor, x = this.painter.width / 2, y = this.painter.height / 2) {
     const zoom = clamp(this.#view.zoom * factor, 0.5, 2000), growth = zoom / this.#view.zoom - 1;
     this.#view = { ...this.#view, zoom };
@@ -102,7 +102,7 @@ export class Plot {
     this.#fly(WHOLE);
   }
 
-  /** Comes close enough to tell the selection's nearer neighbours apart. */
+  /** Zooms in close enough to tell the selection's nearer neighbours apart. */
   approach() {
     const { point, goal, neighbours } = this.#marks, at = (p) => this.target.subarray(2 * p, 2 * p + 2);
     const [x, y] = goal ?? at(point);
@@ -110,7 +110,7 @@ export class Plot {
     this.#fly({ x, y, zoom: clamp(0.4 / (spans[Math.floor(spans.length * 0.7)] || 1), 1, 6) });
   }
 
-  /** The point nearest to a place on the screen, if one is within reach. */
+  /** Returns the point nearest to a position on the screen, if one is within reach. */
   nearest(x, y, reach) {
     let best = null, least = reach ** 2;
     for (let point = 0; 2 * point < this.#points.length; point++) {

@@ -1,4 +1,4 @@
-// The Proofs page. The URL has problem, weights and search, and the Stepper's side and step.
+// Runs the Proofs page. Its URL has problem, weights and search, and the Stepper's side and step.
 
 import { follow, go, link, state } from "./address.js";
 import { Channel, get } from "./api.js";
@@ -20,7 +20,7 @@ function matching() {
   return found.sort((one, other) => isLater(one) - isLater(other));
 }
 
-/** Of many matches it shows those around `middle`, or else the first. */
+/** Lists the matching problems. If there are many, it shows those around `middle`, or the first. */
 function showList(middle) {
   const found = matching(), start = Math.max(0, found.findIndex(([name]) => name === middle) - LISTED / 2);
   const rows = found.slice(start, start + LISTED).map(([name, split, length]) =>
@@ -36,7 +36,7 @@ function showMatches() {
   list.scrollTop = 0;
 }
 
-/** One that the policy was not trained on, and that is long enough to be of interest. */
+/** Picks a problem that the policy was not trained on, and that is long enough to be of interest. */
 function example() {
   const isGood = ([name, split, length]) => split === "test" && name.endsWith("/1") && length >= 24;
   return (problems.find(isGood) ?? problems[0])?.[0];

@@ -1,4 +1,4 @@
-// The Scenarios page. The URL has id, and the Tree's node and the Stepper's side and step.
+// Runs the Scenarios page. Its URL has id, and the Tree's node and the Stepper's side and step.
 
 import { follow, link, note, state } from "./address.js";
 import { Channel } from "./api.js";

@@ -1,11 +1,11 @@
-// Two proofs side by side, and one step of either in full. The URL has side and step.
+// Shows two proofs side by side, and one step of either in full. The URL has side and step.
 
 import { note, state } from "./address.js";
 import { badge, count, el, fill, keepInView, meter, svg, term } from "./dom.js";
 
 const percent = (share) => (share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 
-/** Premises are P1, P2... and steps 1, 2... */
+/** Names a line of a proof: premises are P1, P2... and steps are 1, 2... */
 const labelOf = (page, position) =>
   position < page.premises.length ? `P${position + 1}` : `${position - page.premises.length + 1}`;
 
@@ -23,7 +23,7 @@ document.addEventListener("keydown", (event) => {
 export class Stepper {
   #sides = {};
 
-  /** `foundTitle` heads the search's steps. */
+  /** `foundTitle` is the heading above the search's steps. */
   constructor(page, foundTitle, firstSide) {
     this.page = page;
     const button = (sign, label, by) =>
@@ -42,7 +42,7 @@ export class Stepper {
     active = this;
   }
 
-  /** Once the element is on the page. */
+  /** Call this once the element is on the page. */
   start() {
     this.show(this.side, (parseInt(state().step) || 1) - 1, false);
   }
@@ -89,7 +89,7 @@ export class Stepper {
       list);
   }
 
-  /** The step of the other side that gives the current theorem, or null. */
+  /** Returns the step of the other proof that gives the current theorem, or null. */
   #twinIn(side) {
     const { theorem } = this.page[this.side][this.index];
     const index = this.page[side].findIndex((step) => step.theorem === theorem);

@@ -1,11 +1,11 @@
-// An MCTS tree: depth runs to the right, and the line that the search followed runs straight.
+// Draws an MCTS tree. Depth runs to the right, and the path that the search took runs straight.
 
 import { note, state } from "./address.js";
 import { badge, count, el, figure, fill, meter, svg, table, term } from "./dom.js";
 
 const LANE = 21, MARGIN = 20;
 
-/** Gives each node its children, the foremost first, and its place in a drawing about this wide. */
+/** Gives each node its children, the foremost first, and its position in a drawing about this wide. */
 function layOut(rows, width) {
   const nodes = rows.map((row, number) => ({ ...row, number, children: [], leads: row.goal ?? false }));
   for (const node of nodes) {
@@ -32,7 +32,7 @@ function layOut(rows, width) {
   return nodes.map((node) => Object.assign(node, { x: MARGIN + column * node.depth, y: MARGIN + LANE * node.lane }));
 }
 
-/** Across, down between two columns, and across again, so that it passes through no node. */
+/** Draws an edge across, down between two columns and across again, so that it crosses no node. */
 function edge({ parent, x, y, played, leads, prior }) {
   const middle = (parent.x + x) / 2, bend = Math.min(7, (y - parent.y) / 2);
   const down = `H${middle - bend}q${bend} 0 ${bend} ${bend}V${y - bend}q0 ${bend} ${bend} ${bend}`;
@@ -63,7 +63,7 @@ export class Tree {
       this.canvas, this.detail);
   }
 
-  /** Once the element is on the page. */
+  /** Call this once the element is on the page. */
   start() {
     this.show(this.nodes[parseInt(state().node)] ?? this.nodes[0]);
   }

@@ -19,12 +19,12 @@ from prooftrace.models.term_graph import vocabulary_of
 from prooftrace.problems.problem import Problem
 from prooftrace.search.contract import Budget
 from prooftrace.search.mcts import Mcts
-from prooftrace.viewer.events import MOST_POINTS, History
+from prooftrace.viewer.events import MAX_POINTS, History
 from prooftrace.viewer.jobs import Jobs, NotReadyError
 from prooftrace.viewer.places import Places
 from prooftrace.viewer.projections import FORMAT, Pca, write_tsne
 from prooftrace.viewer.prover_vectors import goal_vectors
-from prooftrace.viewer.space import Entry, Space
+from prooftrace.viewer.space import EmbeddingSpace, MapTheorem
 from prooftrace.viewer.walk import Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY
 from utils.config import Config
@@ -38,7 +38,9 @@ def prover():
 
 
 def space_of(names, vectors):
-    return Space([Entry(name, "|- T", "", [], []) for name in names], np.array(vectors), "", None)
+    return EmbeddingSpace(
+        [MapTheorem(name, "|- T", "", [], []) for name in names], np.array(vectors), "", None
+    )
 
 
 def test_neighbours_are_those_of_the_slow_and_obvious_search():
@@ -80,11 +82,11 @@ def test_vectors_of_a_diverged_run_are_refused():
 
 def test_a_search_finds_names_constants_and_symbols():
     entries = [
-        Entry("REAL_ADD_SYM", "|- !x y. x + y = y + x", "", ["!", "=", "real_add"], []),
-        Entry("ADD_SYM", "|- !m n. m + n = n + m", "", ["!", "=", "+"], []),
-        Entry("ONE", "|- 1 = SUC 0", "", ["=", "NUMERAL", "BIT1", "_0", "SUC"], []),
+        MapTheorem("REAL_ADD_SYM", "|- !x y. x + y = y + x", "", ["!", "=", "real_add"], []),
+        MapTheorem("ADD_SYM", "|- !m n. m + n = n + m", "", ["!", "=", "+"], []),
+        MapTheorem("ONE", "|- 1 = SUC 0", "", ["=", "NUMERAL", "BIT1", "_0", "SUC"], []),
     ]
-    space = Space(entries, np.eye(3), "", None)
+    space = EmbeddingSpace(entries, np.eye(3), "", None)
 
     def found(query):
         return [theorem["name"] for theorem in space.search(query)["first"]]
@@ -172,7 +174,7 @@ def test_a_long_curve_is_thinned_to_means_and_keeps_its_last_point(tmp_path):
         curves.plot({"loss": 2 * step}, step)
     history.catch_up(list(tmp_path.iterdir()))
     steps, values = history.curves()["loss"]
-    assert (len(steps), steps[-1], values) == (MOST_POINTS, 1000, [2 * step for step in steps])
+    assert (len(steps), steps[-1], values) == (MAX_POINTS, 1000, [2 * step for step in steps])
 
 
 def test_slow_work_is_done_once_and_a_failure_is_tried_again():
@@ -187,11 +189,11 @@ def test_slow_work_is_done_once_and_a_failure_is_tried_again():
     def result():
         while True:
             try:
-                return jobs.result("key", lane, "working", work)
+                return jobs.result("key", pool, "working", work)
             except NotReadyError:
                 gate.set()
 
-    with ThreadPoolExecutor(1) as lane:
+    with ThreadPoolExecutor(1) as pool:
         with pytest.raises(InputError, match="not yet"):
             result()
         assert result() == result() == "done"

@@ -76,10 +76,10 @@ def test_a_new_user_has_a_map_while_tsne_runs_and_ctrl_c_ends_both(tmp_path, pag
         assert "warning: listening on 127.0.0.2 with no password" in fresh.log.read_text()
         assert fetch(fresh, "/", Host="example.com").status == 403
         page.goto(fresh.url)
-        # Holding the helper still makes the projection as slow as this test needs.
-        (helper,) = eventually(psutil.Process(fresh.process.pid).children, "t-SNE to start")
-        eventually(lambda: "t-SNE" in helper.cmdline(), "it to be a program of its own")
-        helper.suspend()
+        # Holding the child still makes the projection as slow as this test needs.
+        (child,) = eventually(psutil.Process(fresh.process.pid).children, "t-SNE to start")
+        eventually(lambda: "t-SNE" in child.cmdline(), "it to be a program of its own")
+        child.suspend()
         expect(page.locator("#progress")).to_contain_text("PCA for now. Computing t-SNE")
         expect(page.locator("#map")).to_have_attribute("data-points", "2952")
         page.click("text=LENGTH (REVERSE l)")
@@ -88,10 +88,10 @@ def test_a_new_user_has_a_map_while_tsne_runs_and_ctrl_c_ends_both(tmp_path, pag
             page.goto(fresh.url + path)
             expect(page.locator(".message")).to_contain_text(text)
         page.goto("about:blank")
-        helper.resume()
+        child.resume()
         fresh.process.send_signal(signal.SIGINT)
         assert fresh.process.wait() == 0
-        eventually(lambda: not is_running(helper), "the helper to end")
+        eventually(lambda: not is_running(child), "the child to end")
     assert not list(tmp_path.glob("cache/**/*.tsne"))
     assert json.loads((tmp_path / "configs/dev.json").read_text())["run_dir"] == "runs/dev"
     assert not (tmp_path / "runs").exists()

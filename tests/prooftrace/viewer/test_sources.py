@@ -8,8 +8,8 @@ import pytest
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.viewer.places import Places
-from prooftrace.viewer.sources import TH2VEC_TASKS, Sources
-from prooftrace.viewer.weights import Shelf
+from prooftrace.viewer.sources import TH2VEC_TASKS, EmbeddingSources
+from prooftrace.viewer.weights import WeightCatalog
 from tests.support.cast import Cast, crash
 from th2vec.settings import SHIPPED
 from utils.config import Config
@@ -19,7 +19,7 @@ from utils.train.checkpoint import Checkpoint, Checkpoints
 from utils.train.summaries.event_writer import EventWriter
 
 
-def places_of(folder, **keys):
+def finder_of(folder, **keys):
     keys = {key: str(path) for key, path in keys.items()} | {"run_dir": str(folder / "runs")}
     (folder / "config.json").write_text(json.dumps(keys))
     return Places(Config.load(SCHEMA, folder / "config.json"))
@@ -32,7 +32,7 @@ def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_move
     EventWriter(tmp_path / "curves", "another", 0, {})
     EventWriter(tmp_path / "runs/line-20260101-120000-77/tensorboard", "line", 0, {})
     (tmp_path / "runs/problems").mkdir()
-    runs = places_of(tmp_path, **keys).runs()
+    runs = finder_of(tmp_path, **keys).runs()
     assert {name: (run.task, len(run.event_files())) for name, run in runs.items()} == {
         "line": ("line", 1),
         "line-20260101-120000-77": ("line", 1),
@@ -43,15 +43,17 @@ def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_move
 def test_a_run_of_th2vec_is_offered_and_a_goal_lands_on_its_theorem(tmp_path):
     EventWriter(tmp_path / "runs/th2vec_retriever/tensorboard", "th2vec_retriever", 0, {})
     Checkpoints(tmp_path / "saved").save("latest", 1, Checkpoint.read(SHIPPED))
-    places = places_of(tmp_path, th2vec_save_dir=tmp_path / "saved")
-    offers = Sources(places, Shelf(places, SHIPPED, TH2VEC_TASKS), ALGORITHMS, []).listing()
-    assert list(offers) == [
+    places = finder_of(tmp_path, th2vec_save_dir=tmp_path / "saved")
+    choices = EmbeddingSources(
+        places, WeightCatalog(places, SHIPPED, TH2VEC_TASKS), ALGORITHMS, []
+    ).listing()
+    assert list(choices) == [
         "th2vec:given",
         "th2vec:shipped",
         "th2vec:run:th2vec_retriever",
         "prover:shipped",
     ]
-    space = offers["th2vec:run:th2vec_retriever"].read()
+    space = choices["th2vec:run:th2vec_retriever"].read()
     nearest = space.goal("!a b:num. a + b = b + a")["neighbours"][0]
     assert (nearest["name"], nearest["cosine"]) == ("ADD_SYM", pytest.approx(1, abs=1e-3))
 
@@ -59,4 +61,4 @@ def test_a_run_of_th2vec_is_offered_and_a_goal_lands_on_its_theorem(tmp_path):
 def test_given_weights_that_no_page_can_use_are_refused(tmp_path):
     other = Path(__file__).parents[2] / "fixtures/checkpoint-1.safetensors"
     with pytest.raises(InputError, match="which is none of lm"):
-        Shelf(places_of(tmp_path), other, ALGORITHMS)
+        WeightCatalog(finder_of(tmp_path), other, ALGORITHMS)

@@ -1,4 +1,4 @@
-"""Long work in a process of its own, where it holds up no request. It ends with the viewer."""
+"""Runs t-SNE or an extraction in a subprocess, which blocks no request and ends with the viewer."""
 
 import io
 import os
@@ -15,18 +15,25 @@ from utils.cli import DONE, command
 from utils.errors import InputError
 from utils.signals import stop_with_parent
 
+_TSNE_JOB = "t-SNE"
+_EXTRACTION_JOB = "extraction"
+_NICENESS = 5
 
-def tsne_elsewhere(vectors: np.ndarray, out: Path) -> None:
+
+def tsne_in_subprocess(vectors: np.ndarray, out: Path) -> None:
     payload = io.BytesIO()
     np.save(payload, vectors)
-    _run("t-SNE", [out], payload.getvalue())
+    _run(_TSNE_JOB, [out], payload.getvalue())
 
 
-def extract_elsewhere(corpus: Path, cache: Path, limit: int, test_filter: Sequence[str]) -> None:
-    _run("extraction", [corpus, cache, limit, *test_filter])
+def extract_in_subprocess(
+    corpus: Path, cache: Path, limit: int, test_filter: Sequence[str]
+) -> None:
+    _run(_EXTRACTION_JOB, [corpus, cache, limit, *test_filter])
 
 
 def _run(job: str, arguments: Sequence[object], payload: bytes = b"") -> None:
+    """Runs this module's `main` in a child, and waits for it. Its input stays open meanwhile."""
     line = [sys.executable, "-P", "-m", __name__, job, len(payload), *arguments]
     with subprocess.Popen(
         list(map(str, line)), stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
@@ -35,9 +42,9 @@ def _run(job: str, arguments: Sequence[object], payload: bytes = b"") -> None:
         assert child.stderr
         child.stdin.write(payload)
         child.stdin.flush()
-        said = child.stderr.read().decode(errors="replace").splitlines()
+        messages = child.stderr.read().decode(errors="replace").splitlines()
         if child.wait():
-            cause = said[-1].removeprefix("error: ") if said else "its process was killed"
+            cause = messages[-1].removeprefix("error: ") if messages else "its process was killed"
             raise InputError(f"the {job} failed: {cause}")
 
 
@@ -46,8 +53,8 @@ def main(argv: Sequence[str]) -> int:
     job, size, *arguments = argv
     payload = sys.stdin.buffer.read(int(size))
     stop_with_parent(0)
-    os.nice(5)
-    if job == "t-SNE":
+    os.nice(_NICENESS)
+    if job == _TSNE_JOB:
         write_tsne(np.load(io.BytesIO(payload)), Path(arguments[0]))
     else:
         corpus, cache, limit, *test_filter = arguments
