@@ -27,7 +27,7 @@ from sat.cadical import decide
 from sat.commands import sat_eval, sat_generate, sat_solve
 from sat.examples import Example, read_labelled
 from sat.formula import Array, Formula
-from sat.settings import SHIPPED, SearchSettings
+from sat.settings import SHIPPED, GraphSearchSettings
 from sat.solving import EXIT_CODES, SATISFIABLE, UNSATISFIABLE, Network
 from sat.trained import load_network
 
@@ -161,7 +161,7 @@ def main() -> None:
         print(f"sat_solve is right on {sum(map(is_right, published))} of {len(published)}.\n")
         for example in published:
             examples.setdefault(example.path.parent.name, []).append(example)
-    network = load_network(SHIPPED, SearchSettings())
+    network = load_network(SHIPPED, GraphSearchSettings())
     trials = {}
     for name, own in examples.items():
         unsatisfiable = [example for example in own if not example.label][:MAX_UNSATISFIABLE]

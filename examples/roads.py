@@ -14,7 +14,9 @@ from utils.errors import InputError
 from utils.train.seeds import seed_of
 from utils.train.sources import read_text
 
-SIZE = WIDTH, HEIGHT = 160, 96
+WIDTH = 160
+HEIGHT = 96
+SIZE = WIDTH, HEIGHT
 CLASSES = ("none", "solid", "dashed", "yellow")
 LABEL_WIDTH = 0.4  # A label runs on through the gaps of a dashed line.
 LABEL_RANGE = 25.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sat.dimacs import read_dimacs, read_standard_input
 from sat.generating import folder_of, generate
-from sat.settings import CHOICE, SHIPPED, DataSettings, SearchSettings
+from sat.settings import CHOICE, SHIPPED, DataSettings, GraphSearchSettings
 from sat.solving import EXIT_CODES, Network, competition_lines, solve
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json, print_line
 from utils.commands.train import train_command
@@ -92,7 +92,7 @@ def _network(arguments: argparse.Namespace) -> Network:
     from sat.trained import load_network
 
     torch.set_num_threads(1)
-    budget = SearchSettings(graph_search_rounds=arguments.rounds)
+    budget = GraphSearchSettings(graph_search_rounds=arguments.rounds)
     network = load_network(arguments.load_dir or SHIPPED, budget, arguments.seed % 2**32)
     print_line(f"c weights: {arguments.load_dir or 'shipped'}")
     return network
@@ -100,7 +100,7 @@ def _network(arguments: argparse.Namespace) -> Network:
 
 def _solve_parser() -> Parser:
     parser = Parser()
-    budget = SearchSettings()
+    budget = GraphSearchSettings()
     parser.description = (
         "Solve a DIMACS formula: the network tries first, and then CaDiCaL. "
         "Exits with 10 if it is satisfiable, 20 if it is not, and 0 if that is unknown."

@@ -47,7 +47,7 @@ class Formula:
         return Formula(len(names), literals, self.widths), names
 
 
-class Attempt(NamedTuple):
+class NetworkAttempt(NamedTuple):
     """The result of a network's search for an assignment."""
 
     assignment: Array  # the one that left the fewest clauses unsatisfied

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sat.formula import Attempt, Formula
+from sat.formula import Formula, NetworkAttempt
 from sat.models.graph import FormulaGraph
 from sat.models.message_passing import QuerySat
-from sat.settings import SearchSettings
+from sat.settings import GraphSearchSettings
 
 
 @torch.no_grad()
 def search(
     solver: QuerySat,
     formulas: Sequence[Formula],
-    budget: SearchSettings,
+    budget: GraphSearchSettings,
     deadline: float = math.inf,
-) -> list[Attempt]:
+) -> list[NetworkAttempt]:
     """Tries one assignment a round for each formula, which leaves the batch once it is solved."""
     if not formulas:
         return []
@@ -46,6 +46,6 @@ def search(
             state = state.of_formulas(graph, torch.from_numpy(unsatisfied > 0).to(graph.device))
             graph = FormulaGraph([formulas[index] for index in unsolved.tolist()], graph.device)
     return [
-        Attempt(assignment, formula.is_satisfied_by(assignment), int(count))
+        NetworkAttempt(assignment, formula.is_satisfied_by(assignment), int(count))
         for formula, assignment, count in zip(formulas, best, rounds, strict=True)
     ]

@@ -94,7 +94,7 @@ class SatSettings(DatasetSettings):
     learner: LearnerSettings = LearnerSettings(patience=5, histogram_interval=0)
 
 
-class SearchSettings(Settings):
+class GraphSearchSettings(Settings):
     """The limits of the graph network's search for an assignment."""
 
     graph_search_rounds: int = local(
@@ -111,7 +111,7 @@ class GraphSettings(SatSettings):
 
     neighbours = (f"{PREFIX}_transformer_",)
 
-    search: SearchSettings = SearchSettings()
+    search: GraphSearchSettings = GraphSearchSettings()
     graph_rounds: int = live(32, "Rounds in training, and before the classifier reads.", ge=2)
     graph_mean_coeff: float = live(
         0.2, "The weight of each round's own loss, beside that of the best round so far.", ge=0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from sat.cadical import UndecidedError, decide_within
-from sat.formula import Array, Attempt, Formula, signed
+from sat.formula import Array, Formula, NetworkAttempt, signed
 
 SATISFIABLE = "SATISFIABLE"
 UNSATISFIABLE = "UNSATISFIABLE"
@@ -16,11 +16,11 @@ MAX_UNUSED = 10**6
 
 _LITERALS_PER_LINE = 10
 
-Network = Callable[[Formula, float], Attempt]
+Network = Callable[[Formula, float], NetworkAttempt]
 """Tries a formula that has no unused variable, until a time of `time.monotonic`."""
 
 
-class Answer(NamedTuple):
+class SatAnswer(NamedTuple):
     """A formula's status, comments on how it was found, and a checked assignment if it has one."""
 
     status: str
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 
 def solve(
     formula: Formula, seconds: float, network: Network | None, neural_only: bool = False
-) -> Answer:
+) -> SatAnswer:
     """Gives the network half of the time, or all if it is alone. Every assignment is checked."""
     started = time.monotonic()
     remarks = []
@@ -39,23 +39,23 @@ def solve(
         guess, _, rounds = network(compact, started + (seconds if neural_only else seconds / 2))
         if compact.is_satisfied_by(guess):
             remarks.append(f"answered by the network, in round {rounds}")
-            return Answer(SATISFIABLE, remarks, signed(names, guess))
+            return SatAnswer(SATISFIABLE, remarks, signed(names, guess))
         remarks.append(f"the network found no assignment by round {rounds}")
     if neural_only:
-        return Answer(UNKNOWN, remarks)
+        return SatAnswer(UNKNOWN, remarks)
     try:
         assignment, conflicts = decide_within(started + seconds - time.monotonic(), compact)
     except UndecidedError as error:
-        return Answer(UNKNOWN, [*remarks, str(error)])
+        return SatAnswer(UNKNOWN, [*remarks, str(error)])
     if assignment is not None and not compact.is_satisfied_by(assignment):
-        return Answer(UNKNOWN, [*remarks, "CaDiCaL's assignment failed the check"])
+        return SatAnswer(UNKNOWN, [*remarks, "CaDiCaL's assignment failed the check"])
     remarks.append(f"answered by CaDiCaL; conflicts: {conflicts}")
     if assignment is None:
-        return Answer(UNSATISFIABLE, remarks)
-    return Answer(SATISFIABLE, remarks, signed(names, assignment))
+        return SatAnswer(UNSATISFIABLE, remarks)
+    return SatAnswer(SATISFIABLE, remarks, signed(names, assignment))
 
 
-def competition_lines(answer: Answer, variables: int) -> Iterator[str]:
+def competition_lines(answer: SatAnswer, variables: int) -> Iterator[str]:
     """Yields the answer in the SAT competition's format.
 
     Unused variables are false. If there are too many they are left out, as the competition allows.

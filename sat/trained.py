@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any, cast
 
-from sat.formula import Attempt, Formula
+from sat.formula import Formula, NetworkAttempt
 from sat.generating import provide
 from sat.search import search
-from sat.settings import CHOICE, SETTINGS, SatSettings, SearchSettings
+from sat.settings import CHOICE, SETTINGS, GraphSearchSettings, SatSettings
 from sat.solving import Network
 from sat.tasks.graph import GraphTask
 from utils.commands.chosen_model import load_chosen
@@ -18,11 +18,11 @@ from utils.train.bundle import load_bundle
 from utils.train.seeds import seeded
 
 
-def load_network(path: Path, budget: SearchSettings, seed: int = 0) -> Network:
+def load_network(path: Path, budget: GraphSearchSettings, seed: int = 0) -> Network:
     """Loads a graph network from a bundle, a checkpoint or a run's folder."""
     task = cast(GraphTask, load_bundle(GraphTask, path))
 
-    def network(formula: Formula, deadline: float) -> Attempt:
+    def network(formula: Formula, deadline: float) -> NetworkAttempt:
         with seeded(seed, task.device):
             return search(task.solver, [formula], budget, deadline)[0]
 

@@ -23,7 +23,9 @@ _SMALL_SUBTREE = 4  # A subtree of more nodes gets a feature for its whole shape
 
 def _features(forest: Forest) -> Iterator[tuple[Array, Array]]:
     """Yields, for each kind of feature, the nodes that have one and its hash at each."""
-    labels, parents, earlier = forest.labels, forest.parents, forest.earlier
+    labels = forest.labels
+    parents = forest.parents
+    earlier = forest.earlier
     edges = mix(mix(labels[parents], forest.slots), labels)
     paths = mix(edges[parents], edges)
     nodes = np.flatnonzero(earlier[parents] == parents)  # A second copy holds nothing new.

@@ -22,7 +22,7 @@ def _prefixes_of_others(model: str) -> tuple[str, ...]:
     return tuple(f"th2vec_{other}_" for other in MODELS + decoder if other != model)
 
 
-class DataSettings(Settings):
+class HolStepSettings(Settings):
     """Where th2vec's data is, how it is split and how long a formula may be."""
 
     dataset_dir: UserPath | None = local(
@@ -61,7 +61,7 @@ class Th2vecSettings(TaskSettings):
     """The settings that all five models have."""
 
     model: Model = fixed("direct_premiser", _MODEL)
-    data: DataSettings = DataSettings()
+    data: HolStepSettings = HolStepSettings()
     shape: EncoderSettings = EncoderSettings()
     train: TrainSettings = TrainSettings(learning_rate=0.003, batch_size=128)
     learner: LearnerSettings = LearnerSettings(patience=5, histogram_interval=0)

@@ -10,7 +10,8 @@ from th2vec.features import feature_pairs
 from th2vec.formulas import Alphabet, Formulas
 from th2vec.ragged import Array, Ragged
 
-END, UNKNOWN = 0, 1
+END = 0
+UNKNOWN = 1
 _SPECIAL = ["<end>/0", "<unknown>/0"]
 _GROUPS_AT_ONCE = 128
 FORMULAS_AT_ONCE = 10_000

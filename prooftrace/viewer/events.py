@@ -1,8 +1,8 @@
 """Reads a run's scalars and config edits back from its TensorBoard files, as they grow.
 
 This splits the files into records itself, and skips their checksums, which TensorBoard's own reader
-computes in Python. With that reader, the first read takes 3.9 times the CPU time on 20,000 records
-of 30 scalars (15 MB), and 2.7 times on 5,000, imports included.
+computes in Python. With that reader the first read takes 3.9 times the CPU time, imports included,
+on 20,000 records of 30 scalars (15 MB, or under six hours of SYN), and 2.7 times on 5,000.
 """
 
 import struct

@@ -13,7 +13,7 @@ from prooftrace.viewer.jobs import Jobs, Lanes
 from prooftrace.viewer.places import Places, pick
 from prooftrace.viewer.subprocesses import extract_in_subprocess
 from prooftrace.viewer.walk import Json, Walker
-from prooftrace.viewer.weights import SHIPPED_POLICY, WeightCatalog, WeightsChoice, choices_json
+from prooftrace.viewer.weights import SHIPPED_POLICY, WeightCatalog, WeightsEntry, choices_json
 from utils.errors import InputError
 from utils.files import user_cache
 
@@ -56,10 +56,10 @@ class ProofsApi:
             lambda: self._page(problems, problem, choice, search),
         )
 
-    def _choices(self) -> dict[str, WeightsChoice]:
+    def _choices(self) -> dict[str, WeightsEntry]:
         return self._catalog.choices(self._algorithms) | {"shipped": SHIPPED_POLICY}
 
-    def _page(self, problems: ProblemSet, name: str, choice: WeightsChoice, search: str) -> Json:
+    def _page(self, problems: ProblemSet, name: str, choice: WeightsEntry, search: str) -> Json:
         path, checkpoint = choice.read()
         problem = problems[name]
         prover = prover_of(self._algorithms, path, checkpoint)

@@ -17,7 +17,7 @@ from prooftrace.learn.trained import prover_of
 from prooftrace.viewer.places import Places
 from prooftrace.viewer.prover_vectors import goal_vectors, reads_terms
 from prooftrace.viewer.space import EmbeddingSpace, GoalEmbedder, MapTheorem
-from prooftrace.viewer.weights import SHIPPED_POLICY, Choice, WeightCatalog, WeightsChoice
+from prooftrace.viewer.weights import SHIPPED_POLICY, MenuEntry, WeightCatalog, WeightsEntry
 from th2vec.embeddings import SUFFIX, Embeddings
 from th2vec.settings import MODELS
 from utils.errors import InputError
@@ -49,7 +49,7 @@ class EmbeddingSources:
         self._algorithms = algorithms
         self._files = files
 
-    def listing(self) -> dict[str, Choice[EmbeddingSpace]]:
+    def listing(self) -> dict[str, MenuEntry[EmbeddingSpace]]:
         """Returns the choices by id, with those on the command line first, then shipped th2vec."""
         run_dir = self._finder.run_dir
         catalog = self._catalog
@@ -58,7 +58,7 @@ class EmbeddingSources:
         files |= {str(path.relative_to(run_dir)): path for path in found if path.is_file()}
         provers = catalog.choices(self._algorithms) | {"shipped": SHIPPED_POLICY}
         choices = {
-            "th2vec:shipped": Choice("th2vec: shipped", self._shipped_space),
+            "th2vec:shipped": MenuEntry("th2vec: shipped", self._shipped_space),
             **_space_choices("th2vec", catalog.choices(TH2VEC_TASKS), self._th2vec_space),
             **_space_choices("prover", provers, self._prover_space),
             **{f"file:{name}": self._file_choice(name, path) for name, path in files.items()},
@@ -84,20 +84,19 @@ class EmbeddingSources:
     def _shipped_space(self) -> EmbeddingSpace:
         return self._embedded(TheoremEmbedder.shipped(), _ABOUT_TH2VEC)
 
-    def _th2vec_space(self, choice: WeightsChoice) -> EmbeddingSpace:
+    def _th2vec_space(self, choice: WeightsEntry) -> EmbeddingSpace:
         path, checkpoint = choice.read()
-        return self._embedded(
-            TheoremEmbedder.of(path, checkpoint), _ABOUT_TH2VEC + _about_step(checkpoint)
-        )
+        about = _ABOUT_TH2VEC + _about_step(checkpoint)
+        return self._embedded(TheoremEmbedder.of(path, checkpoint), about)
 
     def _embedded(self, embedder: TheoremEmbedder, about: str) -> EmbeddingSpace:
         return _space(
             embedder.theorems(self._statements), about, self._goal_embedder(embedder.goal)
         )
 
-    def _file_choice(self, name: str, path: Path) -> Choice[EmbeddingSpace]:
+    def _file_choice(self, name: str, path: Path) -> MenuEntry[EmbeddingSpace]:
         written = path.stat().st_mtime_ns
-        return Choice(f"file: {name}", lambda: self._file_space(path), version=str(written))
+        return MenuEntry(f"file: {name}", lambda: self._file_space(path), version=str(written))
 
     def _file_space(self, path: Path) -> EmbeddingSpace:
         embeddings = Embeddings.read(path)
@@ -111,7 +110,7 @@ class EmbeddingSources:
         about = f"The vectors in {path}, made with the weights {weights}."
         return _space(embeddings, about, self._goal_embedder(lambda goal: embedder().goal(goal)))
 
-    def _prover_space(self, choice: WeightsChoice) -> EmbeddingSpace:
+    def _prover_space(self, choice: WeightsEntry) -> EmbeddingSpace:
         path, checkpoint = choice.read()
         prover = prover_of(self._algorithms, path, checkpoint)
         statements = self._statements
@@ -140,10 +139,10 @@ class EmbeddingSources:
 
 
 def _space_choices(
-    kind: str, choices: Mapping[str, WeightsChoice], make: Callable[[WeightsChoice], EmbeddingSpace]
-) -> dict[str, Choice[EmbeddingSpace]]:
+    kind: str, choices: Mapping[str, WeightsEntry], make: Callable[[WeightsEntry], EmbeddingSpace]
+) -> dict[str, MenuEntry[EmbeddingSpace]]:
     return {
-        f"{kind}:{name}": Choice(
+        f"{kind}:{name}": MenuEntry(
             f"{kind}: {choice.label}", functools.partial(make, choice), choice.step, choice.version
         )
         for name, choice in choices.items()
@@ -152,9 +151,8 @@ def _space_choices(
 
 def _space(embeddings: Embeddings, about: str, embed_goal: GoalEmbedder) -> EmbeddingSpace:
     columns = embeddings.statements, embeddings.files, embeddings.constants, embeddings.uses
-    return EmbeddingSpace(
-        list(map(MapTheorem, embeddings.names, *columns)), embeddings.vectors, about, embed_goal
-    )
+    theorems = list(map(MapTheorem, embeddings.names, *columns))
+    return EmbeddingSpace(theorems, embeddings.vectors, about, embed_goal)
 
 
 def _about_step(checkpoint: Checkpoint) -> str:

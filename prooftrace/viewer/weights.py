@@ -16,7 +16,7 @@ Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
-class Choice(Generic[Content]):
+class MenuEntry(Generic[Content]):
     """One entry of a page's menu. `read` loads its content."""
 
     label: str
@@ -25,10 +25,10 @@ class Choice(Generic[Content]):
     version: str = ""  # changes when there are newer ones
 
 
-WeightsChoice = Choice[tuple[Path, Checkpoint]]
+WeightsEntry = MenuEntry[tuple[Path, Checkpoint]]
 
 
-def choices_json(choices: Mapping[str, Choice[Content]]) -> dict[str, object]:
+def choices_json(choices: Mapping[str, MenuEntry[Content]]) -> dict[str, object]:
     rows = [
         {"id": name, "label": choice.label, "step": choice.step, "version": choice.version}
         for name, choice in choices.items()
@@ -36,7 +36,7 @@ def choices_json(choices: Mapping[str, Choice[Content]]) -> dict[str, object]:
     return {"offers": rows}
 
 
-SHIPPED_POLICY = Choice("shipped policy", lambda: find_checkpoint(SHIPPED))
+SHIPPED_POLICY = MenuEntry("shipped policy", lambda: find_checkpoint(SHIPPED))
 
 
 class WeightCatalog:
@@ -48,26 +48,26 @@ class WeightCatalog:
         if self._given:
             require_task(tasks, *self._given)
 
-    def choices(self, tasks: Collection[str]) -> dict[str, WeightsChoice]:
+    def choices(self, tasks: Collection[str]) -> dict[str, WeightsEntry]:
         """Returns the weights of these Tasks by id, the preferred first."""
         choices = {}
         given = self._given
         if given and given[1].identity.task in tasks:
-            choices["given"] = Choice(given[0].name, lambda: given)
+            choices["given"] = MenuEntry(given[0].name, lambda: given)
         for run in self._finder.runs().values():
             if run.task in tasks and (choice := _run_choice(run)):
                 choices[f"run:{run.name}"] = choice
         return choices
 
 
-def _run_choice(run: RunPlaces) -> WeightsChoice | None:
+def _run_choice(run: RunPlaces) -> WeightsEntry | None:
     checkpoints = Checkpoints(run.checkpoints)
     saved = checkpoints.paths("latest") or checkpoints.paths("best")
     if not saved:
         return None
     published = [stamp.version for stamp in run.sync.stamps()[:1]]
     step = max([int(saved[0].stem.rpartition("-")[2]), *published])
-    return Choice(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
+    return MenuEntry(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
 
 
 def _newest(run: RunPlaces) -> tuple[Path, Checkpoint]:

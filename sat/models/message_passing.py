@@ -79,9 +79,8 @@ class QuerySat(nn.Module):
         failing = graph.to_clauses(log_false).clamp(min=_MIN_LOG).exp()
 
         # Each clause updates its memory.
-        candidate = (
-            self.remember(torch.cat([clauses, _FAILING_SCALE * failing], dim=1)).float().tanh()
-        )
+        inputs = torch.cat([clauses, _FAILING_SCALE * failing], dim=1)
+        candidate = self.remember(inputs).float().tanh()
         clauses = clauses.lerp(candidate, self.rates.sigmoid())
 
         # Each literal updates its state. Its messages include the loss's gradient: how fast the
@@ -95,9 +94,8 @@ class QuerySat(nn.Module):
         literals = literals.lerp(candidate.tanh(), gate.sigmoid())
         if literals.requires_grad:  # The rounds are chaotic, so a gradient must fade through them.
             literals = literals.lerp(literals.detach(), _DAMPING)
-        return RoundOutput(
-            RecurrentState(literals, clauses), logits[: graph.variables, 0], failing[:, 0]
-        )
+        state = RecurrentState(literals, clauses)
+        return RoundOutput(state, logits=logits[: graph.variables, 0], failing=failing[:, 0])
 
     def unroll(self, graph: FormulaGraph, rounds: int) -> tuple[RecurrentState, Tensor]:
         """Runs the rounds, and returns the last state and the losses, [formulas, rounds - 1].

@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sat.examples import Example, read_examples, read_labelled
-from sat.formula import Attempt, Formula, signed
+from sat.formula import Formula, NetworkAttempt, signed
 from sat.generating import folder_of, provide
 from sat.settings import CHOICE, PREFIX, RecipeSettings, SatSettings
 from utils.errors import InputError
@@ -44,7 +44,7 @@ class SatTask(DatasetTask[OwnSettings, Batch]):
     def satisfiable_logits(self, formulas: Sequence[Formula]) -> torch.Tensor:
         """Returns the classifier's logit that each formula is satisfiable."""
 
-    def attempts(self, formulas: Sequence[Formula]) -> Sequence[Attempt | None]:
+    def attempts(self, formulas: Sequence[Formula]) -> Sequence[NetworkAttempt | None]:
         """Searches for an assignment to each formula. A model that only classifies gives None."""
         return [None] * len(formulas)
 

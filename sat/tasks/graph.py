@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from sat.formula import Attempt, Formula
+from sat.formula import Formula, NetworkAttempt
 from sat.models.graph import FormulaGraph
 from sat.models.message_passing import QuerySat, SatClassifier
 from sat.search import search
@@ -58,7 +58,7 @@ class GraphTask(SatTask[GraphSettings]):
         logits: torch.Tensor = self.classifier(graph, state, losses)
         return logits
 
-    def attempts(self, formulas: Sequence[Formula]) -> list[Attempt]:
+    def attempts(self, formulas: Sequence[Formula]) -> list[NetworkAttempt]:
         return search(self.solver, formulas, self.settings.search)
 
 

@@ -35,11 +35,18 @@ def run(example, tmp_path_factory):
     return run
 
 
-def views(run, folder, road):
+@pytest.fixture(scope="module")
+def task(example, tmp_path_factory):
+    """An untrained Task, for the tests of its data and its scores."""
+    return run_of(tmp_path_factory.mktemp("untrained"), example[1], drawn=12).task
+
+
+def views(task, folder, road):
     (folder / "map.json").write_text(road if isinstance(road, str) else json.dumps(road), "utf-16")
-    return run.task.read(folder / "map.json")
+    return task.read(folder / "map.json")
 
 
+@pytest.mark.slow
 def test_it_learns_on_unseen_maps(run):
     metrics = evaluate(run.task, "test").metrics
     assert min(metrics["f1/solid"], metrics["f1/yellow"]) > 0.6, metrics
@@ -47,9 +54,9 @@ def test_it_learns_on_unseen_maps(run):
     assert Image.open(run.folder / f"previews/{STEPS:09}-train-lanes.png").width == 3 * 160
 
 
-def test_labels_lie_where_a_pinhole_camera_sees_the_map(run, tmp_path):
+def test_labels_lie_where_a_pinhole_camera_sees_the_map(task, tmp_path):
     level = MAP | {"cameras": [{**MAP["cameras"][0], "pitch": 0, "height": 2, "field_of_view": 90}]}
-    image, classes = views(run, tmp_path, level)[0].load()
+    image, classes = views(task, tmp_path, level)[0].load()
     for row in 64, 76, 90:  # As far to the side as below the horizon, since both are 2 m.
         for kind, side in (3, -1), (1, 1):
             column = 80 + side * (row + 0.5 - 48)
@@ -59,19 +66,20 @@ def test_labels_lie_where_a_pinhole_camera_sees_the_map(run, tmp_path):
     assert red > blue + 30
 
 
-def test_f1_counts_pixels(run, tmp_path):
-    batch = run.task.collate(views(run, tmp_path, MAP))
+def test_f1_counts_pixels(task, tmp_path):
+    batch = task.collate(views(task, tmp_path, MAP))
     found = batch.classes[0].numpy().clip(max=1)  # Yellow is taken for solid.
     solid, yellow = (int((batch.classes == kind).sum()) for kind in (1, 3))
-    metrics = run.task.grade(batch, [{"mask": found}]).values_now()
+    metrics = task.grade(batch, [{"mask": found}]).values_now()
     assert metrics["f1/solid"] == pytest.approx(2 * solid / (2 * solid + yellow))
     assert (metrics["f1/none"], metrics["f1/yellow"], metrics["recall/solid"]) == (1, 0, 1)
 
 
+@pytest.mark.slow
 def test_the_bundle_takes_an_image_and_writes_lanes_beside_an_overlay(
     example, run, tmp_path, processes
 ):
-    image, classes = views(run, tmp_path, MAP)[0].load()
+    image, classes = views(run.task, tmp_path, MAP)[0].load()
     image.resize((640, 384)).save(tmp_path / "road.jpg")
     shutil.copy(run.folder / "model.bundle", tmp_path)
     arguments = (
@@ -105,6 +113,6 @@ def test_the_bundle_takes_an_image_and_writes_lanes_beside_an_overlay(
     ],
     ids=["cut", "deep", "no camera", "kind", "long"],
 )
-def test_a_bad_map_is_named(run, tmp_path, road, cause):
+def test_a_bad_map_is_named(task, tmp_path, road, cause):
     with pytest.raises(InputError, match=f"map.json: .*{cause}"):
-        views(run, tmp_path, road)
+        views(task, tmp_path, road)

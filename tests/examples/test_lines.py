@@ -17,6 +17,8 @@ from utils.train.fitting import fit
 from utils.train.loops import evaluate, predict
 from utils.train.run import Limits
 
+pytestmark = pytest.mark.slow  # All need the trained model.
+
 EXAMPLE = "lines.py:Lines"
 SHORT = {"alphabet": "bdkx47", "fonts": ["DejaVuSans"], "drawn": 160, "batch_size": 4}
 

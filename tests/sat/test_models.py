@@ -10,7 +10,7 @@ from sat.models.graph import FormulaGraph
 from sat.models.message_passing import QuerySat, SatClassifier
 from sat.models.transformer import ClauseTransformer
 from sat.search import search
-from sat.settings import RecipeSettings, SearchSettings
+from sat.settings import GraphSearchSettings, RecipeSettings
 from sat.tasks.graph import assignment_loss
 from tests.support.formulas import pigeonhole
 from utils.train.seeds import seeded
@@ -84,7 +84,7 @@ def test_a_search_keeps_to_its_rounds_over_all_restarts_and_a_solved_formula_lea
     solver.register_forward_pre_hook(
         lambda _, inputs: batches.append((len(inputs[0]), bool(inputs[1].literals.any())))
     )
-    budget = SearchSettings(graph_search_rounds=5, graph_restart_rounds=2)
+    budget = GraphSearchSettings(graph_search_rounds=5, graph_restart_rounds=2)
     easy, impossible = search(solver, [Formula.of(1, [[-1]]), pigeonhole(2)], budget)
     assert (easy[1:], impossible[1:]) == ((True, 1), (False, 5))
     assert batches == [(2, False), (1, True), (1, False), (1, True), (1, False)]

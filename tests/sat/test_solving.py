@@ -12,7 +12,7 @@ from sat.cadical import Decision, decide
 from sat.commands import sat_solve
 from sat.dimacs import dimacs_text, read_dimacs
 from sat.examples import read_labelled
-from sat.formula import Attempt, Formula
+from sat.formula import Formula, NetworkAttempt
 from sat.generators import ksat
 from sat.settings import RecipeSettings
 from sat.solving import SATISFIABLE, UNKNOWN, UNSATISFIABLE, solve
@@ -33,7 +33,7 @@ HARD, _ = ksat(Random(0), RecipeSettings(min_variables=60, max_variables=60))
 
 def liar(formula, _):
     """A network that claims to have solved everything."""
-    return Attempt(np.arange(formula.variables) % 2 == 0, True, 1)
+    return NetworkAttempt(np.arange(formula.variables) % 2 == 0, True, 1)
 
 
 def literals_in(output):

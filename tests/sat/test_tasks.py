@@ -30,6 +30,12 @@ SMALL = FEW_PAIRS | {
 SR40 = {"sat_families": ["sr"], "sat_min_variables": 40, "sat_test_pairs": 16}
 
 
+@pytest.fixture(autouse=True)
+def one_job(monkeypatch):
+    """Forking this process takes longer than making a few small formulas."""
+    monkeypatch.setattr("sat.generating.usable_cores", lambda: 1)
+
+
 def run_of(model, folder, **keys):
     (path := folder / "config.json").write_text(json.dumps(SMALL | keys | {"run_dir": str(folder)}))
     task_class = load_task_class(task_of(model))
@@ -37,7 +43,11 @@ def run_of(model, folder, **keys):
 
 
 @pytest.mark.parametrize(
-    ("model", "term", "steps"), [("graph", "assignment", 50), ("transformer", "classifier", 150)]
+    ("model", "term", "steps"),
+    [
+        ("graph", "assignment", 50),
+        pytest.param("transformer", "classifier", 150, marks=pytest.mark.slow),
+    ],
 )
 def test_a_model_learns_one_batch(model, term, steps, call, tmp_path):
     keys = {"sat_families": ["ksat"], "sat_solver_learning_rate": 0.01}
@@ -61,7 +71,8 @@ def test_the_transformer_is_scored_and_solves_nothing(processes, call):
     with pytest.raises(InputError, match="no checkpoint; run sat_train first"):
         call(sat_eval, **keys)
     processes.run("sat_train", "config.json", "--steps=2", "--set=precision=bfloat16")
-    results = call(sat_eval, "--load_dir=runs/sat_transformer", **FEW_PAIRS)
+    same_data = FEW_PAIRS | {"sat_max_variables": 12}
+    results = call(sat_eval, "--load_dir=runs/sat_transformer", **same_data)
     assert (results["model"], results["solved"]) == ("transformer", 0)
     assert results["accuracy"] == results["classifier_accuracy"]
     assert call(sat_eval, **FEW_PAIRS) == results  # With no model stated, the one that has a run.

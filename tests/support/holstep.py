@@ -18,22 +18,22 @@ def formula(kind, functions, relation="=", variable="x"):
     return f"{kind} |- ({text} {relation} {variable})\nT c{relation} {tokens} f0 f0\n"
 
 
-def proof(name, functions, chance, variable="x"):
+def proof(name, functions, generator, variable="x"):
     """Each function needs its lemma. A step is useful if it is an equation, and so is the goal."""
     lines = [f"N {name}\n", formula("C", functions, variable=variable)]
     lines += [f"D {f.upper()}\n{formula('A', [f], variable=variable)}" for f in functions]
     for kind, relation in ("+=", "-<") * 2:
-        lines.append(formula(kind, chance.sample(FUNCTIONS, 2), relation, variable))
+        lines.append(formula(kind, generator.sample(FUNCTIONS, 2), relation, variable))
     return "".join(lines)
 
 
 def write_dataset(folder, variable="x"):
-    chance = random.Random(0)
-    triples = chance.sample(list(itertools.permutations(FUNCTIONS, 3)), 120)
+    generator = random.Random(0)
+    triples = generator.sample(list(itertools.permutations(FUNCTIONS, 3)), 120)
     for number, functions in enumerate(triples):
         path = folder / ("train" if number < 100 else "test") / f"{number:04}"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(proof(f"GOAL_{number}", functions, chance, variable))
+        path.write_text(proof(f"GOAL_{number}", functions, generator, variable))
     return folder
 
 
@@ -44,7 +44,9 @@ def config_of(model, data, folder, **keys):
     return {"run_dir": str(folder), **{f"th2vec_{key}": value for key, value in own.items()}}
 
 
-def run_of(model, data, folder, **keys):
+def run_of(model, data, folder, precision=None, **keys):
     task_class = load_task_class(task_of(model))
     keys = config_of(model, data, folder, **{"validation_epochs": 0, **keys})
+    if precision:
+        keys["precision"] = precision
     return Run(task_class, Config.load(schema_of(task_class), None, keys))

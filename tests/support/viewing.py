@@ -1,4 +1,4 @@
-"""What the viewer's tests share."""
+"""Helpers that the viewer's tests share."""
 
 import http.client
 import json
@@ -10,7 +10,7 @@ ODD_NAME = '<script>alert("&amp;")</script>'
 
 
 def fetch(served, path, method="GET", **headers):
-    """Sends the path as it is. The response has its `body`."""
+    """Sends the path unchanged, and returns the response with its text in `body`."""
     connection = http.client.HTTPConnection(urlsplit(served.url).netloc)
     connection.request(method, path, headers=headers)
     response = connection.getresponse()
@@ -20,7 +20,7 @@ def fetch(served, path, method="GET", **headers):
 
 
 def answer(served, path, status=200, **parameters):
-    """Once the viewer has done the work."""
+    """Repeats an API request until the viewer has done the work, and returns its JSON."""
 
     def ready():
         response = fetch(served, f"/api/{path}?{urlencode(parameters)}")
@@ -29,6 +29,16 @@ def answer(served, path, status=200, **parameters):
     response = eventually(ready, path)
     assert response.status == status, response.body
     return json.loads(response.body)
+
+
+def poll_often(page):
+    """Shortens the seconds between a page's polls of the server. Call it before `goto`."""
+    page.add_init_script(
+        """{
+          const wait = window.setTimeout;
+          window.setTimeout = (work, delay) => wait(work, delay >= 2000 ? 400 : delay);
+        }"""
+    )
 
 
 def fits(page):

@@ -96,14 +96,15 @@ def test_the_projector_gets_one_row_for_each_theorem_whatever_its_name(tmp_path)
     assert labels == "name\tstatement\tfile\n =A\\tB\\n\tp\t?\nC\tq\ta.ml\n"
 
 
+@pytest.mark.slow
 def test_with_no_run_the_shipped_retriever_serves_on_the_bundled_data(call):
     results = call(th2vec_eval, {})
     assert results["weights"] == "shipped"
     assert results["recall_at_10"] > 0.45
     embeddings = Embeddings.read(Path(call(th2vec_embed, {})["path"]))
-    place = embeddings.names.index("ADD_SYM")
-    assert embeddings.statements[place] == "|- !m n. m + n = n + m"
-    assert embeddings.files[place] == "arith.ml"
+    index = embeddings.names.index("ADD_SYM")
+    assert embeddings.statements[index] == "|- !m n. m + n = n + m"
+    assert embeddings.files[index] == "arith.ml"
 
 
 def test_the_commands_parse_their_arguments_without_torch():

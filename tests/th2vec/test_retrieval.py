@@ -19,9 +19,9 @@ from utils.train.task import Shard
 
 def test_the_retriever_ranks_a_goals_lemmas_first(retriever):
     task = retriever.task
-    figures = evaluate(task, "test").metrics
-    assert figures["examples"] == 20
-    assert min(figures["mrr"], figures["network_mrr"]) > 0.95
+    metrics = evaluate(task, "test").metrics
+    assert metrics["examples"] == 20
+    assert min(metrics["mrr"], metrics["network_mrr"]) > 0.95
     answer = next(predict(task, task.batches("test", 0, Shard(), 0)))
     proof = task.proofs("test")[0]
     assert set(answer["lemmas"][:3]) == {task.data.names[used] for used in task.data.uses[proof]}
@@ -50,10 +50,10 @@ def test_recall_is_the_share_of_a_goals_lemmas_and_ties_do_not_flatter():
     scores[0], offered[0, 0] = -np.arange(30), False
     wanted = np.zeros((2, 30), bool)
     wanted[0, [2, 10, 11, 29]] = wanted[1, 19] = True
-    figures = ranking_metrics(scores, offered, wanted)
-    assert figures["recall_at_10"] == (0.5, 2)
-    assert figures["hit_at_10"] == (1, 2)
-    assert figures["mrr"] == (pytest.approx(1 / 2 + 1 / 20), 2)
+    metrics = ranking_metrics(scores, offered, wanted)
+    assert metrics["recall_at_10"] == (0.5, 2)
+    assert metrics["hit_at_10"] == (1, 2)
+    assert metrics["mrr"] == (pytest.approx(1 / 2 + 1 / 20), 2)
 
 
 def test_a_goal_sees_neither_its_own_name_nor_later_theorems(toy, tmp_path):

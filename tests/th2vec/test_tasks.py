@@ -32,12 +32,13 @@ def autoencoder(toy, tmp_path_factory):
 @pytest.mark.parametrize("encoder", ["tree", "cnn", "transformer"])
 def test_the_direct_premiser_learns_on_each_encoder(toy, tmp_path, encoder):
     task = fitted("direct_premiser", toy, tmp_path, 30, encoder=encoder)
-    figures = evaluate(task, "test").metrics
-    assert figures["examples"] == 80
-    assert min(figures["accuracy"], figures["blind_accuracy"]) > 0.95
+    metrics = evaluate(task, "test").metrics
+    assert metrics["examples"] == 80
+    assert min(metrics["accuracy"], metrics["blind_accuracy"]) > 0.95
 
 
 @pytest.mark.parametrize("encoder", ["tree", "cnn", "transformer"])
+@pytest.mark.slow
 def test_every_model_resumes_exactly_and_its_bundle_needs_no_data(toy, tmp_path, encoder):
     goal = Formulas.of([["c=/2", "cfa/1", "cnew/0", "f0/0"]])
     for model in MODELS:
@@ -54,8 +55,7 @@ def test_every_model_resumes_exactly_and_its_bundle_needs_no_data(toy, tmp_path,
 
 def test_every_model_trains_in_mixed_precision(toy, tmp_path):
     for model in MODELS:
-        run = run_of(model, toy, tmp_path)
-        run.configure(run.config.taking("local", {"precision": "bfloat16"}))
+        run = run_of(model, toy, tmp_path, precision="bfloat16")
         assert fit(run, Limits(steps=1))["best"]["step"] == 1
 
 
@@ -77,25 +77,27 @@ def test_odd_files_work_and_what_is_cut_short_is_counted(toy, tmp_path, said):
     task = fitted("direct_premiser", data, tmp_path, 2, max_tokens=96)
     assert "cnovel/1" not in task.vocabulary.tokens
     assert any(line.startswith("1 of ") and "cut short at 96" in line for line in said)
-    figures = evaluate(task, "test").metrics
-    assert [figures[name] for name in ("examples", "cut_short", "unseen")] == [2, 1, 1]
-    assert figures["unknown_tokens"] == 1 / 100
+    metrics = evaluate(task, "test").metrics
+    assert [metrics[name] for name in ("examples", "cut_short", "unseen")] == [2, 1, 1]
+    assert metrics["unknown_tokens"] == 1 / 100
 
 
+@pytest.mark.slow
 def test_the_autoencoder_reconstructs_and_writes_well_formed_samples(autoencoder):
-    """The lowest figures of ten seeds are 0.77, 0.31 and 0.98. Few formulas are unseen."""
-    figures = evaluate(autoencoder, "test").metrics
-    assert figures["exact"] > 0.6
-    assert figures["exact_unseen"] > 0.15
-    assert figures["well_formed"] > 0.8
+    """The lowest metrics of ten seeds are 0.77, 0.31 and 0.98. Few formulas are unseen."""
+    metrics = evaluate(autoencoder, "test").metrics
+    assert metrics["exact"] > 0.6
+    assert metrics["exact_unseen"] > 0.15
+    assert metrics["well_formed"] > 0.8
 
 
 def test_an_untrained_autoencoder_scores_nothing(toy, tmp_path):
-    figures = evaluate(run_of("autoencoder", toy, tmp_path).task, "test").metrics
-    assert figures["exact"] == 0
-    assert figures["well_formed"] < 0.2
+    metrics = evaluate(run_of("autoencoder", toy, tmp_path).task, "test").metrics
+    assert metrics["exact"] == 0
+    assert metrics["well_formed"] < 0.2
 
 
+@pytest.mark.slow
 def test_the_premiser_trains_its_heads_alone(toy, tmp_path, autoencoder):
     keys = {"premiser_embedder_load_dir": str(autoencoder.folder)}
     first = run_of("premiser", toy, tmp_path, **keys).task.modules.state_dict()
@@ -103,11 +105,12 @@ def test_the_premiser_trains_its_heads_alone(toy, tmp_path, autoencoder):
     torch.testing.assert_close(task.embedder.state_dict(), autoencoder.embedder.state_dict())
     for name, weight in task.modules.state_dict().items():
         assert torch.equal(weight, first[name]) == ("embedder" in name)
-    figures = evaluate(task, "test").metrics
-    assert figures["accuracy"] > 0.9
-    assert figures["entropy"] != figures["untrained_entropy"]
+    metrics = evaluate(task, "test").metrics
+    assert metrics["accuracy"] > 0.9
+    assert metrics["entropy"] != metrics["untrained_entropy"]
 
 
+@pytest.mark.slow
 def test_the_premiser_refuses_what_is_not_its_embedder(toy, tmp_path, autoencoder, retriever):
     for keys, complaint in [
         ({}, "train an autoencoder first"),
@@ -123,9 +126,9 @@ def test_the_premiser_refuses_what_is_not_its_embedder(toy, tmp_path, autoencode
 
 def test_the_generator_learns_to_write_and_knows_what_it_has_copied(toy, tmp_path):
     task = fitted("generator", toy, tmp_path, 80)
-    figures = evaluate(task, "test").metrics
-    assert 0 < figures["distinct"] <= figures["new"] < figures["well_formed"]
-    assert figures["well_formed"] > 0.7
+    metrics = evaluate(task, "test").metrics
+    assert 0 < metrics["distinct"] <= metrics["new"] < metrics["well_formed"]
+    assert metrics["well_formed"] > 0.7
     update = compute_update(task, next(task.batches("train", 0, Shard(), 0)))
     assert update.counts == {
         "generator/example": 32,

@@ -19,9 +19,10 @@ TOKENS = ["f0/0", "f1/0", "cT/0", "c~/1", "c=/2", "|-/2", "cCOND/3"]
 @pytest.fixture(scope="module")
 def formulas():
     """Random tokens: whole trees, trees that are cut short, and several in a row."""
-    chance = random.Random(0)
+    generator = random.Random(0)
     return Formulas.of(
-        chance.choices(TOKENS, [4, 3, 3, 2, 3, 2, 1], k=chance.randint(1, 30)) for _ in range(200)
+        generator.choices(TOKENS, [4, 3, 3, 2, 3, 2, 1], k=generator.randint(1, 30))
+        for _ in range(200)
     )
 
 
@@ -69,9 +70,9 @@ def test_features_tell_which_variables_are_the_same_but_not_their_numbers():
 def test_overlap_finds_a_subterm_in_the_steps_own_conjecture():
     steps = Formulas.of([["c=/2", "cA/1", "cB/1", "f0/0", "cT/0"]] * 2)
     conjectures = Formulas.of([["c~/1", "cA/1", "cB/1", "f3/0"], ["c~/1", "cA/1", "cT/0"]])
-    facts = overlaps(steps.forest, conjectures.forest, np.array([0, 1]))
-    assert facts[:, 2 * ZONES + LEFT].tolist() == [1, 0]
-    assert facts[:, 4 * ZONES + LEFT].tolist() == [0.75, 0]
+    features = overlaps(steps.forest, conjectures.forest, np.array([0, 1]))
+    assert features[:, 2 * ZONES + LEFT].tolist() == [1, 0]
+    assert features[:, 4 * ZONES + LEFT].tolist() == [0.75, 0]
 
 
 def encoder_for(formulas, kind):

@@ -94,25 +94,25 @@ def _units(line: str) -> list[str]:
 
 
 @dataclass
-class _Node:
+class _TextNode:
     name: str
-    arguments: list["_Node"]
+    arguments: list["_TextNode"]
 
 
 def _arities_in(text: str) -> list[int]:
     """Returns each head's arity, in prefix order, with an implication before each hypothesis."""
-    groups: list[list[_Node]] = [[]]
+    groups: list[list[_TextNode]] = [[]]
     for word in _WORD.findall(_BETWEEN_HYPOTHESES.sub(" ", text)):
         if word == "(":
             groups.append([])
         elif word != ")":
-            groups[-1].append(_Node(word, []))
+            groups[-1].append(_TextNode(word, []))
         elif len(groups) > 1 and groups[-1]:
             group = groups.pop()
             is_infix = len(group) == 3
             head = group.pop(1 if is_infix else 0)
             if not head.arguments and _OTHER_BINDER.fullmatch(head.name):
-                group = [_Node(LAMBDA, group)]
+                group = [_TextNode(LAMBDA, group)]
             head.arguments += group
             groups[-1].append(head)
     arities = []

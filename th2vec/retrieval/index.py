@@ -34,9 +34,9 @@ class Signals(NamedTuple):
     alike: Array  # the cosine of the two, when both go through the goal tower
     features_in_goal: Array  # the share of the lemma's tree features that the goal has, by IDF
     features: Array  # the cosine by TF-IDF
-    patterns_in_goal: Array
+    patterns_in_goal: Array  # the same two, for chains of constants
     patterns: Array
-    constants_in_goal: Array
+    constants_in_goal: Array  # the same two, for constants
     constants: Array
     votes: Array  # the root of the share of the nearest proofs, by features, that use it
     fitted_votes: Array  # the same, with weights that make the voters add up to the goal

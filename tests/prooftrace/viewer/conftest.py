@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from rig.browsing import chromium, viewer
+from rig.browsing import Viewer, chromium
 
 from prooftrace.formats.corpus import Corpus
 from tests.support.cast import Cast
-from tests.support.processes import PATIENCE
+from tests.support.processes import PATIENCE, Processes
 from tests.support.viewing import ODD_NAME
 
 
@@ -21,16 +21,22 @@ def folder(tmp_path_factory, small_corpus):
         for theorem in corpus.theorems
     ]
     corpus.write(folder / "odd.corpus")
-    places = {"run_dir": str(folder / "runs"), "prooftrace_corpus": str(folder / "odd.corpus")}
-    (folder / "config.json").write_text(json.dumps(places))
+    keys = {"run_dir": str(folder / "runs"), "prooftrace_corpus": str(folder / "odd.corpus")}
+    (folder / "config.json").write_text(json.dumps(keys))
     return folder
 
 
 @pytest.fixture(scope="package")
 def served(folder):
-    with viewer(folder, "config.json") as served:
-        yield served
-    assert "Traceback" not in served.log.read_text()
+    """A viewer of `folder`, which also holds its cache."""
+    with Processes(folder) as processes:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+            patch.setenv("OMP_NUM_THREADS", "1")  # On a busy machine, t-SNE's threads only spin.
+            command = processes.start("prooftrace_viewer", "config.json", "--port=0")
+        command.says("Ctrl-C ends the viewer")
+        yield Viewer(command.process, command.stdout.strip(), command.err)
+    assert "Traceback" not in command.stderr
 
 
 @pytest.fixture(scope="package")
@@ -45,16 +51,18 @@ def browser():
 @pytest.fixture
 def page(browser, served):
     """A test fails if the page logs an error, opens a dialog or asks another host for anything."""
-    troubles = []
+    problems_seen = []
     with browser.new_page(base_url=served.url, reduced_motion="reduce") as page:
         page.set_default_timeout(1000 * PATIENCE)
-        page.on("console", lambda line: line.type == "error" and troubles.append(line.text))
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda r: r.url.startswith("http://127.0.0.") or troubles.append(r.url))
+        page.on("console", lambda line: line.type == "error" and problems_seen.append(line.text))
+        page.on("pageerror", problems_seen.append)
+        page.on("dialog", lambda dialog: (problems_seen.append(dialog.message), dialog.dismiss()))
+        page.on(
+            "request", lambda r: r.url.startswith("http://127.0.0.") or problems_seen.append(r.url)
+        )
         yield page
         assert page.locator("script").count() <= 1
-    assert troubles == []
+    assert problems_seen == []
 
 
 @pytest.fixture

@@ -3,17 +3,20 @@
 import re
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.learning import run_of
-from tests.support.viewing import answer
+from tests.support.viewing import answer, poll_often
 from utils.train.fitting import fit
 from utils.train.run import Limits
+
+pytestmark = pytest.mark.slow
 
 MAP = "/?projection=pca"
 
 
-class Held:
+class HeldRequests:
     """Holds back the requests for this path that the page makes from now on."""
 
     def __init__(self, page, path):
@@ -39,7 +42,7 @@ class Held:
 
 
 def test_a_theorem_that_was_cleared_while_it_loaded_stays_cleared(page):
-    held = Held(page, "map/recorded")
+    held = HeldRequests(page, "map/recorded")
     page.goto(f"{MAP}&theorem=DISJ_SYM")
     page.wait_for_selector("#legend button")
     page.keyboard.press("Escape")
@@ -51,7 +54,7 @@ def test_a_theorem_that_was_cleared_while_it_loaded_stays_cleared(page):
 def test_a_late_answer_to_enter_does_not_undo_what_was_typed_since(page):
     page.goto(f"{MAP}&q=DISJ_SYM")
     page.wait_for_selector("#results a")
-    held = Held(page, "map/search")
+    held = HeldRequests(page, "map/search")
     page.press("#query", "Enter")
     held.wait()
     page.fill("#query", "TRUTH")
@@ -62,7 +65,7 @@ def test_a_late_answer_to_enter_does_not_undo_what_was_typed_since(page):
 def test_a_late_theorem_leaves_the_focus_where_it_has_gone(page):
     page.goto(f"{MAP}&theorem=DISJ_SYM")
     page.wait_for_selector("#neighbours")
-    held = Held(page, "map/theorem")
+    held = HeldRequests(page, "map/theorem")
     page.locator("#neighbours a").first.press("Enter")
     held.wait()
     page.keyboard.press("/")
@@ -118,6 +121,7 @@ def test_enter_takes_the_best_match_wherever_the_list_was(page):
 def test_embeddings_that_appear_after_their_url_was_opened_are_offered(page, served):
     others = [row for row in answer(served, "map/sources")["offers"] if "prover" in row["id"]]
     page.route("**/map/sources?*", lambda route: route.fulfill(json={"offers": others}))
+    poll_often(page)
     page.goto(f"{MAP}&source=th2vec:shipped")
     expect(page.locator("#progress")).to_contain_text("There are no embeddings named")
     page.unroute("**/map/sources?*")
@@ -129,9 +133,10 @@ def test_embeddings_that_appear_after_their_url_was_opened_are_offered(page, ser
 
 def test_a_run_stays_on_show_when_another_starts(page, folder):
     fit(run := run_of(folder / "runs", log_interval=2), Limits(steps=4))
+    poll_often(page)
     page.goto("/runs")
     page.wait_for_selector(".chart")
-    held, names = Held(page, r"run\?"), [run.folder.name, "other"]
+    held, names = HeldRequests(page, r"run\?"), [run.folder.name, "other"]
     page.route("**/api/runs?*", lambda route: route.fulfill(json={"folder": "", "runs": names}))
     page.wait_for_selector("#list >> text=other")
     held.wait()
@@ -152,6 +157,7 @@ def test_a_link_keeps_the_choices_made_since_it_was_drawn(page):
 
 def test_the_weights_in_use_stay_when_a_new_run_is_offered_first(page, served):
     offers = answer(served, "weights")["offers"]
+    poll_often(page)
     page.goto("/proofs")
     page.wait_for_selector("#list a")
     newer = {"offers": [{**offers[0], "id": "newer", "label": "newer"}, *offers]}

@@ -1,4 +1,4 @@
-"""Each page, in a real browser."""
+"""Tests each page in a real browser."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from prooftrace.learn.lm import LmTask
 from tests.support.cast import crash, rounds
 from tests.support.learning import run_of
 from tests.support.toy import Line
-from tests.support.viewing import ODD_NAME, answer, fits
+from tests.support.viewing import ODD_NAME, answer, fits, poll_often
 from th2vec.embeddings import Embeddings
 from utils.config import Config
 from utils.iota.syn import Syn
@@ -22,8 +22,10 @@ from utils.train.fitting import fit
 from utils.train.run import Limits, schema_of
 from utils.train.run.announcing import announce
 
+pytestmark = pytest.mark.slow
 
-def picture(page):
+
+def pixels_of(page):
     """The map's pixels, once it has been drawn again."""
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     return page.evaluate("document.getElementById('map').toDataURL()")
@@ -74,10 +76,10 @@ def test_the_map_pans_zooms_and_answers_the_pointer(page):
     page.mouse.up()
     page.keyboard.press("ArrowUp")  # The map moves down, by 60.
     page.mouse.move(x + 100, y + 10)
-    before = picture(page)
+    before = pixels_of(page)
     page.mouse.wheel(0, -400)
     page.wait_for_function("() => document.getElementById('tooltip').hidden")
-    assert picture(page) != before
+    assert pixels_of(page) != before
     page.mouse.move(x + 101, y + 10)
     expect(page.locator("#tooltip")).to_contain_text(r"EXCLUDED_MIDDLEclass.ml|- !t. t \/ ~t")
     page.mouse.click(x + 100, y + 10)
@@ -87,17 +89,17 @@ def test_the_map_pans_zooms_and_answers_the_pointer(page):
 def test_colours_follow_the_choice_the_legend_and_the_theme(page):
     page.goto("/?projection=pca")
     expect(page.locator("#legend")).to_contain_text(ODD_NAME)
-    pictures = [picture(page)]
+    images = [pixels_of(page)]
     page.select_option("#colour", "constant")
     expect(page.locator("#legend")).to_contain_text("(logic alone)")
-    pictures.append(picture(page))
+    images.append(pixels_of(page))
     page.click("#legend >> text=COND")
-    pictures.append(picture(page))
+    images.append(pixels_of(page))
     page.emulate_media(color_scheme="dark")
-    assert len({*pictures, picture(page)}) == 4
+    assert len({*images, pixels_of(page)}) == 4
 
 
-def test_a_goal_lands_and_a_slip_is_explained(page):
+def test_a_goal_lands_and_a_typo_is_explained(page):
     page.goto("/?projection=pca")
     page.wait_for_selector("#legend button")
     page.fill("#query", r"!a b. a \/ b <=> b \/ a")
@@ -115,15 +117,16 @@ def test_a_goal_lands_and_a_slip_is_explained(page):
 def test_tsne_replaces_pca_and_is_kept(page, served, folder):
     page.goto("/")
     expect(page.locator("#progress")).to_contain_text("PCA for now")
-    before = picture(page)
+    before = pixels_of(page)
     expect(page.locator("#progress")).to_be_empty()
-    assert picture(page) != before
+    assert pixels_of(page) != before
     assert len(list(folder.glob("cache/prooftrace/projections/*.tsne"))) == 1
 
 
 def test_a_file_of_th2vec_embed_is_offered_and_takes_a_goal(page, served, folder, processes):
     out = folder / "runs/<i>.embeddings"
     processes.run("th2vec_embed", "configs/dev.json", "--out", out)
+    poll_often(page)
     page.goto("/?" + urlencode({"projection": "pca", "goal": r"!a b. a /\ b <=> b /\ a"}))
     page.select_option("#source", label="file: <i>.embeddings")
     expect(page.locator("#neighbours a").first).to_contain_text("CONJ_SYM1.00")  # not ODD_NAME
@@ -145,14 +148,15 @@ def test_a_running_jobs_newest_weights_can_be_loaded(cast, page, folder, cache):
     }
     config = Config.load(schema_of(LmTask), None, keys)
     syn, ack = cast(Syn, LmTask, config=config), cast(Ack, LmTask, config=config)
+    poll_often(page)
     page.goto("/?source=prover:run:lm&projection=pca")
     expect(page.locator("#selection")).to_contain_text("TreeLSTM")
-    before = picture(page)
+    before = pixels_of(page)
     while syn.version < 2:  # No checkpoint has these weights.
         rounds(1, ack, syn)
     page.click("text=Load step 2")
     expect(page.locator("#selection")).to_contain_text("weights of step 2")
-    assert picture(page) != before
+    assert pixels_of(page) != before
     page.goto("/proofs?problem=TRUTH/1")
     expect(page.locator("#proof")).to_contain_text("with the weights of step 2.")
 
@@ -207,8 +211,8 @@ def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache):
     page.press(".tree", "ArrowRight")
     node = tree[int(page.url.rpartition("node=")[2])]
     assert node["above"] == 0
-    figures = [str(node["visits"]), f"{node['prior']:.3f}", f"{node['value']:.3f}"]
-    assert page.locator("#node td").all_inner_texts()[1:4] == figures
+    cells = [str(node["visits"]), f"{node['prior']:.3f}", f"{node['value']:.3f}"]
+    assert page.locator("#node td").all_inner_texts()[1:4] == cells
     page.click(".tree .goal")
     expect(page.locator("#node")).to_contain_text(r"|- !t1 t2. t1 /\ t2 <=> t2 /\ t1")
     assert fits(page)
@@ -220,6 +224,7 @@ def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache):
 
 
 def test_a_run_is_followed_as_it_starts_is_edited_and_stops(cast, page, folder, tmp_path, said):
+    poll_often(page)
     page.goto("/runs?run=line")
     expect(page.locator("#notice")).to_contain_text("There is no run named line")
     (file := tmp_path / "config.json").write_text("{}")

@@ -1,4 +1,4 @@
-"""What the pages are made from, without a server."""
+"""Tests the parts that the pages are made from, without a server."""
 
 import math
 import threading
@@ -122,6 +122,7 @@ def test_a_treelstms_vector_is_what_its_reader_makes_of_the_goal():
     assert goal_vectors(prover, goals) == pytest.approx(np.stack(seen), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_page_has_the_kernels_theorems_and_the_searchs_own_tree(problems, prover):
     problem = problems["REAL_MUL_RZERO/1"]
     result = Mcts()(problem, prover.follow, Budget(200))

@@ -1,4 +1,4 @@
-"""The command and its guards."""
+"""Tests the viewer's command and its guards."""
 
 import json
 import signal
@@ -71,6 +71,7 @@ def test_a_mistyped_file_is_told_at_once(tmp_path, flag):
         command.main.__wrapped__([str(config), "--port=70000"])
 
 
+@pytest.mark.slow
 def test_a_new_user_has_a_map_while_tsne_runs_and_ctrl_c_ends_both(tmp_path, page):
     with viewer(tmp_path, "configs/dev.json", "--host=127.0.0.2") as fresh:
         assert "warning: listening on 127.0.0.2 with no password" in fresh.log.read_text()

@@ -1,4 +1,4 @@
-"""Finding runs and their weights."""
+"""Tests how the viewer finds runs and their weights."""
 
 import json
 from pathlib import Path
