@@ -1,11 +1,11 @@
-"""sat_generate, sat_train, sat_eval and sat_solve"""
+"""The commands sat_generate, sat_train, sat_eval and sat_solve. torch loads only when needed."""
 
 import argparse
 from collections.abc import Sequence
 
 from sat.dimacs import read_dimacs, read_standard_input
 from sat.generating import folder_of, generate
-from sat.settings import CHOICE, SHIPPED, DataSettings, SearchSettings
+from sat.settings import CHOICE, SHIPPED, DataSettings, GraphSearchSettings
 from sat.solving import EXIT_CODES, Network, competition_lines, solve
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json, print_line
 from utils.commands.train import train_command
@@ -69,10 +69,11 @@ def sat_eval(argv: Sequence[str]) -> int:
 @command
 def sat_solve(argv: Sequence[str]) -> int:
     arguments = _solve_parser().parse_args(argv)
-    dimacs = (
-        read_standard_input() if arguments.file == "-" else read_dimacs(expand_home(arguments.file))
-    )
-    formula, network = dimacs.formula, None
+    if arguments.file == "-":
+        formula = read_standard_input().formula
+    else:
+        formula = read_dimacs(expand_home(arguments.file)).formula
+    network = None
     if formula.size > arguments.max_size:
         print(f"c too large for the network: {formula.size} literals and clauses")
     elif not arguments.solver_only:
@@ -91,14 +92,15 @@ def _network(arguments: argparse.Namespace) -> Network:
     from sat.trained import load_network
 
     torch.set_num_threads(1)
-    budget = SearchSettings(graph_search_rounds=arguments.rounds)
+    budget = GraphSearchSettings(graph_search_rounds=arguments.rounds)
     network = load_network(arguments.load_dir or SHIPPED, budget, arguments.seed % 2**32)
     print_line(f"c weights: {arguments.load_dir or 'shipped'}")
     return network
 
 
 def _solve_parser() -> Parser:
-    parser, budget = Parser(), SearchSettings()
+    parser = Parser()
+    budget = GraphSearchSettings()
     parser.description = (
         "Solve a DIMACS formula: the network tries first, and then CaDiCaL. "
         "Exits with 10 if it is satisfiable, 20 if it is not, and 0 if that is unknown."
@@ -109,14 +111,33 @@ def _solve_parser() -> Parser:
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--neural-only", action="store_true", help="never ask CaDiCaL")
     alone.add_argument("--solver-only", action="store_true", help="never ask the network")
-    for flag, kind, lowest, default, meaning in (
-        ("seconds", float, 0, 300, "the time limit, once the formula and the network are loaded"),
-        ("rounds", int, 1, budget.graph_search_rounds, "the network's most, over all restarts"),
-        ("max-size", int, 0, budget.graph_max_size, "the network's most literals and clauses"),
-        ("seed", int, 0, 0, "of the network's noise"),
-    ):
+
+    def add_number(flag: str, kind: type, lowest: int, default: int, meaning: str) -> None:
         text = f"{meaning}; by default {default}"
-        parser.add_argument(f"--{flag}", type=at_least(kind, lowest), default=default, help=text)
+        parser.add_argument(flag, type=at_least(kind, lowest), default=default, help=text)
+
+    add_number(
+        "--seconds",
+        float,
+        lowest=0,
+        default=300,
+        meaning="the time limit, once the formula and the network are loaded",
+    )
+    add_number(
+        "--rounds",
+        int,
+        lowest=1,
+        default=budget.graph_search_rounds,
+        meaning="the most rounds that the network takes, over all restarts",
+    )
+    add_number(
+        "--max-size",
+        int,
+        lowest=0,
+        default=budget.graph_max_size,
+        meaning="the most literals and clauses, together, that the network is given",
+    )
+    add_number("--seed", int, lowest=0, default=0, meaning="the seed of the network's noise")
     parser.add_argument(
         "--load_dir", type=expand_home, help="a run's folder, a checkpoint or a bundle"
     )
