@@ -286,7 +286,7 @@ def test_rollouts_are_found_by_their_key(stored):
 @opens("sync-directory-*")
 def test_every_message_of_a_sync_directory_is_read(stored):
     directory = SyncDirectory(stored)
-    status, run_id = StatusReader(directory).look(), directory.identity().run_id
+    status, run_id = StatusReader(directory).look().to_json(), directory.identity().run_id
     assert (status["task"], status["version"], status["updates_applied"]) == ("acting", 3, 3)
     assert [role["role"] for role in status["roles"]] == ["syn", "ack", "wrk", "tst"]
     weights = [Broadcast.read(directory, stamp) for stamp in directory.stamps()]

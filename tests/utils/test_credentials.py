@@ -104,4 +104,4 @@ def test_a_secret_that_a_run_has_stored_is_neither_copied_nor_shown(tmp_path):
 
     directory = SyncDirectory(tmp_path)
     directory.status_file.write_text(json.dumps({"config": config_of(tmp_path).values | keys}))
-    assert directory.status()["config"]["task_mirror"] == "memory://bucket"
+    assert directory.status().config["task_mirror"] == "memory://bucket"

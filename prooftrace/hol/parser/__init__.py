@@ -16,10 +16,10 @@ from prooftrace.hol.notation import Alias, Notation
 from prooftrace.hol.parser.grammar import Grammar
 from prooftrace.hol.parser.overloading import NoMeaningError, SymbolUse, choose_meanings
 from prooftrace.hol.parser.preterms import Apply, Bind, Preterm, Typed, Word
-from prooftrace.hol.parser.tokens import ParseError, Tokens
 from prooftrace.hol.parser.type_grammar import TypeGrammar
 from prooftrace.hol.printer import exact_text, show_type
 from prooftrace.hol.terms import Term, mk_binder, mk_bound, mk_comb, mk_const, mk_var
+from prooftrace.hol.tokens import ParseError, Tokens
 from prooftrace.hol.types import FUN, Type, mk_vartype
 
 __all__ = ["ParseError", "Parsed", "Parser", "unquoted"]

@@ -16,8 +16,8 @@ from prooftrace.hol.parser.preterms import (
     character,
     numeral,
 )
-from prooftrace.hol.parser.tokens import Token, Tokens
 from prooftrace.hol.parser.type_grammar import TypeGrammar
+from prooftrace.hol.tokens import Token, Tokens
 from prooftrace.hol.types import BOOL, mk_fun, mk_type
 
 InfixChain = tuple[list[Preterm], list[Token]]

@@ -1,7 +1,7 @@
 """The grammar of types."""
 
 from prooftrace.hol.kernel import Theory
-from prooftrace.hol.parser.tokens import Token, Tokens
+from prooftrace.hol.tokens import Token, Tokens
 from prooftrace.hol.types import Type, mk_type, mk_vartype
 
 # From the loosest to the tightest. All group to the right but the last.

@@ -9,13 +9,13 @@ from dataclasses import replace
 from prooftrace.hol.kernel import Sequent
 from prooftrace.hol.limits import any_depth
 from prooftrace.hol.notation import Notation
-from prooftrace.hol.parser.tokens import run_together
 from prooftrace.hol.printer import syntax
 from prooftrace.hol.printer.annotations import Annotations
 from prooftrace.hol.printer.syntax import ELIDED, Call, Lambda, Name, Namer, Tree, arguments_of
 from prooftrace.hol.printer.type_printer import bracketed, digits, show_type
 from prooftrace.hol.steps import Operand, Substitution, TypeSubstitution
 from prooftrace.hol.terms import Term
+from prooftrace.hol.tokens import run_together
 from prooftrace.hol.types import Type, domain_of
 
 __all__ = ["MAX_CHARACTERS", "MAX_NODES", "Printer", "exact_text", "show_type", "sorted_sequent"]

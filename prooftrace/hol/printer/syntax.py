@@ -8,7 +8,6 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from prooftrace.hol.notation import Notation
-from prooftrace.hol.parser.tokens import is_name
 from prooftrace.hol.terms import (
     Abs,
     Bound,
@@ -20,6 +19,7 @@ from prooftrace.hol.terms import (
     free_variables,
     subterms,
 )
+from prooftrace.hol.tokens import is_name
 from prooftrace.hol.types import Type
 
 ELIDED = "..."

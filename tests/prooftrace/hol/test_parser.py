@@ -4,9 +4,9 @@ from prooftrace.formats.statements import core_statements
 from prooftrace.hol.kernel import Theory
 from prooftrace.hol.notation import Alias, Infix, Notation
 from prooftrace.hol.parser import ParseError, Parser
-from prooftrace.hol.parser.tokens import is_name
 from prooftrace.hol.printer import show_type
 from prooftrace.hol.terms import Const, free_variables, subterms
+from prooftrace.hol.tokens import is_name
 from prooftrace.hol.types import BOOL, mk_fun, mk_type
 from tests.support.hol.logic import A
 from tests.support.hol.phrases import FORMS, random_phrases

@@ -42,7 +42,7 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
     roles = {role: processes.start(f"prooftrace_lm_{role}", path) for role in ("tst", "wrk", "ack")}
     roles["syn"] = processes.start("prooftrace_lm_syn", path, "--steps", 250, "--json")
     directory = SyncDirectory(tmp_path / "runs/lm/sync")
-    eventually(lambda: directory.status().get("version"), "the first step")
+    eventually(lambda: directory.status().version, "the first step")
 
     edits = {
         "prooftrace_lm_learning_rate": 0.004,
@@ -54,7 +54,7 @@ def test_four_processes_started_by_hand_learn_and_follow_a_live_edit(processes, 
     path.write_text(json.dumps(config | edits))
     for role in roles.values():
         role.says("prooftrace_lm_value_coeff: 0.2 -> 0.5")
-    eventually(lambda: directory.status()["config_history"], "the edit in the status")
+    eventually(lambda: directory.status().config_history, "the edit in the status")
     status = processes.run("iota_status", path, "--json").json
     assert edits.items() <= status["config"].items()
     alive = {role["role"]: role["pid"] for role in status["roles"] if role["alive"]}

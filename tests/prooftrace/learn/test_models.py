@@ -92,7 +92,7 @@ def test_a_model_trains_under_iota(make, model, monkeypatch):
     run = make(model, prooftrace_eval_problem_count=1, prooftrace_lm_batch_size=32)
     before = {name: weight.clone() for name, weight in run.task.modules.state_dict().items()}
     run_serially(run, ["wrk", "ack", "tst"], Limits(None, 2), StopSignals())
-    assert run.directory.status()["version"] == 2
+    assert run.directory.status().version == 2
     after = run.task.modules.state_dict()
     assert [name for name in before if torch.equal(before[name], after[name])] == []
 
