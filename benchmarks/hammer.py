@@ -20,9 +20,10 @@ from prooftrace.hammer.batch import GoalBatch, read_goals
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import script_of
-from prooftrace.hammer.prover import Hammer, HammerBudget, HammerResult, StatedGoal
+from prooftrace.hammer.prover import Hammer, HammerResult, StatedGoal
 from prooftrace.hammer.search import HammerTuning, TacticSearch
 from prooftrace.hammer.tactics import Z3_KINDS
+from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit

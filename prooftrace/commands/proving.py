@@ -12,16 +12,10 @@ from prooftrace.commands.suggest import bundle_at
 from prooftrace.hammer.batch import GoalBatch, NamedGoal, Outcome, read_goals
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
-from prooftrace.hammer.prover import (
-    AxiomUse,
-    GoalError,
-    Hammer,
-    HammerBudget,
-    HammerResult,
-    StatedGoal,
-)
+from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerResult, StatedGoal
 from prooftrace.hammer.search import TacticSearch
 from prooftrace.hammer.tactics import KINDS, THEN_SIMPLIFY, THEN_TIDY, Z3_KINDS, Tactic
+from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.resident import Resident, session_at
 from prooftrace.hol_light.sources import sources_of
 from utils.cli import BAD_INPUT, DONE, NEGATIVE, print_json, print_line

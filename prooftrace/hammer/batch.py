@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import xxhash
 
-from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerBudget
+from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer
+from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.session import Limit
 from utils.config.json_input import json_lines
 from utils.errors import DamagedFileError, InputError

@@ -2,10 +2,7 @@
 proof, and replays the text that will be printed."""
 
 import functools
-import math
 import re
-import select
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,11 +12,11 @@ from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import Proof, pruned, quotation, script_of
 from prooftrace.hammer.scoring import OVERHEAD
-from prooftrace.hammer.search import AttemptResult, HammerTuning, TacticAttempt, TacticSearch
+from prooftrace.hammer.search import HammerTuning, TacticSearch
 from prooftrace.hammer.smt.selection import PremiseSelector
 from prooftrace.hammer.smt.smtlib import Encoding
-from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hammer.typos import typo_warnings
+from prooftrace.hammer.workers import AttemptWorker, HammerBudget, ProgressCallback, WorkerPool
 from prooftrace.hol.parser import ParseError, unquoted
 from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
@@ -29,9 +26,6 @@ from utils.log import log
 _MAX_GOAL_CHARACTERS = 20_000
 _PARSING_LIMIT = Limit.only(seconds=10.0)
 _MIN_PRUNING_ALLOWANCE = 10.0
-
-ProgressCallback = Callable[[TacticSearch, float], None]
-"""A function that is called after each attempt, with the share of the seconds that is spent."""
 
 
 class GoalError(InputError):
@@ -43,14 +37,6 @@ class StatedGoal(NamedTuple):
 
     goal: Goal
     quotation: str | None  # None under HAMMER_TAC, which wants a bare tactic
-
-
-class HammerBudget(NamedTuple):
-    """What the search for one goal may spend. It stops at whichever limit comes first."""
-
-    seconds: float = math.inf  # of CPU: ours, HOL Light's and Z3's
-    effort: float = math.inf  # Unlike seconds, this repeats exactly.
-    pruning: bool = True
 
 
 class AxiomUse(NamedTuple):
@@ -184,7 +170,7 @@ class Hammer:
         text = quotation(statements.parser, goal.conclusion, binder_names_in(reply))
         return StatedGoal(goal, text)
 
-    def _start_workers(self, stack: ExitStack) -> list["AttemptWorker"]:
+    def _start_workers(self, stack: ExitStack) -> list[AttemptWorker]:
         encoding = Encoding()
         constants = self.index.statements.theory.constants
         workers = []
@@ -228,84 +214,3 @@ def _replay_limit(proof: Proof) -> Limit:
 def _pruning_limit(effort: float) -> Limit:
     """Returns a tight limit: a shorter proof may take half as much effort again."""
     return Limit.of(0.02 + 1.5 * effort)
-
-
-class AttemptWorker:
-    """Makes one attempt at a time: a tactic in its HOL Light, or a question to its Z3."""
-
-    def __init__(self, session: Session, selector: PremiseSelector, index: LemmaIndex) -> None:
-        self._session = session
-        self._selector = selector
-        self._index = index
-        self._quote = functools.cache(index.quote)
-        self._is_asking_z3 = False
-
-    def begin(self, attempt: TacticAttempt, limit: Limit) -> None:
-        goal = attempt.node.goal
-        tactic = attempt.candidate.tactic
-        self._is_asking_z3 = tactic.kind in Z3_KINDS
-        if self._is_asking_z3:
-            lemmas = [part for each in tactic.lemmas for part in self._index.conjuncts(each)]
-            with_arithmetic = tactic.kind == "sift_arithmetic"
-            self._selector.begin(goal, lemmas, with_arithmetic, limit)
-        else:
-            self._session.begin("apply", limit, goal.packed, tactic.text(self._quote))
-
-    def fileno(self) -> int:
-        """Returns a descriptor that is readable once the attempt can be finished."""
-        return (self._selector if self._is_asking_z3 else self._session).fileno()
-
-    def finish(self) -> AttemptResult:
-        if self._is_asking_z3:
-            reply, core = self._selector.finish()
-            return AttemptResult(reply, core=core)
-        reply = self._session.finish()
-        if reply.verdict != "done":
-            return AttemptResult(reply)
-        return AttemptResult(reply, subgoals=goals_in(reply, self._index.statements.theory))
-
-
-class WorkerPool:
-    """Keeps each worker busy with the search's best attempt, and counts the CPU time spent."""
-
-    def __init__(self, search: TacticSearch, workers: Sequence[AttemptWorker]) -> None:
-        self._search = search
-        self._size = len(workers)
-        self._idle = list(workers)
-        self._busy: dict[AttemptWorker, TacticAttempt] = {}
-        self._started = time.process_time()
-        self._workers_seconds = 0.0
-
-    @property
-    def seconds(self) -> float:
-        """The CPU time of this process and the workers. Cores that wait for us count too."""
-        ours = time.process_time() - self._started
-        return max(ours + self._workers_seconds, ours * self._size)
-
-    def run(self, budget: HammerBudget, progress: ProgressCallback) -> Proof | None:
-        """Works until the search has a proof, or has spent the budget over all calls."""
-        search = self._search
-        while not search.root.proof:
-            self._begin_attempts(budget)
-            if not self._busy:
-                return None
-            ready, _, _ = select.select(list(self._busy), [], [])
-            worker = ready[0]
-            result = worker.finish()
-            self._idle.append(worker)
-            self._workers_seconds += result.reply.seconds
-            search.tell(self._busy.pop(worker), result)
-            progress(search, self.seconds / budget.seconds)
-        return search.root.proof
-
-    def _begin_attempts(self, budget: HammerBudget) -> None:
-        while self._idle and self._search.effort_spent < budget.effort:
-            attempt = self._search.next_attempt()
-            seconds_left = budget.seconds - self.seconds
-            if attempt is None or seconds_left <= 0:
-                return
-            worker = self._idle.pop()
-            self._busy[worker] = attempt
-            limit = Limit.of(attempt.candidate.effort_limit)
-            seconds = min(limit.seconds, seconds_left / len(self._busy))
-            worker.begin(attempt, Limit(limit.effort, seconds))

@@ -18,10 +18,11 @@ from prooftrace.hammer.policy import (
     tactic_corrections,
     weight_shapes,
 )
-from prooftrace.hammer.prover import Hammer, HammerBudget, HammerResult
+from prooftrace.hammer.prover import Hammer, HammerResult
 from prooftrace.hammer.search import HammerTuning
 from prooftrace.hammer.settings import HammerSettings
 from prooftrace.hammer.tactics import KINDS
+from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.resident import Resident
 from prooftrace.learn.prover_task import rollout_metrics
 from prooftrace.problems.dataset.splits import split_of

@@ -69,6 +69,16 @@ module Goals = struct
   let statement [name] =
     described [[], with_named_types (concl (Server.evaluate (name ^ " : thm")))]
 
+  let strings [source] : string list = Server.evaluate ("(" ^ source ^ ") : string list")
+
+  (* Unlike an attempt, this changes the session: what a phrase binds is there for later requests. *)
+  let run [source] =
+    let phrase = !Toploop.parse_toplevel_phrase in
+    match Toploop.execute_phrase false Format.std_formatter (phrase (Lexing.from_string source)) with
+    | true -> Server.send ["done"]
+    | false -> Server.send ["failed"; "it raised an exception"]
+    | exception error -> Server.send ["failed"; Server.reason error]
+
   let without_axioms work =
     let before = List.length (axioms ()) in
     let result = work () in
@@ -162,7 +172,8 @@ module Goals = struct
 
   let () =
     Server.on "allow_axioms" (fun _ -> allows_axioms := true);
+    Server.on "run" run;
     List.iter (fun (request, work) -> Server.on request (Server.attempt work))
-      ["theory", theory; "parse", parse; "statement", statement;
+      ["theory", theory; "parse", parse; "statement", statement; "strings", strings;
        "apply", apply; "replay", replay]
 end;;

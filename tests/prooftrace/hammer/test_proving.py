@@ -10,8 +10,9 @@ from prooftrace.commands.prove import TACTIC
 from prooftrace.hammer import batch
 from prooftrace.hammer.lemmas.shortlist import shortlist_for
 from prooftrace.hammer.policy import HammerPolicy
-from prooftrace.hammer.prover import GoalError, HammerBudget
+from prooftrace.hammer.prover import GoalError
 from prooftrace.hammer.smt.selection import PremiseSelector, UnsatCore
+from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.session import Limit, Reply
 
 CARD = "!s t. FINITE s ==> CARD(s INTER t) <= CARD s"
