@@ -5,12 +5,14 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.session import registered, steered, with_datatype_facts
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import Proof, pruned, quotation, script_of
+from prooftrace.hammer.refuter import Counterexample, refuted
 from prooftrace.hammer.scoring import OVERHEAD
 from prooftrace.hammer.search import HammerTuning, TacticSearch
 from prooftrace.hammer.smt.selection import PremiseSelector
@@ -54,6 +56,7 @@ class HammerResult(NamedTuple):
     proof: Proof | None = None
     script: str | None = None
     axiom_use: AxiomUse = AxiomUse()
+    counterexample: Counterexample | None = None
 
 
 @dataclass
@@ -83,7 +86,15 @@ class Hammer:
             return session
 
         with connect() as session:
-            return cls(connect_as_allowed, LemmaIndex(statements_of(session), allow_axioms), policy)
+            statements = with_datatype_facts(session, statements_of(session))
+            index = LemmaIndex(statements, allow_axioms).steered(registered(session))
+        return cls(connect_as_allowed, index, policy)
+
+    def using(self, names: Sequence[str]) -> "Hammer":
+        """Returns a hammer that tries these theorems, tactics and conversions first."""
+        with self.connect() as session:
+            steering = steered(session, self.index.steering, names, self.index)
+        return replace(self, index=self.index.steered(steering))
 
     def parse(self, text: str, label: str | None = "") -> StatedGoal:
         """Has HOL Light read a goal. Typo warnings start with `label`; None turns them off."""
@@ -128,6 +139,8 @@ class Hammer:
         search = TacticSearch(stated.goal, self.index, self.policy, self.tuning, seed)
         with ExitStack() as stack:
             pool = WorkerPool(search, self._start_workers(stack))
+            if counterexample := refuted(stated.goal, pool, budget):
+                return HammerResult(search, pool.seconds, counterexample=counterexample)
             while found := pool.run(budget, progress):
                 seconds = pool.seconds
                 shortest = self._pruned(found, budget) if budget.pruning else found

@@ -4,13 +4,15 @@ import bisect
 import copy
 import itertools
 import re
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from prooftrace.formats.statements import Statements
-from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
+from prooftrace.formats.statements import Statement, Statements
+from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma, lemma_of
+from prooftrace.hammer.lemmas.session import Steering
 from prooftrace.hammer.proofs import quotation
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.tactics import KINDS, Citation
@@ -44,14 +46,17 @@ class LemmaIndex:
 
     def __init__(self, statements: Statements, allow_axioms: bool = False) -> None:
         self.statements = statements
+        self.steering = Steering()
+        self._allow_axioms = allow_axioms
         theorems = {
             name: theorem
             for name, theorem in statements.theorems.items()
             if allow_axioms or not theorem.axioms
         }
-        self.lemmas = [Lemma(name, each.conclusion) for name, each in theorems.items()]
+        self.lemmas = [lemma_of(name, each.conclusion) for name, each in theorems.items()]
         self.positions = {name: position for position, name in enumerate(theorems)}
         self.visible = len(theorems)
+        self._undefined: set[str] = set()  # kinds of tactic, beside those that are hidden
         self._suggester = Suggester(theorems, allow_axioms=allow_axioms)
         self._internal = set(filter(_INTERNAL.fullmatch, statements.theory.constants))
         self._mentions = self._index_mentions()
@@ -101,6 +106,22 @@ class LemmaIndex:
         earlier.visible = sum(other in self.positions for other in names)
         return earlier
 
+    def steered(self, steering: Steering) -> Self:
+        """Returns a view in which the search tries these lemmas and tactics first."""
+        view = copy.copy(self)
+        view.steering = steering
+        return view
+
+    def with_theorems(self, added: Sequence[Statement]) -> Self:
+        """Returns an index of the visible theorems, and after them the added ones."""
+        first_hidden = [lemma.name for lemma in self.lemmas[self.visible :][:1]]
+        names = itertools.takewhile(lambda name: name not in first_hidden, self.statements.theorems)
+        theorems = {name: self.statements.theorems[name] for name in names}
+        theorems |= {each.name: each for each in added}
+        index = type(self)(replace(self.statements, theorems=theorems), self._allow_axioms)
+        index._undefined = {kind for kind in KINDS if not self.offers(kind)}
+        return index.steered(self.steering)
+
     def __getitem__(self, name: str) -> Lemma:
         return self.lemmas[self.positions[name]]
 
@@ -110,7 +131,8 @@ class LemmaIndex:
 
     def offers(self, kind: str) -> bool:
         """Whether a kind of tactic is defined by now. A later one rests on hidden theorems."""
-        return self.positions.get(KINDS[kind].since, 0) <= self.visible
+        is_hidden = self.positions.get(KINDS[kind].since, 0) > self.visible
+        return not is_hidden and kind not in self._undefined
 
     def quote(self, term: Term) -> str:
         return quotation(self.statements.parser, term)

@@ -1,7 +1,7 @@
 """Works out from a theorem's shape how tactics can use it."""
 
 from collections.abc import Iterable, Iterator, Set
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from prooftrace.hammer.shapes import (
@@ -253,6 +253,12 @@ class Lemma:
                 values = [bindings.get(index) for index in reversed(range(len(trigger.loose)))]
                 if all(value and not value.loose for value in values):
                     yield tuple(filter(None, values))
+
+
+@cache
+def lemma_of(name: str, statement: Term) -> Lemma:
+    """Returns the one Lemma for a theorem, so that a new index need not analyse it again."""
+    return Lemma(name, statement)
 
 
 def cite(lemmas: Iterable[Lemma]) -> tuple[Citation, ...]:

@@ -1,0 +1,1 @@
+"""Computes the values of terms, to find counterexamples and to guide proofs by evaluation."""
