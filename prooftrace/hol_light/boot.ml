@@ -4,10 +4,13 @@
 module Prooftrace = struct
   open Loading
 
-  let last_core_file = Sys.getenv "PROOFTRACE_THROUGH"
-  let user_files =
-    List.init (int_of_string (Sys.getenv "PROOFTRACE_FILES"))
-      (fun i -> Sys.getenv ("PROOFTRACE_FILE_" ^ string_of_int i))
+  (* The values of the variables PROOFTRACE_NAME_0, PROOFTRACE_NAME_1... *)
+  let listed name =
+    let rec from number =
+      match Sys.getenv_opt (Printf.sprintf "PROOFTRACE_%s_%d" name number) with
+      | Some value -> value :: from (number + 1)
+      | None -> [] in
+    from 0
 
   (* Filled in by rules.ml and notation.ml. *)
   let on_file = ref (fun (_ : string) -> ())
@@ -16,26 +19,21 @@ module Prooftrace = struct
   let write_trace = ref (fun () -> ())
 
   let open_files = ref []
-  let skipping = ref false and skipped = ref []
 
   let load file =
-    if !skipping then skipped := Filename.basename file :: !skipped
-    else begin
-      report "loading" file;
-      open_files := file :: !open_files;
-      !on_file file;
-      use file;
-      open_files := List.tl !open_files;
-      match !open_files with outer :: _ -> !on_file outer | [] -> ()
-    end
+    report "loading" file;
+    open_files := file :: !open_files;
+    !on_file file;
+    use file;
+    open_files := List.tl !open_files;
+    match !open_files with outer :: _ -> !on_file outer | [] -> ()
 
   let load_and_instrument file =
     load file;
     if !in_core then begin
       let name = Filename.basename file in
       if name = "fusion.ml" then use (own "rules.ml");
-      if name = "parser.ml" then use (own "notation.ml");
-      if name = last_core_file then skipping := true
+      if name = "parser.ml" then use (own "notation.ml")
     end
 
   (* The theorem that a name means now, if any. The toplevel itself is asked, as only it knows
@@ -72,11 +70,10 @@ module Prooftrace = struct
     note ""
 
   let main () =
+    cuts := List.combine (listed "LOADER") (List.map int_of_string (listed "LENGTH"));
     core load_and_instrument note_binding;
-    skipping := false;
-    let loaded : (string * Digest.t) list ref = Obj.obj (Toploop.getvalue "loaded_files") in
-    loaded := List.filter (fun (name, _) -> not (List.mem name !skipped)) !loaded;
-    List.iter with_its_neighbours user_files;
+    extend_load_path (Sys.getenv "PROOFTRACE_LOAD_PATH");
+    List.iter with_its_neighbours (listed "FILE");
     report "writing" "";
     (* Writing follows each proof by recursion, and a proof may be a chain of millions of steps. *)
     Gc.set { (Gc.get ()) with Gc.stack_limit = 1 lsl 28 };

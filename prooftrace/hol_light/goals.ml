@@ -137,20 +137,34 @@ module Goals = struct
   let core = Hashtbl.create 8192
   let remember_core () = List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) (bindings ())
 
-  let theorems bound =
+  (* The theorems among these bindings, each with its name and its path. *)
+  let theorems_among bound =
     let is_theorem (name, (_, value)) =
       let printed = Format.asprintf "%a" Printtyp.type_expr value.Types.val_type in
       name <> "it" && List.mem printed ["thm"; "Hol.thm"] in
-    let describe (name, (path, _)) =
+    let evaluated (name, (path, _)) =
       (* The name of a theorem that is being proved has a type already, but no value. *)
       match Toploop.eval_value_path !Toploop.toplevel_env path with
-      | exception _ -> []
-      | value ->
-          let th : thm = Obj.obj value in
-          let sequent = each tm (concl th :: hyp th) in
-          let marks = Axioms.merged (Axioms.marks th) (Axioms.marks_of_name name) in
-          [array [string_of_int (Axioms.age path); quoted name; sequent; axioms_of marks]] in
-    array (List.concat (List.map describe (List.filter is_theorem bound)))
+      | exception _ -> None
+      | value -> Some (name, path, (Obj.obj value : thm)) in
+    List.filter_map evaluated (List.filter is_theorem bound)
+
+  (* The oldest name that each of these very theorems has now. *)
+  let names_of wanted =
+    let by_age (_, first, _) (_, second, _) = compare (Axioms.age first) (Axioms.age second) in
+    let named = if wanted = [] then [] else List.sort by_age (theorems_among (bindings ())) in
+    let name_of th =
+      match List.find_opt (fun (_, _, other) -> other == th) named with
+      | Some (name, _, _) -> name
+      | None -> failwith ("no top-level name stands for " ^ string_of_thm th ^ "; use MP_TAC on it") in
+    List.map name_of wanted
+
+  let theorems bound =
+    let describe (name, path, th) =
+      let sequent = each tm (concl th :: hyp th) in
+      let marks = Axioms.merged (Axioms.marks th) (Axioms.marks_of_name name) in
+      array [string_of_int (Axioms.age path); quoted name; sequent; axioms_of marks] in
+    each describe (theorems_among bound)
 
   let theory _ =
     let is_core (name, (path, _)) = Hashtbl.find_opt core name = Some path in

@@ -1,43 +1,62 @@
 """Starts HOL Light under loading.ml, and follows what it prints as it loads."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from prooftrace.hol_light.installation import Installation
+from prooftrace.hol_light.failures import LoadError, load_error
+from prooftrace.hol_light.installation import LOADERS, Installation
 from utils.errors import InputError
 
-_ML_FOLDER = Path(__file__).parent
+ML_FOLDER = Path(__file__).parent
 _REPORT = re.compile(r"prooftrace (loading|failed|writing|done) (.*)\n")
-_QUOTED_LINES = 12
-_QUOTED_CHARACTERS = 600
+_QUOTED_LINES = 40
 
 
 def command_of(hol_light: Installation) -> list[str]:
     """Return the command of a quiet toplevel, which reads `script_of` from its standard input."""
-    return [str(hol_light.toplevel), "-noinit", "-noprompt", "-w", "-a", "-alert", "-all"]
+    quiet = ["-noprompt", "-w", "-a", "-alert", "-all", "-error-style", "short"]
+    return [*hol_light.command(), "-noinit", *quiet]
 
 
 def script_of(*files: str) -> str:
     """Return the OCaml text of loading.ml, followed by these .ml files of this package."""
-    sources = [(_ML_FOLDER / file).read_text() for file in ("loading.ml", *files)]
-    return "\n".join(['#directory "+compiler-libs";;', '#load "unix.cma";;', *sources])
+    names = "libraries.ml", "loading.ml", *files
+    return "\n".join((ML_FOLDER / name).read_text() for name in names)
 
 
-def variables_of(hol_light: Installation, scratch: Path, **arguments: object) -> dict[str, str]:
-    """Return the environment variables that a script reads. Each argument is PROOFTRACE_NAME."""
-    values = {"ML": _ML_FOLDER, "SCRATCH": scratch, **arguments}
+def variables_of(hol_light: Installation, **arguments: object) -> dict[str, str]:
+    """Return the environment variables that a script reads. Each argument is PROOFTRACE_NAME.
+
+    The core loads with no load path, since a resident shares it among commands with any.
+    """
+    values = {"ML": ML_FOLDER, **arguments}
     prefixed = {f"PROOFTRACE_{name}": str(value) for name, value in values.items()}
-    return {"HOLLIGHT_DIR": str(hol_light.folder), **prefixed}
+    return {**hol_light.variables(), "HOLLIGHT_LOAD_PATH": "$", **prefixed}
+
+
+def load_path() -> str:
+    """Return the user's further folders in which to look for files, with colons between them."""
+    return os.environ.get("HOLLIGHT_LOAD_PATH", "")
 
 
 def find_file(file: Path, hol_light: Installation) -> Path:
-    """Look for a file as HOL Light's `needs` does: in the current folder, then in HOL Light's."""
-    for path in (file.absolute(), hol_light.folder / file):
+    """Look for a file as `needs` does: here, in HOL Light's folder, then in the load path's."""
+    further = [_expanded(entry, hol_light) for entry in load_path().split(":") if entry]
+    folders = [hol_light.folder, *further]
+    for path in [file, *(folder / file for folder in folders)]:
         if path.is_file():
-            return path
-    raise InputError(f"{file}: no such file, here or in {hol_light.folder}")
+            return path.absolute()
+    raise InputError(f"{file}: no such file, here or in {' or '.join(map(str, folders))}")
+
+
+def _expanded(entry: str, hol_light: Installation) -> Path:
+    """In a load path, a leading $ is HOL Light's folder, and $$ is a plain $."""
+    if entry == "$" or entry.startswith("$/"):
+        return hol_light.folder / entry[2:]
+    return Path(entry.removeprefix("$") if entry.startswith("$$") else entry)
 
 
 def relative_path(path: Path, folder: Path) -> Path | None:
@@ -57,6 +76,8 @@ class LoadLog:
     def __init__(self, hol_light: Installation) -> None:
         self.file = "hol.ml"
         self._hol_light = hol_light
+        self._path = hol_light.folder / self.file
+        self._failed_phrase: int | None = None  # the offset at which it starts
         self._last_lines: deque[str] = deque(maxlen=_QUOTED_LINES)
 
     def reports(self, lines: Iterable[str]) -> Iterator[tuple[str, Path]]:
@@ -67,16 +88,20 @@ class LoadLog:
                 self._keep(line)
                 continue
             kind, path = report.groups()
-            if kind != "failed":  # A syntax error is printed before that.
-                self._last_lines.clear()
-            if path and Path(path).name != "hol.ml":
-                self.file = short_name(Path(path), self._hol_light)
+            if kind == "failed":
+                offset, _, path = path.partition(" ")
+                self._failed_phrase = None if offset == "-1" else int(offset)
+            if kind != "failed" or self._failed_phrase is not None:
+                self._last_lines.clear()  # A syntax error alone is printed before its report.
+            if kind == "failed" or (path and Path(path).name not in LOADERS):
+                self._path = Path(path)
+                self.file = short_name(self._path, self._hol_light)
             yield kind, Path(path)
 
-    def failure(self, if_silent: str) -> InputError:
+    def failure(self, if_silent: str) -> LoadError:
         """Return an error that quotes HOL Light, or gives `if_silent` if it printed nothing."""
-        quoted = " ".join(" ".join(self._last_lines).split())[-_QUOTED_CHARACTERS:]
-        return InputError(f"{self.file}: HOL Light could not load it: {quoted or if_silent}")
+        printed = "".join(self._last_lines) or if_silent
+        return load_error(self._path, self.file, self._failed_phrase, printed)
 
     def _keep(self, line: str) -> None:
         if "already loaded" in line:

@@ -3,16 +3,17 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from prooftrace.formats.library import Library, refusal
 from prooftrace.hol.limits import LogicError
-from prooftrace.hol_light.installation import Installation
+from prooftrace.hol_light.installation import LOADERS, Installation
 from prooftrace.hol_light.loading import (
     LoadLog,
     command_of,
     find_file,
+    load_path,
     relative_path,
     script_of,
     short_name,
@@ -41,9 +42,14 @@ def record(
         source += f", then {short_name(path, hol_light)}"
     with tempfile.TemporaryDirectory(prefix="prooftrace-") as scratch:
         trace = Path(scratch) / "trace"
-        numbered = {f"FILE_{number}": path for number, path in enumerate(paths)}
+        lengths = hol_light.loaders_through(last)
         variables = variables_of(
-            hol_light, Path(scratch), THROUGH=last, TRACE=trace, FILES=len(paths), **numbered
+            hol_light,
+            TRACE=trace,
+            LOAD_PATH=load_path(),
+            **_numbered("FILE", paths),
+            **_numbered("LOADER", lengths),
+            **_numbered("LENGTH", lengths.values()),
         )
         script = Path(scratch) / "script"
         script.write_text(script_of("boot.ml"))
@@ -62,6 +68,10 @@ def record(
     ]
     library.files = [str(relative_path(path, hol_light.folder) or path) for path in paths]
     return library
+
+
+def _numbered(name: str, values: Iterable[object]) -> dict[str, object]:
+    return {f"{name}_{number}": value for number, value in enumerate(values)}
 
 
 def _is_in(path: Path, folder: Path) -> bool:
@@ -96,8 +106,8 @@ def _last_core_file(hol_light: Installation, through: str | None) -> str:
     core = hol_light.core_files()
     if _FIRST_THEORY not in core:
         raise InputError(
-            f"{hol_light.folder / 'hol.ml'} does not load {_FIRST_THEORY} itself; "
-            "the recorder needs HOL Light laid out as in its release 20230128"
+            f"{hol_light.folder / 'hol.ml'} does not load {_FIRST_THEORY}; "
+            "the recorder needs HOL Light laid out as in its release 20230128 or 3"
         )
     theories = core[core.index(_FIRST_THEORY) :]
     wanted = Path(through).name.removesuffix(".ml") + ".ml" if through else theories[-1]
@@ -115,6 +125,7 @@ def _run(
     """Run the script to its end, or raise an error that quotes HOL Light."""
     load_log = LoadLog(hol_light)
     kind = ""
+    has_core = False
     with (
         script.open() as commands,
         subprocess.Popen(
@@ -128,11 +139,12 @@ def _run(
     ):
         try:
             for kind, path in load_log.reports(process.stdout or ()):
-                if kind == "loading" and path.name == "hol.ml":
+                if kind == "loading" and path.name in LOADERS and has_core:
                     raise InputError(
-                        f"{load_log.file}: it, or a file that loads it, loads hol.ml again, and "
-                        "no proof after that could be recorded; remove that line"
+                        f"{load_log.file}: it, or a file that loads it, loads {path.name} again, "
+                        "and no proof after that could be recorded; remove that line"
                     )
+                has_core = has_core or path.name == _FIRST_THEORY
                 if kind == "loading":
                     progress(f"loading {load_log.file}")
                 elif kind == "writing":

@@ -6,14 +6,11 @@ module Resident = struct
 
   let note_source file =
     let path = if Filename.is_relative file then Filename.concat (Sys.getcwd ()) file else file in
-    let source = open_in_bin file in
-    let length = Option.value (List.assoc_opt file !Loading.cuts) ~default:(-1) in
-    Server.sources := path :: Digest.to_hex (Digest.channel source length) :: !Server.sources;
-    close_in source
+    Server.sources := path :: Digest.to_hex (Digest.string (Loading.contents file)) :: !Server.sources
 
   let load file =
     (* Many files start by loading the core, which is here already. *)
-    if !Loading.in_core || Filename.basename file <> "hol.ml" then begin
+    if !Loading.in_core || not (List.mem (Filename.basename file) Loading.loaders) then begin
       Loading.report "loading" file;
       if not !Loading.in_core && Sys.file_exists file then note_source file;
       Loading.use file
@@ -25,12 +22,13 @@ module Resident = struct
 
   (* A session turns into a resident of its own, which has the user's files on top of the core. *)
   let with_files = function
-    | path :: log :: folder :: idle :: files ->
+    | path :: log :: folder :: load_path :: idle :: files ->
         let socket = Server.listen path and files = with_lengths files in
         Server.write_to log;
         Server.send [];
         Unix.dup2 (Unix.openfile Filename.null [Unix.O_RDONLY] 0) Unix.stdin;
         Sys.chdir folder;
+        Loading.extend_load_path load_path;
         let cut (file, length) = Option.map (fun length -> file, length) length in
         Loading.cuts := List.filter_map cut files;
         (* HOL Light passes over a file that it has loaded before, which may yet be edited. *)

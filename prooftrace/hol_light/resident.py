@@ -19,7 +19,7 @@ from pathlib import Path
 import xxhash
 
 from prooftrace.hol_light.installation import Installation
-from prooftrace.hol_light.loading import LoadLog, command_of, script_of, variables_of
+from prooftrace.hol_light.loading import LoadLog, command_of, load_path, script_of, variables_of
 from prooftrace.hol_light.session import MEMORY_MB, GoneError, Session
 from prooftrace.hol_light.sources import Source
 from utils.errors import InputError
@@ -74,16 +74,14 @@ class Resident:
 
     def core_variables(self) -> dict[str, str]:
         """Return the environment variables with which resident.ml starts."""
-        return variables_of(
-            self._hol_light, _socket_folder(), SOCKET=self.socket_path, IDLE=60 * self._idle_minutes
-        )
+        return variables_of(self._hol_light, SOCKET=self.socket_path, IDLE=60 * self._idle_minutes)
 
     def _name(self) -> str:
         """Hash what the resident loads, so that each version of it has a resident of its own."""
         scripts = script_of("server.ml", "resident.ml", "axioms.ml", "goals.ml")
         key: list[object] = [self._hol_light, self._hol_light.digest(), scripts]
         if self._sources:
-            key += [[source.path for source in self._sources], Path.cwd()]
+            key += [[source.path for source in self._sources], Path.cwd(), load_path()]
         kind = "files" if self._sources else "core"
         return f"{kind}-{xxhash.xxh64_hexdigest(repr(key).encode())}"
 
@@ -137,7 +135,7 @@ class Resident:
     def _fork_core(self) -> socket.socket:
         """Have the core's resident fork one that loads the user's files."""
         request: list[str | Path] = ["load", self.socket_path, self.log_path, Path.cwd()]
-        request.append(str(60 * self._idle_minutes))
+        request += [load_path(), str(60 * self._idle_minutes)]
         for path, length in self._sources:
             request += [path, "" if length is None else str(length)]
         with Resident(idle_minutes=self._idle_minutes)._session() as core:

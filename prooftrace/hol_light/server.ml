@@ -32,11 +32,24 @@ module Server = struct
     List.iter (fun stream -> Unix.dup2 file stream) Unix.[stdout; stderr];
     Unix.close file
 
+  (* What follows the first occurrence of `mark`, or else the whole text. *)
+  let after mark text =
+    let rec from start =
+      let rest = start + String.length mark in
+      if rest > String.length text then text
+      else if String.sub text start (String.length mark) <> mark then from (start + 1)
+      else String.sub text rest (String.length text - rest) in
+    from 0
+
   let reason = function
     | Failure text -> text
     | error ->
         match Location.error_of_exn error with
-        | Some (`Ok report) -> Format.asprintf "%t" report.Location.main.Location.txt
+        | Some (`Ok report) ->
+            (* The type of a report's text differs between OCaml's releases, so print all of it. *)
+            let main = { report.Location.main with Location.loc = Location.none } in
+            let text = Format.asprintf "%a" Location.print_report { report with main; sub = [] } in
+            after "Error: " text
         | _ -> Printexc.to_string error
 
   (* The value of an expression, which the caller must have given the type that it expects. *)

@@ -113,7 +113,7 @@ def test_a_file_is_loaded_up_to_a_name_and_the_rest_need_not_parse(tmp_path):
     path.write_text(f"(* let NEXT_LEMMA = ;; *)\n{FIRST}let NEXT_LEMMA = prove(`oh")
     assert own_theorems(path, before="NEXT_LEMMA") == ["FIRST_LEMMA"]
     assert own_theorems(path, before="FIRST_LEMMA") == []
-    with pytest.raises(InputError, match=r"draft\.ml: HOL Light could not load it"):
+    with pytest.raises(InputError, match=r"draft\.ml: line 3, in NEXT_LEMMA: HOL Light could not"):
         own_theorems(path)
 
 
@@ -148,10 +148,44 @@ def test_a_file_that_loops_is_given_up_once_it_has_been_edited(tmp_path, process
         assert own_theorems(path) == ["FIRST_LEMMA"]
 
 
-def test_a_failed_proof_in_a_file_is_refused_with_its_reason(tmp_path):
-    (path := tmp_path / "wrong.ml").write_text(FIRST + "let WRONG = prove(`F`, REFL_TAC);;\n")
-    with pytest.raises(InputError, match=r"wrong\.ml: HOL Light could not load it: .*REFL_TAC"):
-        own_theorems(path)
+@pytest.mark.parametrize(
+    ("text", "place", "cause"),
+    [
+        ("let BAD = prove\n (`F`,\n  REFL_TAC);;", "line 5, in BAD", 'Failure "REFL_TAC'),
+        ("let BAD = prove\n (`F`,\n  NO_SUCH_TAC);;", "line 7, in BAD", "Unbound value NO_SUCH"),
+        ("let BAD = prove\n (`F`,\n  ACCEPT_TAC `F`);;", "line 7, in BAD", "This expression has"),
+        ("let BAD = prove\n (`F`,\n  ALL_TAC THEN);;", "line 7, in BAD", "Parse error"),
+        ("let BAD = prove\n (`F,\n  ALL_TAC);;", "line 6, in BAD", "Lexing error"),
+        ("let A = 1;; let BAD,WORSE = CONJ_PAIR TRUTH;;", "line 5, in BAD", "Failure"),
+        ("let A = 1;; (* never closed", "line 5", "Lexing error"),
+        ("\nTRANS TRUTH TRUTH;;", "line 6", 'Failure "TRANS"'),
+        ('needs "absent.ml";;', "line 5", "no such file: absent.ml"),
+    ],
+)
+@pytest.mark.parametrize(("encoding", "newline"), [("latin-1", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_load_error_has_its_file_line_and_theorem(
+    tmp_path, text, place, cause, encoding, newline
+):
+    before = "(* é;;\nlet NOT_THIS = *) let GOOD = REFL `T /\\\n T`;;\n\n"
+    (tmp_path / "wrong.ml").write_text(before + text, encoding, newline=newline)
+    (tmp_path / "main.ml").write_text('let MAIN = TRUTH;;\nneeds "wrong.ml";;')
+    with pytest.raises(InputError) as error:
+        own_theorems(tmp_path / "main.ml")
+    assert str(error.value).startswith(f"wrong.ml: {place}: HOL Light could not load it: {cause}")
+
+
+def test_files_are_found_on_the_load_path_and_cut_there(tmp_path, monkeypatch):
+    for folder, name in (("one", "main"), ("two", "draft"), ("three", "draft")):
+        (tmp_path / folder).mkdir()
+        text = f"let IN_{folder.upper()} = TRUTH;; let NEXT_{name.upper()} = TRUTH;;"
+        (tmp_path / folder / f"{name}.ml").write_text(text)
+    (tmp_path / "one" / "main.ml").write_text('needs "draft.ml";;')
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOLLIGHT_LOAD_PATH", f"{tmp_path}/one:two")
+    assert own_theorems(Path("main.ml")) == ["IN_TWO", "NEXT_DRAFT"]
+    assert own_theorems(Path("main.ml"), Path("draft.ml"), before="NEXT_DRAFT") == ["IN_TWO"]
+    monkeypatch.setenv("HOLLIGHT_LOAD_PATH", f"{tmp_path}/one:three")
+    assert own_theorems(Path("main.ml")) == ["IN_THREE", "NEXT_DRAFT"]
 
 
 CHEATS = r"""

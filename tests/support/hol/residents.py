@@ -23,9 +23,10 @@ def own_residents():
 
 def short_core(installation, folder):
     """Make the folder a HOL Light that ends with tactics.ml, and so loads in seconds."""
+    lengths = installation.loaders_through("tactics.ml")
     for path in installation.folder.iterdir():
-        if path.name != "hol.ml":
+        if path in lengths:
+            (folder / path.name).write_bytes(path.read_bytes()[: lengths[path]])
+        else:
             (folder / path.name).symlink_to(path)
-    loader = (installation.folder / "hol.ml").read_text()
-    (folder / "hol.ml").write_text(loader[: loader.index('loads "itab.ml"')])
     return folder

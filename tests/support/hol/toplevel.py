@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 
-from prooftrace.hol_light.loading import script_of
+from prooftrace.hol_light.loading import ML_FOLDER, script_of
 from prooftrace.hol_light.resident import HUGE_PAGES, session_at
 from prooftrace.hol_light.session import GoneError
 from tests.support.processes import SCRIPTS, eventually, is_running
@@ -15,18 +15,21 @@ _DONE = "the fork has ended"
 
 # The core is compiled as a resident compiles it, and with little collecting, which is quicker.
 _LOAD_CORE = """
-#directory "+compiler-libs";;
 let () =
   let overhead = (Gc.get ()).Gc.space_overhead and debug = !Clflags.debug in
   Gc.set { (Gc.get ()) with Gc.space_overhead = 400 };
   Clflags.debug := false;
-  ignore (Toploop.use_silently Format.std_formatter (Sys.getenv "HOLLIGHT_DIR" ^ "/hol.ml"));
+  let print = !Toploop.print_out_phrase in
+  Toploop.print_out_phrase := (fun formatter -> function
+    | Outcometree.Ophr_exception _ as phrase -> print formatter phrase
+    | _ -> ());
+  ignore (Toploop.use_file Format.std_formatter (Sys.getenv "HOLLIGHT_DIR" ^ "/hol.ml"));
+  Toploop.print_out_phrase := print;
   Clflags.debug := debug;
   Gc.set { (Gc.get ()) with Gc.space_overhead = overhead };;
 """
 
 _IN_A_FORK = f"""
-#load "unix.cma";;
 let in_a_fork file =
   Format.print_flush (); flush_all ();
   match Unix.fork () with
@@ -59,13 +62,10 @@ class Toplevel:
     def __init__(self, installation, folder):
         self._installation = installation
         self._folder = folder
-        (folder / "core.ml").write_text(_LOAD_CORE)
-        variables = {
-            "HOLLIGHT_DIR": str(installation.folder),
-            "PATH": f"{SCRIPTS}:{os.environ['PATH']}",
-        }
+        (folder / "core.ml").write_text((ML_FOLDER / "libraries.ml").read_text() + _LOAD_CORE)
+        variables = installation.variables() | {"PATH": f"{SCRIPTS}:{os.environ['PATH']}"}
         self._process = subprocess.Popen(
-            [installation.toplevel, "-init", "core.ml"],
+            [*installation.command(), "-error-style", "short", "-init", "core.ml"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -73,8 +73,11 @@ class Toplevel:
             env=HUGE_PAGES | os.environ | variables,
             errors="replace",
         )
+        if "let set_color_printer" in (installation.folder / "hol.ml").read_text():
+            self._process.stdin.write("set_color_printer false;;\n")
         self._process.stdin.write(_IN_A_FORK)
-        self.loadt("")
+        started = self.loadt("let is_loaded = length !theorems > 0;;")
+        assert started[-1] == "val is_loaded : bool = true", started
 
     def loadt(self, text):
         """Load the text as a file, and return the lines that HOL Light prints."""
@@ -94,11 +97,9 @@ class Toplevel:
         The fork runs the resident's own script. Only the hol.ml that this loads is another:
         it defines the functions that load files, for the script to take over, and loads no file.
         """
-        loader = (self._installation.folder / "hol.ml").read_text()
-        functions = loader[loader.index("let load_on_path") : loader.index('loads "system.ml"')]
         folder = self._folder / "resident"
         folder.mkdir(exist_ok=True)
-        (folder / "hol.ml").write_text(f"let use_file (file : string) = ();;\n{functions}")
+        (folder / "hol.ml").write_text(self._loading_functions())
         (folder / "script.ml").write_text(script_of("server.ml", "resident.ml"))
         variables = resident.core_variables() | {"HOLLIGHT_DIR": folder}
         *_, pid = self.loadt(
@@ -117,6 +118,13 @@ class Toplevel:
             return False
 
         eventually(answers, "the forked resident to answer")
+
+    def _loading_functions(self):
+        if (self._installation.folder / "hol_loader.ml").exists():
+            return "include Hol_loader;;"
+        loader = (self._installation.folder / "hol.ml").read_text()
+        functions = loader[loader.index("let load_on_path") : loader.index('loads "system.ml"')]
+        return f"let use_file (file : string) = ();;\n{functions}"
 
     def close(self):
         self._process.kill()
