@@ -6,7 +6,8 @@ from pathlib import Path
 from prooftrace.formats.statements import CORE, Statements, core_statements
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.typos import typo_warnings
-from prooftrace.hol.parser import ParseError, unquoted
+from prooftrace.hol.parser import ParseError
+from prooftrace.hol.pasted import unquoted
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import BOOL
 from th2vec.retrieval.shipped import NumpyRetriever

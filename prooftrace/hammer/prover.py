@@ -19,7 +19,8 @@ from prooftrace.hammer.smt.selection import PremiseSelector
 from prooftrace.hammer.smt.smtlib import Encoding
 from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hammer.workers import AttemptWorker, HammerBudget, ProgressCallback, WorkerPool
-from prooftrace.hol.parser import ParseError, unquoted
+from prooftrace.hol.parser import ParseError
+from prooftrace.hol.pasted import unquoted
 from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError

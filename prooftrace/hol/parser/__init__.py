@@ -22,15 +22,9 @@ from prooftrace.hol.terms import Term, mk_binder, mk_bound, mk_comb, mk_const, m
 from prooftrace.hol.tokens import ParseError, Tokens
 from prooftrace.hol.types import FUN, Type, mk_vartype
 
-__all__ = ["ParseError", "Parsed", "Parser", "unquoted"]
+__all__ = ["ParseError", "Parsed", "Parser"]
 
 _QUOTED_TYPE = 120  # characters of a type in an error message
-
-
-def unquoted(text: str) -> str:
-    """Strip HOL Light's backquotes from around a term, if it has them."""
-    text = text.strip()
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "`" else text
 
 
 class Parsed(NamedTuple):

@@ -8,6 +8,7 @@ import pytest
 
 from prooftrace.hammer.batch import NamedGoal, read_goals
 from prooftrace.hammer.typos import typo_warnings
+from prooftrace.hol.pasted import unquoted
 from utils.errors import InputError
 
 
@@ -17,6 +18,33 @@ def test_a_likely_typo_is_pointed_out(core):
     assert "FINIT (did you mean FINITE?), card (did you mean CARD?)" in warnings[0]
     assert "rael (did you mean real?)" in warnings[1]
     assert typo_warnings(parser.term("f (x:A) = x12' + 1"), parser) == []
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "`{}`",
+        "|- {}",
+        "`|- {}`;;",
+        "g `{}`;;",
+        "# g(`{}`) ;;\r\n",
+        "g\n ( `{}` )",
+        "val it : thm =\n  |- {}",
+        "- : term = `{}`",
+        "val it : goalstack = 1 subgoal (1 total)\n\n`{}`\n",
+        "\u2018{}\u2019",
+        "g \u2018{}\u2018;;",
+        "\u201c{}\u201d",
+    ],
+)
+@pytest.mark.parametrize("term", ["g (x') = g x'", "g(x)", '"\u2019" = "`"', "(p) /\\ (q)"])
+def test_a_goal_is_found_in_what_is_pasted(pasted, term):
+    assert unquoted(pasted.format(term)) == unquoted(term) == term
+
+
+def test_typographic_quotes_within_a_goal_become_plain():
+    assert unquoted("x\u2019 =\u00a0x") == "x' = x"
+    assert unquoted("\u201ca\u201d = \u201ca\u201d") == '"a" = "a"'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
