@@ -94,9 +94,9 @@ def _read(stage: Stage, syn: Child) -> Reading:
     return Reading(
         cpu=times.user + times.system,
         busy=seconds[Activity.WORKING] + seconds[Activity.SYNCING],
-        updates=newest.tally.applied,
+        updates=newest.counters.applied,
         steps=newest.stamp.version,
-        rejected=sum(newest.tally.rejected.values()),
+        rejected=sum(newest.counters.rejected.values()),
         clock=time.monotonic(),
     )
 

@@ -1,7 +1,7 @@
 """What the Learner costs over a bare PyTorch loop, at about 5 ms a step.
 
 Both take the same batches through the same model, clipping and fused Adam, in turns. The Learner's
-time is that of a whole `fit`: with its curves, histograms, validation, checkpoints and bundle.
+time is that of a whole `fit`: with its metrics, histograms, validation, checkpoints and bundle.
 """
 
 import itertools
@@ -29,6 +29,8 @@ TURN = 25
 
 
 class Mlp(Task[TaskSettings, Batch]):
+    """Trains a small MLP on random data."""
+
     name = "mlp"
     shape: tuple[int, ...] = (128, 256)
 
@@ -51,7 +53,10 @@ class Mlp(Task[TaskSettings, Batch]):
 
 
 class Transformer(Mlp):
-    name, shape = "transformer", (8, 16, 64)
+    """Trains a small transformer on random data."""
+
+    name = "transformer"
+    shape = (8, 16, 64)
 
     def build(self) -> dict[str, nn.Module]:
         layers = [nn.TransformerEncoderLayer(64, 4, 128, batch_first=True) for _ in range(2)]

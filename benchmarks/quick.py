@@ -1,4 +1,4 @@
-"""What `make bench` runs: the figures that need no training, no HOL Light and no outside data."""
+"""What `make bench` runs: the results that need no training, no HOL Light and no outside data."""
 
 import subprocess
 import sys

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sat.dimacs import read_dimacs, read_standard_input
 from sat.generating import folder_of, generate
-from sat.settings import CHOICE, SHIPPED, DataSettings, GraphSearchSettings
+from sat.settings import CHOICE, SHIPPED, FormulaSettings, GraphSearchSettings
 from sat.solving import EXIT_CODES, Network, competition_lines, solve
 from utils.cli import DONE, Parser, at_least, command, load_config, print_json, print_line
 from utils.commands.train import train_command
@@ -28,7 +28,7 @@ def sat_generate(argv: Sequence[str]) -> int:
     )
     parser.add_json()
     arguments = parser.parse_args(argv)
-    settings = load_config(arguments, Schema("sat", DataSettings)).section(DataSettings)
+    settings = load_config(arguments, Schema("sat", FormulaSettings)).section(FormulaSettings)
     splits = splits_of(arguments.split)
     StopSignals()  # So SIGTERM ends the forks too.
     folder = folder_of(settings, may_grow=True)

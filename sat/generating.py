@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from sat.dimacs import dimacs_text
 from sat.generators import FAMILIES
-from sat.settings import DataSettings, RecipeSettings
+from sat.settings import FormulaSettings, RecipeSettings
 from utils.cores import usable_cores
 from utils.errors import InputError
 from utils.files import locked, names_in, read_json, require_writable, write_atomically, write_json
@@ -31,7 +31,7 @@ class _RecipeFile(BaseModel):
     recipe: RecipeSettings
 
 
-def folder_of(settings: DataSettings, may_grow: bool = False) -> Path:
+def folder_of(settings: FormulaSettings, may_grow: bool = False) -> Path:
     """Returns the folder of the formulas that the settings name. It need not exist yet.
 
     That is `sat_dataset_dir` if it is set, and else `RUN_DIR/sat_data`. If the latter holds the set
@@ -49,7 +49,7 @@ def folder_of(settings: DataSettings, may_grow: bool = False) -> Path:
     return folder if _keys(recipe, seed) == wanted and not beside.exists() else beside
 
 
-def generate(folder: Path, settings: DataSettings, splits: Sequence[str], jobs: int) -> int:
+def generate(folder: Path, settings: FormulaSettings, splits: Sequence[str], jobs: int) -> int:
     """Makes the pairs that the folder lacks of exactly this recipe, and returns their number."""
     recipe = settings.recipe
     seed = settings.run.seed
@@ -65,7 +65,7 @@ def generate(folder: Path, settings: DataSettings, splits: Sequence[str], jobs: 
         return sum(_fill_split(folder, split, recipe, seed, jobs) for split in splits)
 
 
-def provide(settings: DataSettings, splits: Sequence[str]) -> None:
+def provide(settings: FormulaSettings, splits: Sequence[str]) -> None:
     """Makes or finishes these splits of the set that the settings name.
 
     A set in `sat_dataset_dir` keeps its recipe, and each key that the user has set must agree.

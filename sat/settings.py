@@ -65,7 +65,7 @@ class RecipeSettings(Settings):
         return self
 
 
-class DataSettings(Settings):
+class FormulaSettings(Settings):
     """Where the formulas are, and the recipe that generates them."""
 
     prefix = "sat_"
@@ -86,7 +86,7 @@ class SatSettings(DatasetSettings):
     """The settings that both models have."""
 
     model: Model = fixed("graph", _MODEL)
-    data: DataSettings = DataSettings()
+    data: FormulaSettings = FormulaSettings()
     hidden_size: int = fixed(
         48, f"The width, a multiple of {HEADS}.", ge=HEADS, le=4096, multiple_of=HEADS
     )

@@ -20,7 +20,7 @@ from prooftrace.search.report import Report
 from prooftrace.viewer import projections
 from prooftrace.viewer.scenarios import Scenarios
 from sat.generating import provide
-from sat.settings import DataSettings
+from sat.settings import FormulaSettings
 from tests.support.cast import Cast, rounds
 from tests.support.declared_formats import declared_formats, envelopes_in
 from tests.support.learning import config_of, run_of
@@ -213,8 +213,8 @@ def test_a_recipe_makes_the_formulas_that_its_set_lacks(stored):
     lost = stored / "validation/0000000-sr-unsat.cnf"
     content = lost.read_bytes()
     lost.unlink()
-    config = Config.load(Schema("sat", DataSettings), None, {"sat_dataset_dir": str(stored)})
-    provide(config.section(DataSettings), ["train", "validation", "test"])
+    config = Config.load(Schema("sat", FormulaSettings), None, {"sat_dataset_dir": str(stored)})
+    provide(config.section(FormulaSettings), ["train", "validation", "test"])
     assert lost.read_bytes() == content
     assert len(list(stored.rglob("*.cnf"))) == 6
 
@@ -290,10 +290,10 @@ def test_every_message_of_a_sync_directory_is_read(stored):
     assert (status["task"], status["version"], status["updates_applied"]) == ("acting", 3, 3)
     assert [role["role"] for role in status["roles"]] == ["syn", "ack", "wrk", "tst"]
     weights = [Broadcast.read(directory, stamp) for stamp in directory.stamps()]
-    assert [each.tally.applied for each in weights] == [3, 2, 1]
+    assert [each.counters.applied for each in weights] == [3, 2, 1]
     updates = [messages.read_update(path) for path in sorted(directory.updates.iterdir())]
     assert [(origin.run_id, origin.version) for origin, _ in updates] == [(run_id, 2), (run_id, 3)]
-    reports = [messages.Report.read(path) for path in directory.reports.iterdir()]
+    reports = [messages.WorkerReport.read(path) for path in directory.reports.iterdir()]
     (scored,) = (report for report in reports if report.evaluation)
     torch.testing.assert_close(scored.weights, weights[0].weights)
     assert any("made" in report.metrics for report in reports)
@@ -308,4 +308,4 @@ def test_a_syn_takes_over_a_sync_directory_and_applies_what_waits(stored, tmp_pa
     rounds(3, syn)
     syn.close("stopped")
     newest = BroadcastReader(syn.run.directory).news()
-    assert (newest.stamp, newest.tally.applied, newest.tally.rejected) == ((2, 4), 4, {})
+    assert (newest.stamp, newest.counters.applied, newest.counters.rejected) == ((2, 4), 4, {})

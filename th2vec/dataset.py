@@ -78,7 +78,7 @@ class Dataset:
             is_test=self.is_test[proofs],
             uses=self.uses.take(proofs),
             steps=self.steps.take(proofs),
-            useful=self.useful[self.steps.places(proofs)],
+            useful=self.useful[self.steps.indices(proofs)],
         )
 
     @classmethod

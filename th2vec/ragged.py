@@ -47,7 +47,7 @@ class Ragged:
         """The index of the row that each value is in."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
-    def places(self, rows: Array) -> Array:
+    def indices(self, rows: Array) -> Array:
         """Returns the indices into `values` of everything in these rows."""
         return _ranges(self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])
 

@@ -38,7 +38,7 @@ _SHORT_FORMS = {
     "sync_dir": "the directory that the roles share",
     "save_dir": "where checkpoints go",
     "load_dir": "a run's folder or a checkpoint to take weights from, or `shipped`",
-    "tensorboard_log_dir": "where curves go",
+    "tensorboard_log_dir": "where TensorBoard's files go",
 }
 
 

@@ -13,7 +13,7 @@ class Metric(NamedTuple):
 
 
 class Metrics(dict[str, Metric]):
-    """Metrics by name."""
+    """A dictionary of metrics by name, to which those of further batches can be added."""
 
     def add(self, others: Mapping[str, tuple[float, float | None]]) -> None:
         """Add other metrics to these, name by name."""

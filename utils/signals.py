@@ -48,7 +48,7 @@ class StopSignals:
             raise KeyboardInterrupt
 
     def ignore(self) -> None:
-        """From now on only note a stop in `requested`."""
+        """Let no later stop signal interrupt this process. It is only noted in `requested`."""
         self._deferring = True
 
     def _on_signal(self, *_: object) -> None:
@@ -59,7 +59,7 @@ class StopSignals:
 
 
 class Suspension:
-    """On Ctrl-Z, calls `forward` with SIGSTOP and suspends this process; on `fg`, with SIGCONT."""
+    """Passes Ctrl-Z and `fg` on to other processes: it calls `forward` with SIGSTOP or SIGCONT."""
 
     def __init__(self, forward: Callable[[int], None]) -> None:
         self._forward = forward

@@ -26,7 +26,7 @@ QUERY_BATCH = 64
 
 def ngrams(data: Dataset, splits: dict[str, Array]) -> dict[str, float]:
     """Scores logistic regression on a step's hashed n-grams, after one epoch of averaged SGD."""
-    train, test = (data.steps.places(splits[split]) for split in ("train", "test"))
+    train, test = (data.steps.indices(splits[split]) for split in ("train", "test"))
     model = SGDClassifier("log_loss", alpha=1e-9, learning_rate="constant", eta0=1, average=True)
 
     def batches(steps: Array) -> Iterator[tuple[sparse.csr_array, Array]]:

@@ -19,20 +19,20 @@ def command_line(name: str, *arguments: object) -> list[str]:
 
 
 def results_of(name: str, *arguments: object) -> dict[str, Any]:
-    """The command's last line of JSON."""
+    """Run a command with `--json`, and return its last line, parsed."""
     printed = subprocess.check_output(command_line(name, *arguments, "--json"))
     return dict(json.loads(printed.splitlines()[-1]))
 
 
-def summed(root: psutil.Process, figure: Callable[[psutil.Process], float]) -> float:
-    """Over a process and all that it has started."""
+def summed(root: psutil.Process, measure: Callable[[psutil.Process], float]) -> float:
+    """Sum a measure over a process and all that it has started."""
     total = 0.0
     for process in root, *root.children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):
-            total += figure(process)
+            total += measure(process)
     return total
 
 
 def cpu_seconds(root: psutil.Process) -> float:
-    """With those of its children, also of those that have ended."""
+    """Return the CPU time of a process and of its children, also those that have ended."""
     return summed(root, lambda process: sum(process.cpu_times()[:4]))

@@ -112,7 +112,7 @@ def audit(logs: Iterable[str], newest: Broadcast) -> Audit:
             else:
                 rejected.add(value)
     marks = newest.weights["slots.marks"].tolist()
-    counters = newest.tally
+    counters = newest.counters
     allowed = {slot: int(pushed.get(slot) not in rejected) for slot in taken}
     counts = {
         "applied": (counters.applied, sum(marks)),

@@ -143,7 +143,7 @@ class Stage:
 
     def pending(self) -> set[str]:
         """Return the updates that are present, and not in the newest ledger."""
-        ledger = self.newest().tally.ledger
+        ledger = self.newest().counters.ledger
         return {*names_in(self.directory.updates)} - ledger.keys()
 
     def __enter__(self) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.steps import Step
 from prooftrace.hol.substitution import keeping_results
-from prooftrace.models.following import Following, best_places
+from prooftrace.models.incremental import IncrementalScorer, top_indices
 from prooftrace.models.prover import Prover
 from prooftrace.models.transcript import Transcript, pointers_of, token_count
 from prooftrace.problems.problem import Problem
@@ -106,7 +106,7 @@ def attempt_of(
             chosen = scores.argmax()
             if not mistake_budget.allows(is_right=chosen in right):
                 chosen = right[scores[right].argmax()]
-                scorer.vouch_for(numbers[chosen])
+                scorer.teacher_force(numbers[chosen])
             step = state.candidates[numbers[chosen]].step
         state.apply(step)
         if state.theorems[-1] in missing:
@@ -169,7 +169,7 @@ def _sample_candidates(
     is_wrong = np.ones(len(scores), np.bool_)
     is_wrong[right] = False
     wrong = np.flatnonzero(is_wrong)
-    hard = wrong[best_places(scores[wrong], _HARD_WRONG)]
+    hard = wrong[top_indices(scores[wrong], _HARD_WRONG)]
     hard = hard[np.argsort(-scores[hard], kind="stable")]
     generator.shuffle(hard[_HARDEST_WRONG:])
     any_other = generator.choice(wrong, min(_RANDOM_WRONG, len(wrong)))
@@ -179,7 +179,7 @@ def _sample_candidates(
 
 def _example(
     state: ProofState,
-    scorer: Following,
+    scorer: IncrementalScorer,
     numbers: np.ndarray,
     scores: np.ndarray,
     is_right: np.ndarray,

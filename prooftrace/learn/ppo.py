@@ -10,12 +10,12 @@ from prooftrace.learn.prover_task import ProverTask, rollout_metrics
 from prooftrace.problems.state import ProofState
 from utils.metrics import Metric, Metrics
 from utils.ppo.episodes import Episode, Picks, gathered
-from utils.ppo.task import Batch, Outputs, PpoTask
+from utils.ppo.task import Outputs, PpoBatch, PpoTask
 from utils.train.rollouts import UseOnce
 from utils.train.task import Loss
 
 
-class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, Batch]):
+class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, PpoBatch]):
     """Trains the prover by PPO on its own attempts."""
 
     name = "ppo"
@@ -49,7 +49,7 @@ class ProverPpoTask(PpoTask[ProverPpoSettings], ProverTask[ProverPpoSettings, Ba
         scores, values = self.prover(gathered(picks, "features"), present, context)
         return Outputs(scores, present, values.sigmoid())
 
-    def terms(self, batch: Batch, outputs: Outputs) -> dict[str, Loss]:
+    def terms(self, batch: PpoBatch, outputs: Outputs) -> dict[str, Loss]:
         """Adds the trust loss to PPO's terms.
 
         A softmax would let all of a state's scores drift, and searches read them as logits.

@@ -13,7 +13,7 @@ from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.substitution import keeping_results
 from prooftrace.learn.examples import padded
 from prooftrace.learn.ppo_settings import ProverPpoSettings
-from prooftrace.models.following import best_places
+from prooftrace.models.incremental import top_indices
 from prooftrace.models.prover import ProofContext, Prover
 from prooftrace.models.transcript import Transcript, pointers_of, token_count
 from prooftrace.problems.state import ProofState
@@ -41,7 +41,7 @@ def play_out(
     drawn = []
     while state.offering and not state.proved:
         scores = scorer()
-        indices = np.sort(best_places(scores, settings.shortlist))
+        indices = np.sort(top_indices(scores, settings.shortlist))
         numbers = state.open()[indices]
         steps = [state.candidates[number].step for number in numbers.tolist()]
         pointers = pointers_of(state.problem, steps).astype(np.int32)

@@ -110,7 +110,7 @@ class ExpertSettings(ImitationSettings):
         True, "Whether the recorded proofs count as known. If not, it learns from its own alone."
     )
     easy_weight: float = live(
-        0.5, "ACK draws a problem by its chance of failure plus this.", gt=0, le=1000
+        0.5, "ACK draws a problem by its failure rate plus this.", gt=0, le=1000
     )
     rollout_share: float = live(
         0.1, "Share of ACK's attempts that retrace a stored failure, if there is one.", ge=0, le=1

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from prooftrace.models.embedders import EvidenceEmbedder, FeatureEmbedder
-from prooftrace.models.following import Following, SearchContext
 from prooftrace.models.heads import PointerHeads, PointerLogits, PolicyHead, ValueHead
+from prooftrace.models.incremental import IncrementalScorer, SearchContext
 from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.transcript import Transcript
@@ -76,9 +76,9 @@ class Prover(nn.Module):
         values = self.value(hidden, scores)
         return scores, values if pointer_logits is None else values + pointer_logits.values
 
-    def follow(self, state: ProofState) -> Following:
+    def follow(self, state: ProofState) -> IncrementalScorer:
         """Returns a scorer for `state`. This method is the model as a search's Policy."""
-        return Following(self, state)
+        return IncrementalScorer(self, state)
 
     def _pointer_logits(self, context: ProofContext, device: torch.device) -> PointerLogits:
         assert self.reader is not None

@@ -9,9 +9,9 @@ from pathlib import Path
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from prooftrace.viewer.jobs import Lanes, NotReadyError
+from prooftrace.viewer.finder import MissingError, RunFinder
+from prooftrace.viewer.jobs import NotReadyError, ThreadPools
 from prooftrace.viewer.maps import MapApi
-from prooftrace.viewer.places import MissingError, Places
 from prooftrace.viewer.proofs import ProofsApi
 from prooftrace.viewer.runs import Runs
 from prooftrace.viewer.scenarios import Scenarios
@@ -44,8 +44,8 @@ def make_app(
     host: str = LOOPBACK[0],
 ) -> Flask:
     app = Flask(__name__)
-    finder = Places(config)
-    pools = Lanes()
+    finder = RunFinder(config)
+    pools = ThreadPools()
     catalog = WeightCatalog(finder, load_dir, [*algorithms, *TH2VEC_TASKS])
     maps = MapApi(EmbeddingSources(finder, catalog, algorithms, embeddings), pools)
     proofs = ProofsApi(finder, catalog, algorithms, pools)

@@ -14,7 +14,7 @@ class NotReadyError(Exception):
     """The work for a request is still running. The message says what is being done."""
 
 
-class Lanes:
+class ThreadPools:
     """The viewer's thread pools, one for each kind of work."""
 
     def __init__(self) -> None:

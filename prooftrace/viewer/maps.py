@@ -2,8 +2,8 @@
 
 from prooftrace.hol.parser import ParseError
 from prooftrace.viewer import projections
-from prooftrace.viewer.jobs import Jobs, Lanes
-from prooftrace.viewer.places import pick
+from prooftrace.viewer.finder import pick
+from prooftrace.viewer.jobs import Jobs, ThreadPools
 from prooftrace.viewer.sources import EmbeddingSources
 from prooftrace.viewer.space import EmbeddingSpace, flat_list
 from prooftrace.viewer.subprocesses import tsne_in_subprocess
@@ -18,7 +18,7 @@ _MAX_GOAL_LENGTH = 4000
 class MapApi:
     """Answers the map's requests. `source` and `version`, as they were listed, name one space."""
 
-    def __init__(self, sources: EmbeddingSources, pools: Lanes) -> None:
+    def __init__(self, sources: EmbeddingSources, pools: ThreadPools) -> None:
         self._sources = sources
         self._pools = pools
         self._spaces = Jobs[EmbeddingSpace](capacity=4)

@@ -9,8 +9,8 @@ from prooftrace.problems.dataset.extraction import cached_path
 from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.search.contract import Budget
 from prooftrace.search.settings import SEARCHES
-from prooftrace.viewer.jobs import Jobs, Lanes
-from prooftrace.viewer.places import Places, pick
+from prooftrace.viewer.finder import RunFinder, pick
+from prooftrace.viewer.jobs import Jobs, ThreadPools
 from prooftrace.viewer.subprocesses import extract_in_subprocess
 from prooftrace.viewer.walk import Json, Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY, WeightCatalog, WeightsEntry, choices_json
@@ -22,7 +22,11 @@ class ProofsApi:
     """Lists the corpus's problems and the available weights, and searches for proofs."""
 
     def __init__(
-        self, finder: Places, catalog: WeightCatalog, algorithms: Mapping[str, str], pools: Lanes
+        self,
+        finder: RunFinder,
+        catalog: WeightCatalog,
+        algorithms: Mapping[str, str],
+        pools: ThreadPools,
     ) -> None:
         self._settings = finder.settings
         self._catalog = catalog

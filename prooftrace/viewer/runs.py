@@ -4,8 +4,8 @@ import threading
 import time
 
 from prooftrace.viewer.events import History
-from prooftrace.viewer.jobs import Jobs, Lanes
-from prooftrace.viewer.places import Places, RunPlaces, pick
+from prooftrace.viewer.finder import RunFinder, RunPaths, pick
+from prooftrace.viewer.jobs import Jobs, ThreadPools
 from prooftrace.viewer.walk import Json
 from utils.files import names_in
 from utils.iota.status import RunStatus, StatusReader
@@ -16,23 +16,23 @@ _RESULTS_KEPT = 16
 class Runs:
     """Answers the Runs page: which runs there are, and the status and metrics of one."""
 
-    def __init__(self, places: Places, lanes: Lanes) -> None:
-        self._places = places
-        self._lanes = lanes
+    def __init__(self, finder: RunFinder, pools: ThreadPools) -> None:
+        self._finder = finder
+        self._pools = pools
         self._watchers: dict[str, _RunWatcher] = {}
         self._looks = Jobs[Json](_RESULTS_KEPT)
 
     def listing(self) -> Json:
         """Return the names of the runs, starting with the one that wrote last."""
-        runs = sorted(self._places.runs().values(), key=_last_write, reverse=True)
-        return {"folder": str(self._places.run_dir), "runs": [run.name for run in runs]}
+        runs = sorted(self._finder.runs().values(), key=_last_write, reverse=True)
+        return {"folder": str(self._finder.run_dir), "runs": [run.name for run in runs]}
 
     def look(self, name: str) -> Json:
         """Return a run's status and metrics, which a background job reads afresh."""
-        run = pick("run", name, self._places.runs())
+        run = pick("run", name, self._finder.runs())
         watcher = self._watchers.setdefault(name, _RunWatcher())
         doing = "Reading the metrics, and listening for heartbeats"
-        seen = self._looks.result(name, self._lanes.files, doing, lambda: watcher.look(run))
+        seen = self._looks.result(name, self._pools.files, doing, lambda: watcher.look(run))
         self._looks.forget(name)
         return seen
 
@@ -45,7 +45,7 @@ class _RunWatcher:
         self._lock = threading.Lock()
         self._status_reader: StatusReader | None = None
 
-    def look(self, run: RunPlaces) -> Json:
+    def look(self, run: RunPaths) -> Json:
         with self._lock:
             status = self._read_status(run)
             history = self._history
@@ -61,7 +61,7 @@ class _RunWatcher:
                 "edits": list(history.edits),
             }
 
-    def _read_status(self, run: RunPlaces) -> RunStatus | None:
+    def _read_status(self, run: RunPaths) -> RunStatus | None:
         """Return the status of the run's roles, or None if only the Learner has trained it."""
         if not names_in(run.sync.alive) and not run.sync.run_file.exists():
             return None
@@ -73,5 +73,5 @@ def _is_any_role_alive(status: RunStatus) -> bool:
     return any(role.is_alive for role in status.roles)
 
 
-def _last_write(run: RunPlaces) -> float:
+def _last_write(run: RunPaths) -> float:
     return max((path.stat().st_mtime for path in run.event_files()), default=0)

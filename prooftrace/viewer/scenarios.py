@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from prooftrace.viewer.places import pick
+from prooftrace.viewer.finder import pick
 from prooftrace.viewer.walk import Json
 from utils.errors import InputError
 from utils.files import moment_label, names_in, read_json, write_json

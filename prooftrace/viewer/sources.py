@@ -14,7 +14,7 @@ from prooftrace.hol.printer import Printer
 from prooftrace.hol.terms import Const, Term, subterms
 from prooftrace.hol.types import BOOL
 from prooftrace.learn.trained import prover_of
-from prooftrace.viewer.places import Places
+from prooftrace.viewer.finder import RunFinder
 from prooftrace.viewer.prover_vectors import goal_vectors, reads_terms
 from prooftrace.viewer.space import EmbeddingSpace, GoalEmbedder, MapTheorem
 from prooftrace.viewer.weights import SHIPPED_POLICY, MenuEntry, WeightCatalog, WeightsEntry
@@ -39,7 +39,7 @@ class EmbeddingSources:
 
     def __init__(
         self,
-        finder: Places,
+        finder: RunFinder,
         catalog: WeightCatalog,
         algorithms: Mapping[str, str],
         files: Sequence[Path],

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from prooftrace.models.following import best_places
-from prooftrace.viewer.places import pick
+from prooftrace.models.incremental import top_indices
+from prooftrace.viewer.finder import pick
 from prooftrace.viewer.projections import Pca
 from prooftrace.viewer.walk import Json
 from utils.errors import InputError
@@ -125,7 +125,7 @@ class EmbeddingSpace:
     def _nearest(self, vector: np.ndarray, excluded: int | None = None) -> list[Json]:
         """Returns the nearest theorems by cosine, in the whole space and not on the map."""
         cosines = self.vectors @ vector
-        nearest = [n for n in best_places(cosines, _NEIGHBOURS + 1).tolist() if n != excluded]
+        nearest = [n for n in top_indices(cosines, _NEIGHBOURS + 1).tolist() if n != excluded]
         nearest.sort(key=lambda number: (-cosines[number], number))
         return [self._summary(n) | {"cosine": float(cosines[n])} for n in nearest[:_NEIGHBOURS]]
 

@@ -13,7 +13,7 @@ from prooftrace.hol.kernel import Theorem
 from prooftrace.hol.notation import Notation
 from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import NONE, Rule, Step, infer
-from prooftrace.models.following import Following
+from prooftrace.models.incremental import IncrementalScorer
 from prooftrace.models.prover import Prover
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
@@ -60,24 +60,24 @@ class Walker:
 
     def _step_rows(self, steps: Sequence[Step], needed: set[Theorem]) -> list[Json]:
         state = ProofState(self._problem)
-        following = self._prover.follow(state)
+        scorer = self._prover.follow(state)
         rows = []
         for step, theorem in zip(steps, self._problem.replay(steps), strict=True):
             row: Json = self._inference(step, theorem, needed) | {"value": None, "candidates": []}
             if state.offering:
-                row |= self._model_outputs(state, following, theorem, needed)
+                row |= self._model_outputs(state, scorer, theorem, needed)
             rows.append(row)
             state.apply(step)
         return rows
 
     def _model_outputs(
-        self, state: ProofState, following: Following, taken: Theorem, needed: set[Theorem]
+        self, state: ProofState, scorer: IncrementalScorer, taken: Theorem, needed: set[Theorem]
     ) -> Json:
         """Returns the value and the best candidates in the state before a step.
 
         Candidates that give the same theorem count as one.
         """
-        scores, value = Following.judge([following])[0]
+        scores, value = IncrementalScorer.judge([scorer])[0]
         numbers = state.open()
         priors = np.exp(log_priors(scores))
 
@@ -91,7 +91,7 @@ class Walker:
         top = sorted(best, key=prior_of, reverse=True)[:_CANDIDATES]
         # Teacher forcing: without it, the model would score down all that builds on this step.
         if taken in needed and taken in state.offering:
-            following.vouch_for(state.offering[taken][0])
+            scorer.teacher_force(state.offering[taken][0])
         return {
             "value": value,
             "open": len(state.offering),

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from prooftrace.learn.settings import SHIPPED
 from prooftrace.learn.trained import require_task
-from prooftrace.viewer.places import Places, RunPlaces
+from prooftrace.viewer.finder import RunFinder, RunPaths
 from utils.errors import InputError
 from utils.sync.broadcast import BroadcastReader
 from utils.train.checkpoint import Checkpoint, Checkpoints, find_checkpoint
@@ -42,7 +42,7 @@ SHIPPED_POLICY = MenuEntry("shipped policy", lambda: find_checkpoint(SHIPPED))
 class WeightCatalog:
     """Finds weights. `given` is `--load_dir`, refused at once unless it is of one of `tasks`."""
 
-    def __init__(self, finder: Places, given: Path | None, tasks: Collection[str]) -> None:
+    def __init__(self, finder: RunFinder, given: Path | None, tasks: Collection[str]) -> None:
         self._finder = finder
         self._given = find_checkpoint(given) if given else None
         if self._given:
@@ -60,7 +60,7 @@ class WeightCatalog:
         return choices
 
 
-def _run_choice(run: RunPlaces) -> WeightsEntry | None:
+def _run_choice(run: RunPaths) -> WeightsEntry | None:
     checkpoints = Checkpoints(run.checkpoints)
     saved = checkpoints.paths("latest") or checkpoints.paths("best")
     if not saved:
@@ -70,7 +70,7 @@ def _run_choice(run: RunPlaces) -> WeightsEntry | None:
     return MenuEntry(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
 
 
-def _newest(run: RunPlaces) -> tuple[Path, Checkpoint]:
+def _newest(run: RunPaths) -> tuple[Path, Checkpoint]:
     """Loads the run's newest weights. SYN broadcasts each step, and checkpoints only some."""
     found = Checkpoints(run.checkpoints).load("latest", "best")
     if found is None:

@@ -14,7 +14,7 @@ from sat.commands import sat_generate
 from sat.examples import read_labelled
 from sat.generating import provide
 from sat.generators import FAMILIES, ksat, sr, sr_width
-from sat.settings import DataSettings, RecipeSettings
+from sat.settings import FormulaSettings, RecipeSettings
 from tests.support.formulas import FEW_PAIRS
 from tests.support.processes import eventually, is_running
 from utils.errors import InputError
@@ -100,12 +100,12 @@ def test_two_recipes_are_never_mixed(call):
             call(sat_generate, **keys, sat_dataset_dir=str(DATA))
         assert call(sat_generate, "--jobs=1", "--split=test", **keys)["path"].startswith(f"{DATA}-")
     with pytest.raises(InputError, match="made with sat_colours 3, not 4"):
-        provide(DataSettings(dataset_dir=DATA, recipe=RecipeSettings(colours=4)), ["test"])
-    provide(DataSettings(dataset_dir=DATA), ["test"])
+        provide(FormulaSettings(dataset_dir=DATA, recipe=RecipeSettings(colours=4)), ["test"])
+    provide(FormulaSettings(dataset_dir=DATA), ["test"])
     assert len(files(DATA)) == 6
     (DATA / "recipe.json").write_text(json.dumps({"version": 2}))
     with pytest.raises(InputError, match="newer than this program"):
-        provide(DataSettings(), ["test"])
+        provide(FormulaSettings(), ["test"])
 
 
 def test_a_folder_of_other_files_is_left_alone(call):
@@ -113,7 +113,7 @@ def test_a_folder_of_other_files_is_left_alone(call):
     (DATA / "notes.txt").touch()
     with pytest.raises(InputError, match="holds other files"):
         call(sat_generate)
-    provide(DataSettings(), SPLITS)
+    provide(FormulaSettings(), SPLITS)
     assert [path.name for path in DATA.iterdir()] == ["notes.txt"]
 
 

@@ -33,7 +33,7 @@ def proofs_in(data):
             data.formulas[data.goals[proof]],
             [data.names[used] for used in data.uses[proof]],
             [data.formulas[step] for step in data.steps[proof]],
-            data.useful[data.steps.places(np.array([proof]))].tolist(),
+            data.useful[data.steps.indices(np.array([proof]))].tolist(),
         )
         for proof in range(len(data.goals))
     )

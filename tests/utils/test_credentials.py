@@ -52,6 +52,7 @@ def test_a_url_with_a_secret_is_refused_and_not_shown(url, tmp_path, said, capsy
 
     path.write_text(json.dumps({"sat_solver_mirror": url}))
     assert "SECRET" not in Config.load(schema, path).to_json()
+    assert "SECRET" not in capsys.readouterr().err  # An earlier test may have sent the log there.
     say(f"cannot reach {url} today")
     assert capsys.readouterr().err == f"cannot reach {URLS[url]} today\n"
 

@@ -73,7 +73,7 @@ class UsefulnessTask(Th2vecTask[OwnSettings, StepBatch]):
         return self.logits(batch)[""].float().sigmoid()
 
     def examples(self, split: str) -> Array:
-        return self.data.steps.places(self.proofs(split))
+        return self.data.steps.indices(self.proofs(split))
 
     def shuffled(self, examples: Array, generator: np.random.Generator) -> Array:
         """Shuffles the steps within each proof, and then short runs of them among all proofs."""

@@ -62,12 +62,12 @@ def _of_the_run(task_class: type[AnyTask], config: Config, ranks: Ranks) -> tupl
     settings = config.section(task_class.settings_class)
     name = task_class.name
     folder = settings.checkpoint_folder(name)
-    if ranks.is_writer and not Checkpoints(folder).last_epoch():
+    if ranks.is_writer and not Checkpoints(folder).last_generation():
         fetch(settings, name)
     ranks.barrier()
     key = config.schema.name_of(SourceSettings, "folds")
     has_folds = (settings.run.run_dir / f"{name}-fold-1").is_dir() and not config.values.get(key)
-    if has_folds and not Checkpoints(folder).last_epoch():
+    if has_folds and not Checkpoints(folder).last_generation():
         raise InputError(f"{folder}: no checkpoint, but there are folds beside it; give --folds")
     path, checkpoint = choose_weights(config, None, [folder])
     if changed := differences({key: checkpoint.config.get(key)}, config.values):

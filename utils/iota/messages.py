@@ -46,7 +46,7 @@ def record_metrics(events: EventWriter, section: str, metrics: Mapping[str, Metr
 
 
 @dataclass(frozen=True)
-class Origin:
+class MessageOrigin:
     """Identifies the weights that a worker's message is based on."""
 
     run_id: str
@@ -56,7 +56,7 @@ class Origin:
     source_hash: str = ""  # of the Task's code; older messages lack it
 
     @classmethod
-    def of(cls, broadcast: Broadcast) -> "Origin":
+    def of(cls, broadcast: Broadcast) -> "MessageOrigin":
         return cls(
             run_id=broadcast.identity.run_id,
             model_hash=broadcast.identity.model_hash,
@@ -66,7 +66,7 @@ class Origin:
         )
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Origin":
+    def from_json(cls, stored: Mapping[str, Any]) -> "MessageOrigin":
         values = dict(stored)
         values["generation"] = values.pop("epoch")
         return cls(**values)
@@ -83,7 +83,7 @@ def _metrics(stored: dict[str, Any]) -> Metrics:
     return metrics
 
 
-def write_update(path: Path, origin: Origin, update: Update, bfloat16: bool = False) -> None:
+def write_update(path: Path, origin: MessageOrigin, update: Update, bfloat16: bool = False) -> None:
     header = {"origin": origin.to_json(), "counts": update.counts, "metrics": update.metrics}
     gradients = {key: g.bfloat16() if bfloat16 else g for key, g in update.gradients.items()}
     tensors = prefixed("gradient/", gradients) | prefixed("buffer/", update.buffers)
@@ -92,7 +92,7 @@ def write_update(path: Path, origin: Origin, update: Update, bfloat16: bool = Fa
 
 def read_update(
     path: Path, device: torch.device | str = "cpu", into: Buffer | None = None
-) -> tuple[Origin, Update]:
+) -> tuple[MessageOrigin, Update]:
     """Read an update, with its gradients in float32 or wider so that they can be summed."""
     header, tensors = read_message(_UPDATE, path, into)
     gradients = {
@@ -101,17 +101,17 @@ def read_update(
     }
     buffers = snapshot(under("buffer/", tensors))  # Copied, since `into` will be used again.
     update = Update(gradients, header["counts"], buffers, _metrics(header["metrics"]))
-    return Origin.from_json(header["origin"]), update
+    return MessageOrigin.from_json(header["origin"]), update
 
 
 @dataclass
-class Report:
+class WorkerReport:
     """A message with WRK's metrics, or with TST's evaluation and the weights that it scored.
 
     The weights come along because SYN has moved on by the time it learns that they are the best.
     """
 
-    origin: Origin
+    origin: MessageOrigin
     metrics: Metrics = field(default_factory=Metrics)
     evaluation: Evaluation | None = None
     weights: Weights = field(default_factory=dict)
@@ -129,11 +129,11 @@ class Report:
         _REPORT.write(path, header, self.weights)
 
     @classmethod
-    def read(cls, path: Path) -> "Report":
+    def read(cls, path: Path) -> "WorkerReport":
         header, weights = read_message(_REPORT, path)
         evaluation = Evaluation(**header["evaluation"]) if header["evaluation"] else None
         return cls(
-            origin=Origin.from_json(header["origin"]),
+            origin=MessageOrigin.from_json(header["origin"]),
             metrics=_metrics(header["metrics"]),
             evaluation=evaluation,
             weights=weights,

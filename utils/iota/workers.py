@@ -11,8 +11,8 @@ from utils.errors import InputError
 from utils.iota.messages import (
     CPU_SECONDS,
     ROLLOUTS_USED,
-    Origin,
-    Report,
+    MessageOrigin,
+    WorkerReport,
     new_cpu_seconds,
     write_update,
 )
@@ -206,7 +206,7 @@ class Ack(Worker):
 
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         task = self.run.task
-        if broadcast.is_last or self._updates.pending(broadcast.tally.ledger) >= MAX_PENDING:
+        if broadcast.is_last or self._updates.pending(broadcast.counters.ledger) >= MAX_PENDING:
             return Awaited.SYN
         if self.heartbeat.waiting_for != Awaited.DATA:
             self._show("working")
@@ -220,7 +220,7 @@ class Ack(Worker):
             update.metrics[ROLLOUTS_USED] = Metric(used)
         update.metrics[CPU_SECONDS] = new_cpu_seconds()
         path = self._updates.next_path()
-        write_update(path, Origin.of(broadcast), update, self.run.iota.bfloat16_gradients)
+        write_update(path, MessageOrigin.of(broadcast), update, self.run.iota.bfloat16_gradients)
         log.debug(f"pushed {path.name}")
         self._rollouts_reported = task.store.used
         self._meter.count_one()
@@ -279,7 +279,8 @@ class Wrk(Worker):
 
     def _report(self) -> None:
         if self._unreported and self._newest:
-            Report(Origin.of(self._newest), self._unreported).write(self._reports.next_path())
+            report = WorkerReport(MessageOrigin.of(self._newest), self._unreported)
+            report.write(self._reports.next_path())
             self._unreported = Metrics()
 
 
@@ -305,7 +306,7 @@ class Tst(Worker):
         self._show("scoring")
         try:
             with self._meter.timing(Activity.WORKING):
-                reports = list(validation_reports(self.run, Origin.of(broadcast)))
+                reports = list(validation_reports(self.run, MessageOrigin.of(broadcast)))
         except NoDataError as error:
             log.warning(f"{error}; no checkpoint will be kept as the best")
             self._has_data = False

@@ -1,4 +1,4 @@
-"""Plain layers."""
+"""Small layers that are built from torch's own."""
 
 import itertools
 

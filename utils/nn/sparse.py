@@ -10,7 +10,10 @@ from torch.nn.functional import embedding_bag
 
 
 class SparseMatrix:
-    """On a CPU, a bag of embeddings for each row is torch's fastest product with it."""
+    """A constant sparse matrix that multiplies dense tensors, with `@`.
+
+    Each row is taken as a bag of embeddings, which on a CPU is torch's fastest such product.
+    """
 
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
         self._matrix = matrix

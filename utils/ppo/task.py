@@ -43,14 +43,14 @@ class Steps(NamedTuple):
     weights: np.ndarray
 
 
-class Batch(NamedTuple):
+class PpoBatch(NamedTuple):
     """A minibatch: some steps of some episodes, with their targets."""
 
     picks: Picks
     steps: Steps
 
 
-class PpoTask(Task[OwnSettings, Batch]):
+class PpoTask(Task[OwnSettings, PpoBatch]):
     """A Task that learns by PPO. A subclass defines `build`, `play`, `outputs` and `evaluate`."""
 
     retention = UseOnce(capacity=2)
@@ -75,10 +75,10 @@ class PpoTask(Task[OwnSettings, Batch]):
             [Record({"data": self._rollout_tag, **e.as_json()}) for e in episodes], metrics
         )
 
-    def loss(self, batch: Batch) -> dict[str, Loss]:
+    def loss(self, batch: PpoBatch) -> dict[str, Loss]:
         return self.terms(batch, self.outputs(batch.picks))
 
-    def terms(self, batch: Batch, outputs: Outputs) -> dict[str, Loss]:
+    def terms(self, batch: PpoBatch, outputs: Outputs) -> dict[str, Loss]:
         """Compute PPO's loss terms and diagnostics from the network's outputs on a batch."""
         settings = self.settings.ppo
         count = len(batch.steps.actions)
@@ -101,7 +101,9 @@ class PpoTask(Task[OwnSettings, Batch]):
             "lag": Loss(lags.sum(), count, groups=()),
         }
 
-    def batches(self, split: str, seed: int, shard: Shard, position: int) -> Iterator[Batch | None]:
+    def batches(
+        self, split: str, seed: int, shard: Shard, position: int
+    ) -> Iterator[PpoBatch | None]:
         """Yield training batches without end. Another `position` only starts a new round."""
         generator = np.random.default_rng([seed, shard.number, position])
         while split == "train":
@@ -116,7 +118,9 @@ class PpoTask(Task[OwnSettings, Batch]):
                 episodes += (Episode.from_json(record.data) for record in ours)
             yield from self.round(episodes, generator)
 
-    def round(self, episodes: Sequence[Episode], generator: np.random.Generator) -> Iterator[Batch]:
+    def round(
+        self, episodes: Sequence[Episode], generator: np.random.Generator
+    ) -> Iterator[PpoBatch]:
         """Compute the episodes' advantages, and yield several passes of minibatches over them."""
         with inference(self):
             steps = Steps(
@@ -131,7 +135,7 @@ class PpoTask(Task[OwnSettings, Batch]):
             for rows in map(np.sort, self._minibatches(order)):
                 parts = np.split(rows, rows.searchsorted(starts[1:-1]))
                 picks = [(episodes[n], own - starts[n]) for n, own in enumerate(parts) if len(own)]
-                yield Batch(picks, Steps(*(column[rows] for column in steps)))
+                yield PpoBatch(picks, Steps(*(column[rows] for column in steps)))
 
     @cached_property
     def _rollout_tag(self) -> str:

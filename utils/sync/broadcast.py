@@ -43,7 +43,7 @@ class Broadcast:
     identity: Identity
     stamp: Stamp
     parent: Stamp | None  # the version before, to fall back to
-    tally: Counters
+    counters: Counters  # Stored files call them `tally`.
     live: dict[str, Any]  # the live keys in force
     is_last: bool  # whether the run has reached its limit
     weights: dict[str, torch.Tensor]
@@ -54,7 +54,7 @@ class Broadcast:
             "identity": asdict(self.identity),
             "stamp": self.stamp,
             "parent": self.parent,
-            "tally": vars(self.tally),
+            "tally": vars(self.counters),
             "live": self.live,
             "is_last": self.is_last,
             "task_code": asdict(self.code),
@@ -75,7 +75,7 @@ class Broadcast:
             identity=Identity(**header["identity"]),
             stamp=stamp,
             parent=Stamp(*header["parent"]) if header["parent"] else None,
-            tally=Counters(**header["tally"]),
+            counters=Counters(**header["tally"]),
             live=header["live"],
             is_last=header["is_last"],
             weights=weights,

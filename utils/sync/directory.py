@@ -56,7 +56,7 @@ class Claims:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.epochs = root / "epochs"
+        self.generations = root / "epochs"
         self.alive = root / "alive"
 
     def last_generation(self) -> int:
@@ -87,13 +87,13 @@ class Claims:
         return True
 
     def claim_file(self, generation: int) -> Path:
-        return self.epochs / f"{generation:04}"
+        return self.generations / f"{generation:04}"
 
     def heartbeat_file(self, process_id: str) -> Path:
         return self.alive / f"{process_id}.json"
 
     def _claimed_generations(self) -> list[int]:
-        return [int(name) for name in names_in(self.epochs) if name.isdecimal()]
+        return [int(name) for name in names_in(self.generations) if name.isdecimal()]
 
 
 class SyncDirectory(Claims):
@@ -112,7 +112,7 @@ class SyncDirectory(Claims):
 
     @property
     def folders(self) -> list[Path]:
-        for_syn = [self.epochs, self.weights, self.rejected]
+        for_syn = [self.generations, self.weights, self.rejected]
         return [*for_syn, self.updates, self.rollouts, self.reports, self.alive]
 
     def create(self) -> None:

@@ -59,7 +59,7 @@ class Ownership:
         beats_in = self._all_claims if role == "syn" else self._folder_claims
         self.heartbeat = Heartbeat(beats_in, role, process_id, settings)
         try:
-            self.epoch = self._take_over(settings.heartbeat_timeout, after)
+            self.generation = self._take_over(settings.heartbeat_timeout, after)
         except BaseException:
             self.close()
             raise
@@ -70,13 +70,13 @@ class Ownership:
         for claims in self._folder_claims:
             if not self._is_claimed(claims):  # Someone has deleted the folder.
                 _create(claims)
-                claims.claim(self.epoch, self._process_id)
+                claims.claim(self.generation, self._process_id)
 
     def require_sync_directory(self) -> None:
         """Do the part of `require` that is quick enough for each broadcast."""
         if self._directory and not self._is_claimed(self._directory):
             # A directory that is away proves nothing. This error makes SYN try again.
-            self._directory.claim_file(self.epoch).stat()
+            self._directory.claim_file(self.generation).stat()
 
     def leave_sync_directory(self) -> None:
         """Stop checking the claim there, which this writer made only to replace a silent SYN."""
@@ -88,9 +88,9 @@ class Ownership:
     def _is_claimed(self, claims: Claims) -> bool:
         """Return True if the last claim is ours, and False if it is gone. A rival's raises."""
         last = claims.last_generation()
-        if last > self.epoch or claims.claimant(last) not in (self._process_id, ""):
+        if last > self.generation or claims.claimant(last) not in (self._process_id, ""):
             raise ReplacedError(f"{_shown_path(claims)}: another writer has taken this run over")
-        return last == self.epoch
+        return last == self.generation
 
     def _take_over(self, timeout: float, after: int) -> int:
         """Claim the next generation in every folder, and return it."""
@@ -147,7 +147,7 @@ def wait_until_unowned(places: Sequence[Claims], timeout: float, own_id: str = "
 
 def _create(claims: Claims) -> None:
     with refusing(f"{_shown_path(claims)}: cannot make or write this folder"):
-        for folder in claims.epochs, claims.alive:
+        for folder in claims.generations, claims.alive:
             folder.mkdir(parents=True, exist_ok=True)
 
 

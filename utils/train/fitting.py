@@ -10,7 +10,7 @@ from utils.files import write_json
 from utils.log import Progress, log
 from utils.signals import StopSignals
 from utils.sync.identity import TaskCode
-from utils.train.callbacks import EarlyStopping, LiveConfig
+from utils.train.callbacks import ConfigEdits, EarlyStopping
 from utils.train.callbacks.previews import Previews
 from utils.train.callbacks.reporting import ProgressLine, Recorder
 from utils.train.callbacks.saving import Saver
@@ -50,7 +50,7 @@ def fit(
         own: list[Callback] = [EarlyStopping(), saver]
         if recorder:  # Rank 0 alone follows the config and writes.
             shown = [ProgressLine(progress), recorder, Previews(recorder)]
-            own = [EarlyStopping(), LiveConfig(), *shown, saver, uploads]
+            own = [EarlyStopping(), ConfigEdits(), *shown, saver, uploads]
         learner = Learner(run, limits, [*callbacks, *own], signals)
         if checkpoint:
             learner.resume(checkpoint)

@@ -44,7 +44,7 @@ class Callback:
 
 
 @dataclass
-class State:
+class LearnerState:
     """The Learner's own state, which checkpoints keep beside the weights."""
 
     validated_at: int = 0  # the step of the last regular validation
@@ -67,7 +67,7 @@ class Learner:
         self.limits = limits
         self.callbacks = callbacks
         self.timers = Timers()
-        self.state = State()
+        self.state = LearnerState()
         self.stepper = Stepper(run.task, undo=False)
         self.feed = Feed(run.task, self.timers)
         self.grad_norms: dict[str, float] = {}  # of each group, before clipping
@@ -142,7 +142,7 @@ class Learner:
         self.stepper.load_optimizer_state(checkpoint.optimizer)
         self.stepper.steps = checkpoint.steps
         self.resumed_from = checkpoint.steps
-        self.state = State(**checkpoint.progress.get("learner", {}))
+        self.state = LearnerState(**checkpoint.progress.get("learner", {}))
         self.feed.cursor = Cursor(**checkpoint.progress.get("place", {}))
 
     def _train_epoch(self) -> None:

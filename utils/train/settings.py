@@ -38,7 +38,7 @@ class RunSettings(Settings):
     )
     seed: int = fixed(0, "Seeds the first weights and the order of the data.", ge=0, lt=2**32)
     run_dir: UserPath = local(Path("runs"), "Each Task keeps its run in a folder under this one.")
-    tensorboard_log_dir: UserPath | None = local(None, "Curves; by default RUN/tensorboard.")
+    tensorboard_log_dir: UserPath | None = local(None, "Event files; by default RUN/tensorboard.")
 
     def device_of(self, role: str) -> str:
         return getattr(self, f"{role}_device", None) or self.device

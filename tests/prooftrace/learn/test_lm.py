@@ -188,7 +188,7 @@ def test_the_first_states_after_a_resume_are_not_replayed_far_more_than_later_on
 
 
 def test_new_step_loss_is_of_new_states_as_the_policy_scored_them(task, monkeypatch):
-    monkeypatch.setattr("prooftrace.models.following.FAVOURITES", 10_000)
+    monkeypatch.setattr("prooftrace.models.incremental.FAVOURITES", 10_000)
     monkeypatch.setattr("prooftrace.learn.lm._FIRST_STATES", 150)
     validation = first_batch(task, "validation")
     before = task.loss(validation)

@@ -156,7 +156,7 @@ class OwnModules(LmTask):
 def test_a_search_step_by_step_scores_as_training_does_at_once(
     make, model, task_class, monkeypatch
 ):
-    monkeypatch.setattr("prooftrace.models.following.FAVOURITES", 10_000)
+    monkeypatch.setattr("prooftrace.models.incremental.FAVOURITES", 10_000)
     task = make(model, task_class, prooftrace_lm_average_decay=0.9).task
     problem, prover = problem_of(task), task.prover
     state = ProofState(problem)

@@ -20,8 +20,8 @@ from prooftrace.problems.problem import Problem
 from prooftrace.search.contract import Budget
 from prooftrace.search.mcts import Mcts
 from prooftrace.viewer.events import MAX_POINTS, History
+from prooftrace.viewer.finder import RunFinder
 from prooftrace.viewer.jobs import Jobs, NotReadyError
-from prooftrace.viewer.places import Places
 from prooftrace.viewer.projections import FORMAT, Pca, write_tsne
 from prooftrace.viewer.prover_vectors import goal_vectors
 from prooftrace.viewer.space import EmbeddingSpace, MapTheorem
@@ -203,7 +203,7 @@ def test_slow_work_is_done_once_and_a_failure_is_tried_again():
 @pytest.mark.parametrize("name", ["toy", "toy-fold-2", "toy-fold-2-20260101-120000-77"])
 def test_a_run_is_listed_also_if_it_is_a_fold_or_was_moved_aside(tmp_path, name):
     EventWriter(tmp_path / name / "tensorboard", "toy", 0, {})
-    runs = Places(Config.load(SCHEMA, None, {"run_dir": str(tmp_path)})).runs()
+    runs = RunFinder(Config.load(SCHEMA, None, {"run_dir": str(tmp_path)})).runs()
     assert [(run.name, run.task) for run in runs.values()] == [(name, "toy")]
 
 
@@ -212,4 +212,4 @@ def test_a_run_is_listed_whose_curves_lie_in_a_named_folder(tmp_path, name, insi
     (tmp_path / "runs" / name).mkdir(parents=True)
     EventWriter(tmp_path / "curves" / inside, "toy", 0, {})
     places = {"run_dir": str(tmp_path / "runs"), "tensorboard_log_dir": str(tmp_path / "curves")}
-    assert list(Places(Config.load(SCHEMA, None, places)).runs()) == [name]
+    assert list(RunFinder(Config.load(SCHEMA, None, places)).runs()) == [name]

@@ -7,7 +7,7 @@ import pytest
 
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
-from prooftrace.viewer.places import Places
+from prooftrace.viewer.finder import RunFinder
 from prooftrace.viewer.sources import TH2VEC_TASKS, EmbeddingSources
 from prooftrace.viewer.weights import WeightCatalog
 from tests.support.cast import Cast, crash
@@ -22,7 +22,7 @@ from utils.train.summaries.event_writer import EventWriter
 def finder_of(folder, **keys):
     keys = {key: str(path) for key, path in keys.items()} | {"run_dir": str(folder / "runs")}
     (folder / "config.json").write_text(json.dumps(keys))
-    return Places(Config.load(SCHEMA, folder / "config.json"))
+    return RunFinder(Config.load(SCHEMA, folder / "config.json"))
 
 
 def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_moved(tmp_path):

@@ -9,9 +9,9 @@ from utils.errors import InputError
 
 
 def test_answers_of_any_name_get_files_of_their_own_inside_the_folder(tmp_path):
-    files, picture = AnswerFiles(tmp_path, "task"), Image.new("RGB", (3, 2))
+    files, image = AnswerFiles(tmp_path, "task"), Image.new("RGB", (3, 2))
     for number, name in enumerate(["a/x.png", "../b/x.jpg", "x-2.png", "/", "é" * 300]):
-        files.write({"name": name, "number": torch.tensor(number), "seen": picture})
+        files.write({"name": name, "number": torch.tensor(number), "seen": image})
     files.write("seven")
     stems = ["x", "x-2", "x-2-3", "-4", "é" * 75]
     for number, stem in enumerate(stems):
@@ -21,7 +21,7 @@ def test_answers_of_any_name_get_files_of_their_own_inside_the_folder(tmp_path):
     assert len(list(tmp_path.iterdir())) == 11
 
 
-def test_a_line_of_json_leaves_pictures_out():
+def test_a_line_of_json_leaves_images_out():
     assert as_json({"a": 1, "seen": Image.new("L", (1, 1))}) == '{"a": 1}'
 
 
@@ -31,7 +31,7 @@ def test_wrong_answers_come_worst_first():
         wrong_ones(["7"])
 
 
-def test_a_picture_replaces_only_one_that_an_earlier_answer_wrote(tmp_path):
+def test_a_image_replaces_only_one_that_an_earlier_answer_wrote(tmp_path):
     answer = {"name": "x.jpg", "seen": Image.new("RGB", (3, 2))}
     for _ in range(2):
         AnswerFiles(tmp_path, "task").write(answer)

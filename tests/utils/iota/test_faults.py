@@ -86,7 +86,7 @@ def test_syn_killed_before_each_of_its_changes_to_the_disk(stage):
         newest = stage.newest()
         result = audit([*logs, victim.output, successor.output], newest)
         assert result.is_clean, (victim.output, result)
-        assert newest.tally.rejected["unreadable"] == 1
+        assert newest.counters.rejected["unreadable"] == 1
         assert not stage.pending()
     assert places >= {"epochs", "weights", "updates", "rejected", "checkpoints", "alive"}
 
@@ -167,7 +167,7 @@ def test_workers_wait_for_a_late_syn_and_leave_when_it_has_finished(stage):
     syn = stage.start("syn", "--steps=20", "--set=task_iota_min_update_count=5")
     assert [child.wait() for child in (syn, *workers)] == [0] * 4
     assert "too few ACKs for 5 updates a step" in syn.output
-    assert (stage.version(), stage.newest().tally.applied >= 20) == (20, True)
+    assert (stage.version(), stage.newest().counters.applied >= 20) == (20, True)
 
 
 def test_a_frozen_ack_slows_a_run_and_does_not_stall_it(stage):
@@ -232,7 +232,7 @@ def test_bad_files_and_nan_gradients_are_rejected_once(stage):
     assert ack.code is None
     passes_audit(stage)
     newest = stage.newest()
-    assert newest.tally.rejected["unreadable"] == 6
+    assert newest.counters.rejected["unreadable"] == 6
     assert all(weight.isfinite().all() for weight in newest.weights.values())
     assert len(list(directory.rejected.glob("*.reason"))) == 8
 
@@ -327,7 +327,7 @@ def test_a_directory_that_is_briefly_unreadable_or_away_is_waited_for(stage):
     away.rename(root)
     stage.advances()
     passes_audit(stage)
-    assert "unreadable" not in stage.newest().tally.rejected
+    assert "unreadable" not in stage.newest().counters.rejected
     assert [child.code for child in children] == [0] * 4
 
 

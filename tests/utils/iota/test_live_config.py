@@ -84,7 +84,7 @@ def test_every_live_key_reaches_every_role_by_its_next_step(cast, path, task, ca
             assert role.run.config.values[name] == value
         assert caplog.text.count(f"config at step 0: {name}:") == 4
     assert newest(roles[0]).stamp.version == 0
-    assert len(newest(roles[0]).tally.history) == len(edits)
+    assert len(newest(roles[0]).counters.history) == len(edits)
 
 
 class Cut(Line):

@@ -106,7 +106,7 @@ def test_a_worker_of_another_class_or_source_is_refused(cast, written):
     for other in Line, written("edited", power=2):
         with pytest.raises(InputError, match=r"SYN runs the Task Powered \(source \w+\), and this"):
             cast(Ack, other).step()
-    assert (syn.version, newest(syn).tally.rejected) == (2, {})
+    assert (syn.version, newest(syn).counters.rejected) == (2, {})
 
 
 def test_syn_resumes_with_edited_source_and_records_it(cast, written):
@@ -119,8 +119,8 @@ def test_syn_resumes_with_edited_source_and_records_it(cast, written):
     rounds(2, syn)
     with pytest.raises(InputError, match="SYN runs the Task"):
         ack.step()
-    assert newest(syn).tally.history == [[2, f"Task: {code_of(first)} -> {code_of(edited)}"]]
-    assert (syn.version, newest(syn).tally.rejected) == (2, {"other code": 1})
+    assert newest(syn).counters.history == [[2, f"Task: {code_of(first)} -> {code_of(edited)}"]]
+    assert (syn.version, newest(syn).counters.rejected) == (2, {"other code": 1})
     syn.close(State.STOPPED)
     recorded = syn.run.check_stored().progress["task_code"]
     assert recorded == {"class_name": "Powered", "source_hash": code_of(edited).source_hash}

@@ -29,9 +29,11 @@ def test_the_example_learns_under_single_roles_that_come_and_go(tmp_path):
         assert wrk.wait() == 2
         assert "no work for a WRK" in wrk.output
         stage.advances(50)
-        known = next(iter(stage.newest().tally.ledger)).partition("-")[0]
+        known = next(iter(stage.newest().counters.ledger)).partition("-")[0]
         second = stage.start("ack", "--set=precision=bfloat16")
-        wait_for(lambda: any(known not in name for name in stage.newest().tally.ledger), "its work")
+        wait_for(
+            lambda: any(known not in name for name in stage.newest().counters.ledger), "its work"
+        )
         assert first.stop() == 0
         stage.advances(300)
         wait_for(lambda: stage.directory.status().best.get("score", 0) > 0.9, "a good score")

@@ -53,7 +53,7 @@ def test_syn_waits_for_the_minimum_count_unless_every_ack_is_at_its_cap(cast):
     rounds(1, second, syn)
     assert syn.version == 0
     rounds(1, second, syn)
-    assert (syn.version, newest(syn).tally.applied) == (1, 4)
+    assert (syn.version, newest(syn).counters.applied) == (1, 4)
 
 
 def test_the_directory_stays_bounded(cast):
@@ -71,7 +71,7 @@ def test_after_a_crash_no_update_is_lost_or_applied_twice(cast):
     assert len(names_in(syn.run.directory.updates)) == 2  # One applied, and one not.
     second = cast(Syn)
     rounds(3, second)
-    assert (newest(second).stamp, newest(second).tally.applied) == ((2, 6), ack.made)
+    assert (newest(second).stamp, newest(second).counters.applied) == ((2, 6), ack.made)
 
 
 def test_damaged_weights_fall_back_to_their_parent_and_their_update_is_used_again(cast, caplog):
@@ -82,7 +82,7 @@ def test_damaged_weights_fall_back_to_their_parent_and_their_update_is_used_agai
     second = cast(Syn)
     rounds(3, second)
     assert "falling back" in caplog.text
-    assert (second.version, newest(second).tally.applied) == (5, 5)
+    assert (second.version, newest(second).counters.applied) == (5, 5)
 
 
 def test_after_a_clean_stop_the_run_goes_on_exactly(cast, tmp_path):
@@ -134,7 +134,7 @@ def test_a_full_disk_delays_the_commit_and_loses_nothing(cast, monkeypatch):
                 syn.step()
     assert newest(syn).stamp.version == 0
     rounds(2, syn)
-    assert newest(syn).tally.applied == ack.made == 2
+    assert newest(syn).counters.applied == ack.made == 2
 
 
 def test_bad_updates_are_rejected_once_each_with_their_reason(cast):
@@ -144,9 +144,9 @@ def test_bad_updates_are_rejected_once_each_with_their_reason(cast):
     (first,) = updates.iterdir()
     old_origin, update = read_update(first)
     rounds(3, syn, ack)
-    origin = messages.Origin.of(newest(syn))
+    origin = messages.MessageOrigin.of(newest(syn))
     write_update(updates / "stale", old_origin, update)
-    write_update(updates / "foreign", messages.Origin("other", "", 1, 3), update)
+    write_update(updates / "foreign", messages.MessageOrigin("other", "", 1, 3), update)
     write_update(updates / "flipped", origin, update)
     flip_a_bit(updates / "flipped")
     (updates / "empty").touch()
@@ -154,7 +154,7 @@ def test_bad_updates_are_rejected_once_each_with_their_reason(cast):
         update.gradients["all/example"] = gradient
         write_update(updates / name, origin, update)
     rounds(2, syn, ack)
-    assert newest(syn).tally.rejected == {
+    assert newest(syn).counters.rejected == {
         "stale": 1,
         "wrong run": 1,
         "unreadable": 2,
@@ -224,9 +224,9 @@ def test_fresh_moves_the_run_aside_and_nothing_that_is_not_ours(cast, tmp_path):
 def test_a_better_score_wins_although_it_is_of_an_earlier_step(cast):
     syn = cast(Syn)
     for step, score in ((9, 0.6), (5, 0.7)):
-        origin = replace(messages.Origin.of(newest(syn)), version=step)
+        origin = replace(messages.MessageOrigin.of(newest(syn)), version=step)
         evaluation = Evaluation({"proved": score}, "proved")
-        report = messages.Report(origin, evaluation=evaluation, weights=newest(syn).weights)
+        report = messages.WorkerReport(origin, evaluation=evaluation, weights=newest(syn).weights)
         report.write(syn.run.directory.reports / "report")
         syn.step()
     assert find_checkpoint(syn.run.task.folder)[1].steps == 5
@@ -258,7 +258,7 @@ def test_a_reduced_step_equals_one_on_the_joined_batch(cast, tmp_path, bfloat16,
     alone = make_run(tmp_path / "alone", **keys).task
     Stepper(alone).step([compute_update(alone, torch.cat(batches))])
     syn.step()
-    assert (syn.version, newest(syn).tally.applied) == (1, 3)
+    assert (syn.version, newest(syn).counters.applied) == (1, 3)
     torch.testing.assert_close(newest(syn).weights, weights_of(alone), rtol=0, atol=tolerance / 4)
 
 
@@ -291,7 +291,7 @@ def test_a_step_that_overflows_is_rolled_back_and_its_updates_are_rejected(cast)
     before = weights_of(syn.run.task)
     ack._next_batch = lambda: torch.full([1, 3], 2.0)
     rounds(3, ack, syn)
-    assert (syn.version, newest(syn).tally.rejected) == (0, {"rolled back": 3})
+    assert (syn.version, newest(syn).counters.rejected) == (0, {"rolled back": 3})
     torch.testing.assert_close(newest(syn).weights, before, rtol=0, atol=0)
 
 
@@ -317,7 +317,7 @@ def test_a_replaced_syn_sets_nothing_aside(cast):
     with pytest.raises(ReplacedError):
         rounds(2, replaced)
     syn.step()
-    assert (newest(syn).tally.applied, names_in(syn.run.directory.rejected)) == (4, [])
+    assert (newest(syn).counters.applied, names_in(syn.run.directory.rejected)) == (4, [])
 
 
 def test_a_syn_that_stumbles_after_its_claim_does_not_take_itself_for_a_rival(cast, monkeypatch):
@@ -339,7 +339,7 @@ def test_an_update_whose_deletion_missed_is_not_applied_again(cast, monkeypatch)
         patch.setattr("pathlib.Path.unlink", lambda *_, **__: None)  # As while a mount is away.
         rounds(3, ack, syn)
     rounds(3, ack, syn)
-    assert newest(syn).tally.applied == ack.made == 6
+    assert newest(syn).counters.applied == ack.made == 6
 
 
 class Unscored(Line):

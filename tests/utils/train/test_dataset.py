@@ -130,7 +130,7 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row):
         read_csv(path, [str, float])
 
 
-def test_figures_per_class_add_up_across_batches():
+def test_metrics_per_class_add_up_across_batches():
     metrics = Metrics()
     metrics.add(per_class([0, 0, 1], [0, 1, 1], "abc"))
     metrics.add(per_class(torch.tensor([0, 0, 1]), torch.tensor([0, 2, -1]), "abc"))

@@ -166,7 +166,7 @@ def test_a_changed_batch_size_goes_on_from_the_same_example(tmp_path):
     assert len(seen) == len(set(seen)) == 49
 
 
-def test_figures_are_weighted_by_count(tmp_path):
+def test_metrics_are_weighted_by_count(tmp_path):
     run = run_of(tmp_path, learning_rate=0, log_interval=STEPS_IN_AN_EPOCH)
     figures = fit(run, Limits(epochs=1))["figures"]
     for split in "train", "validation":

@@ -89,7 +89,7 @@ def test_a_model_trains_under_the_roles(tmp_path, task_class):
         syn, *workers = (cast(role, task_class, task_iota_test_interval=3) for role in roles)
         first = weights_of(syn.run.task)
         rounds(10, *workers, syn)
-    assert (syn.version >= 9, newest(syn).tally.rejected) == (True, {})
+    assert (syn.version >= 9, newest(syn).counters.rejected) == (True, {})
     unchanged = [name for name, value in newest(syn).weights.items() if value.equal(first[name])]
     assert unchanged in ([], ["line.0.stored_ones"])
 

@@ -62,7 +62,7 @@ def test_a_preview_that_cannot_be_written_does_not_stop_the_run(tmp_path, said):
 
 
 @pytest.mark.parametrize(
-    "picture",
+    "image",
     [
         RED,
         RED / 255,
@@ -71,11 +71,11 @@ def test_a_preview_that_cannot_be_written_does_not_stop_the_run(tmp_path, said):
         Image.fromarray(RED).convert("P"),
     ],
 )
-def test_each_kind_of_picture_keeps_its_colours(picture):
-    np.testing.assert_array_equal(Image.open(io.BytesIO(png_in(image_summary("x", picture)))), RED)
+def test_each_kind_of_image_keeps_its_colours(image):
+    np.testing.assert_array_equal(Image.open(io.BytesIO(png_in(image_summary("x", image)))), RED)
 
 
-@pytest.mark.parametrize("picture", [3, torch.zeros(5), torch.zeros(7, 4, 9), np.zeros((0, 4))])
-def test_what_is_no_picture_is_named(picture):
+@pytest.mark.parametrize("image", [3, torch.zeros(5), torch.zeros(7, 4, 9), np.zeros((0, 4))])
+def test_what_is_no_image_is_named(image):
     with pytest.raises(InputError, match="the image x should have"):
-        image_summary("x", picture)
+        image_summary("x", image)

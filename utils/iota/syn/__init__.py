@@ -9,7 +9,7 @@ import time
 
 from utils.clock import running_seconds
 from utils.errors import DamagedFileError, NotFiniteError
-from utils.iota.messages import Origin
+from utils.iota.messages import MessageOrigin
 from utils.iota.retry import retrying
 from utils.iota.syn.cleanup import Sweeper
 from utils.iota.syn.inbox import Inbox
@@ -162,7 +162,7 @@ class Syn:
             self._is_published = False
         return stepped
 
-    def _fault_of(self, origin: Origin, update: Update) -> str | None:
+    def _fault_of(self, origin: MessageOrigin, update: Update) -> str | None:
         """Return the reason to reject an update, or None if it is good."""
         if origin.run_id != self.run.identity.run_id:
             return "wrong run"
@@ -197,7 +197,7 @@ class Syn:
     def _publish(self) -> None:
         """Broadcast the weights. Until this commit, no update counts as applied or rejected."""
         run = self.run
-        stamp = Stamp(self._ownership.epoch, self.version)
+        stamp = Stamp(self._ownership.generation, self.version)
         earlier = [other for other in self._lineage if other != stamp]
         parent = earlier[-1] if earlier else None
         self._counters.stated = self._live_config.stated_live_keys()
@@ -206,7 +206,7 @@ class Syn:
             identity=run.identity,
             stamp=stamp,
             parent=parent,
-            tally=self._counters,
+            counters=self._counters,
             live=run.config.of_kind("live"),
             is_last=self._ended_at is not None,
             weights=state_of(run.task),
@@ -278,7 +278,9 @@ class Syn:
             return
         self.heartbeat.doing = Phase.SCORING
         identity = self.run.identity
-        origin = Origin(identity.run_id, identity.model_hash, self._ownership.epoch, self.version)
+        origin = MessageOrigin(
+            identity.run_id, identity.model_hash, self._ownership.generation, self.version
+        )
         reports = []
         interruptible = signals.interruptible() if signals else contextlib.nullcontext()
         with interruptible, contextlib.suppress(NoDataError):

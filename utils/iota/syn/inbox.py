@@ -12,7 +12,7 @@ import torch
 
 from utils.errors import InputError
 from utils.files import Buffer, names_in
-from utils.iota.messages import Origin, read_update
+from utils.iota.messages import MessageOrigin, read_update
 from utils.log import log
 from utils.metrics import Metrics
 from utils.sync.broadcast import Counters
@@ -22,7 +22,7 @@ from utils.train.optimization.update import Update
 
 _ROLLED_BACK = "rolled back"
 
-FaultFinder = Callable[[Origin, Update], str | None]
+FaultFinder = Callable[[MessageOrigin, Update], str | None]
 """Returns the reason to reject an update, or None if it is good."""
 
 
@@ -33,7 +33,7 @@ class Inbox:
     """
 
     def __init__(self, directory: SyncDirectory, counters: Counters, device: torch.device) -> None:
-        self.pending: dict[str, tuple[Origin, Update]] = {}
+        self.pending: dict[str, tuple[MessageOrigin, Update]] = {}
         """The updates in the sum, by file name, without their gradients."""
         self.rejected_since_step: Counter[str] = Counter()
         self.not_finite: Counter[str] = Counter()

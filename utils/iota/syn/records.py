@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Literal
 
-from utils.iota.messages import CPU_SECONDS, Origin, new_cpu_seconds, record_metrics
+from utils.iota.messages import CPU_SECONDS, MessageOrigin, new_cpu_seconds, record_metrics
 from utils.iota.syn.reports import ReportReader
 from utils.iota.syn.resuming import ResumeState
 from utils.metrics import Metric
@@ -43,7 +43,10 @@ class RunRecords:
             self.pin("start")
 
     def record_step(
-        self, updates: Sequence[tuple[Origin, Update]], rate: float, norms: Mapping[str, float]
+        self,
+        updates: Sequence[tuple[MessageOrigin, Update]],
+        rate: float,
+        norms: Mapping[str, float],
     ) -> None:
         """Add the metrics of the step just taken, given its learning rate and gradient norms."""
         old_version = self._stepper.steps - 1

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from utils.errors import InputError
 from utils.files import names_in
-from utils.iota.messages import Origin, Report, record_metrics
+from utils.iota.messages import MessageOrigin, WorkerReport, record_metrics
 from utils.log import log
 from utils.train.checkpoint import Checkpoint
 from utils.train.checkpoint.writer import CheckpointWriter
@@ -41,15 +41,18 @@ class ReportReader:
         if best is None:
             path.unlink(missing_ok=True)
             return
-        origin = Origin(identity.run_id, identity.model_hash, generation=0, version=best.steps)
-        Report(origin, weights=best.weights, conditions=self._writer.best_conditions).write(path)
+        origin = MessageOrigin(
+            identity.run_id, identity.model_hash, generation=0, version=best.steps
+        )
+        report = WorkerReport(origin, weights=best.weights, conditions=self._writer.best_conditions)
+        report.write(path)
 
     def read_reports(self) -> None:
         directory = self._run.directory
         for name in names_in(directory.reports):
             path = directory.reports / name
             try:
-                report = Report.read(path)
+                report = WorkerReport.read(path)
                 if report.origin.run_id != self._run.identity.run_id:
                     raise InputError(f"{path}: a report of another run")
             except InputError as error:
@@ -60,7 +63,7 @@ class ReportReader:
             path.unlink()
             record_metrics(self._events, "rollouts", report.metrics)
 
-    def record_evaluation(self, report: Report) -> None:
+    def record_evaluation(self, report: WorkerReport) -> None:
         """Plot a report's scores, if it has any, and keep its weights if they are the best."""
         evaluation = report.evaluation
         if evaluation is None:

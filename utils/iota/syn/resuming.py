@@ -49,7 +49,7 @@ def resume(run: Run, stepper: Stepper) -> ResumeState:
         if newest.stamp.version >= stepper.steps:
             load_state(run.task, newest.weights)
             stepper.steps = newest.stamp.version
-            state.counters = newest.tally
+            state.counters = newest.counters
             state.config = newest.live
             state.code = newest.code
     if state.is_new_run and run.directory.stamps():

@@ -54,7 +54,7 @@ class StatusWriter:
             process_id=run.process_id,
             task=run.task.name,
             doing=self.ownership.heartbeat.doing,
-            generation=self.ownership.epoch,
+            generation=self.ownership.generation,
             version=version,
             updates_applied=counters.applied,
             updates_rejected=sum(counters.rejected.values()),

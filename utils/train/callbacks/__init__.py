@@ -36,7 +36,7 @@ class EveryEpochs(Callback):
             self.action(learner)
 
 
-class LiveConfig(Callback):
+class ConfigEdits(Callback):
     """Hands edits of the config file to the Learner."""
 
     def on_start(self, learner: Learner) -> None:

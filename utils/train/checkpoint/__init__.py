@@ -122,7 +122,7 @@ class Checkpoints:
         """List the checkpoints of one kind, newest first."""
         return [self.folder / file.name for file in self._files(kind)]
 
-    def last_epoch(self) -> int:
+    def last_generation(self) -> int:
         return max((file.generation for file in self._files("latest", "best")), default=0)
 
     def load(self, *kinds: str) -> tuple[Path, Checkpoint] | None:

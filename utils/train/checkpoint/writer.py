@@ -46,7 +46,7 @@ class CheckpointWriter:
             return
         checkpoints = self._run.checkpoints
         existing = checkpoints.newest_of_step(steps)
-        name = existing or checkpoints.path_of("latest", self._ownership.epoch, steps).name
+        name = existing or checkpoints.path_of("latest", self._ownership.generation, steps).name
         pins = [pin for pin in self._pins.get(reason, []) if (checkpoints.folder / pin).exists()]
         # Starts that take no step must not crowd out the others.
         if not pins or pins[-1].rpartition("-")[2] != name.rpartition("-")[2]:
@@ -111,4 +111,4 @@ class CheckpointWriter:
         if self._ownership:
             self._ownership.require()
             pinned = [name for names in self._pins.values() for name in names]
-            self._run.checkpoints.save(kind, self._ownership.epoch, checkpoint, pinned)
+            self._run.checkpoints.save(kind, self._ownership.generation, checkpoint, pinned)

@@ -1,4 +1,4 @@
-"""Learning rate schedules."""
+"""The schedules that give the learning rate of each step."""
 
 import math
 

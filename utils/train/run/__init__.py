@@ -120,14 +120,14 @@ class Run:
 
     def claim(self, role: str) -> Ownership:
         """Become the run's one writer. Raises InputError if it has a live one."""
-        has_directory = role == "syn" or self.directory.epochs.is_dir()
+        has_directory = role == "syn" or self.directory.generations.is_dir()
         ownership = Ownership(
             folders=[self.folder, self.checkpoints.folder],
             directory=self.directory if has_directory else None,
             role=role,
             process_id=self.process_id,
             settings=self.iota,
-            after=self.checkpoints.last_epoch(),
+            after=self.checkpoints.last_generation(),
         )
         if role != "syn":
             ownership.leave_sync_directory()
@@ -230,7 +230,7 @@ class Run:
             config=older.config | newest.live,
             steps=newest.stamp.version,
             weights=newest.weights,
-            progress=older.progress | {"tally": asdict(newest.tally)},
+            progress=older.progress | {"tally": asdict(newest.counters)},
         )
 
     def take_folder(self, is_new: bool) -> None:

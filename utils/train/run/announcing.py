@@ -10,7 +10,7 @@ from utils.train.run import Run
 def announce(run: Run, with_commands: bool = True) -> None:
     log.info(f"the run is in {run.folder}")
     if with_commands:
-        log.info(f"see its curves with: tensorboard --logdir {shlex.quote(str(run.tensorboard))}")
+        log.info(f"see its metrics with: tensorboard --logdir {shlex.quote(str(run.tensorboard))}")
         log.info(f"or watch it with: {viewer_command(run.config)}")
 
 

@@ -83,13 +83,13 @@ class RunFolder:
                 (old / name).rename(self.rollouts / name)
 
     def _result_places(self) -> list[_Place]:
-        def is_curve(name: str) -> bool:
+        def is_event_file(name: str) -> bool:
             is_own_folder = self.tensorboard.is_relative_to(self.folder)
             return EventWriter.is_of(self.task_name, name) or (
                 name == "projector" and is_own_folder
             )
 
-        return [_Place(self.tensorboard, is_curve), _Place(self.folder, _RESULTS.__contains__)]
+        return [_Place(self.tensorboard, is_event_file), _Place(self.folder, _RESULTS.__contains__)]
 
     def _places(self) -> list[_Place]:
         directory = self.directory

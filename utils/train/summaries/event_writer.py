@@ -37,7 +37,7 @@ class EventWriter:
         self._totals = totals
         self._waiting = Metrics()
         name = f"{_PREFIX}{_next_time(folder):010}.{random_id()}.{task_name}"
-        # Points beyond `step` are from a life whose work was lost: they would fold a curve back.
+        # Points beyond `step` are of work that a crash lost. A plot would double back on them.
         start = _record(step=step + 1, session_log=SessionLog(status=SessionLog.START))
         self._file = AppendOnlyFile(folder / name, _record(file_version="brain.Event:2") + start)
 

@@ -24,7 +24,7 @@ _ROUND_ROBIN = ((0.0, 16), (-3.0, 64), (-math.inf, 256))
 """Pairs of a score and a count: while the best score is that high, so many others are, in turn."""
 
 
-def best_places(scores: np.ndarray, count: int) -> np.ndarray:
+def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
     """Returns the indices of the `count` highest scores, in no order."""
     if len(scores) <= count:
         return np.arange(len(scores))
@@ -38,7 +38,7 @@ class SearchContext(NamedTuple):
     scores_only: bool  # there is one state, with no padding, and its value will not be read
 
 
-class Following(Follower):
+class IncrementalScorer(Follower):
     """A model's scores for one growing state, of which only some are computed at each step.
 
     A long search has tens of thousands of open candidates, so this keeps each one's last score. At
@@ -79,7 +79,7 @@ class Following(Follower):
         """Returns a row of feature bytes for each of these open candidates."""
         return self._describer(numbers, self._scores)
 
-    def vouch_for(self, number: int) -> None:
+    def teacher_force(self, number: int) -> None:
         """Gives the best open score to a candidate that a teacher takes in the policy's place.
 
         This is for teacher forcing. The evidence features would otherwise distrust all that follows
@@ -132,7 +132,7 @@ class Following(Follower):
             return numbers
         is_due = np.zeros(len(numbers), np.bool_)
         is_due[len(old) :] = True
-        is_due[best_places(scores, FAVOURITES + count // 4)] = True
+        is_due[top_indices(scores, FAVOURITES + count // 4)] = True
         start = int(old.searchsorted(self._next_in_turn)) % len(old)
         is_due[start : start + count] = True
         self._next_in_turn = old[min(start + count, len(old)) - 1] + 1

@@ -34,7 +34,7 @@ def pick(kind: str, name: str, listing: Mapping[str, Item]) -> Item:
 
 
 @dataclass(frozen=True)
-class RunPlaces:
+class RunPaths:
     """The paths of one run's sync directory, checkpoints and TensorBoard files."""
 
     name: str
@@ -52,7 +52,7 @@ class RunPlaces:
         return [self.tensorboard / name for name in names if EventWriter.is_of(self.task, name)]
 
 
-class Places:
+class RunFinder:
     """Finds the runs under a config's `run_dir`, and in the other directories that it names."""
 
     def __init__(self, config: Config) -> None:
@@ -66,7 +66,7 @@ class Places:
             if key.endswith("_dir") and isinstance(value, str)
         }
 
-    def runs(self) -> dict[str, RunPlaces]:
+    def runs(self) -> dict[str, RunPaths]:
         syncs = {name: self.run_dir / name / "sync" for name in names_in(self.run_dir)}
         for key, root in self._configured_dirs.items():
             with contextlib.suppress(InputError):
@@ -75,7 +75,7 @@ class Places:
         runs = [self._run(name, SyncDirectory(root)) for name, root in syncs.items()]
         return {run.name: run for run in runs if names_in(run.sync.alive) or run.event_files()}
 
-    def _run(self, name: str, sync: SyncDirectory) -> RunPlaces:
+    def _run(self, name: str, sync: SyncDirectory) -> RunPaths:
         folder = self.run_dir / name
         package = "th2vec" if name.startswith("th2vec") else "prooftrace"
         fold = name.removeprefix(without_fold(name)).lstrip("-")
@@ -89,4 +89,4 @@ class Places:
 
         checkpoints = directory("checkpoints", f"{package}_save_dir")
         tensorboard = directory("tensorboard", "tensorboard_log_dir")
-        return RunPlaces(name, sync, checkpoints, tensorboard)
+        return RunPaths(name, sync, checkpoints, tensorboard)
