@@ -14,7 +14,8 @@ from utils.files import expand_home
 _DEBIAN = Path("/usr/share/hol-light")
 _HOW_TO_INSTALL = (
     "install it (with opam: opam install hol_light, then eval $(opam env); on Debian or Ubuntu: "
-    "apt-get install hol-light libnum-ocaml-dev), or set HOLLIGHT_DIR to the folder that holds hol.ml"
+    "apt-get install hol-light libnum-ocaml-dev), "
+    "or set HOLLIGHT_DIR to the folder that holds hol.ml"
 )
 
 _MAIN = "hol.ml"
@@ -72,7 +73,7 @@ class Installation:
         return list(self._loader_lengths(_MAIN))
 
     def loaders_through(self, core_file: str) -> dict[Path, int]:
-        """Return how many bytes to read of each file that lists the core, to stop after this one."""
+        """Return how many bytes of each loader to read, for the core to end with this file."""
         return self._loader_lengths(_MAIN)[core_file]
 
     def digest(self) -> str:
