@@ -21,7 +21,7 @@ from prooftrace.hol.printer import Printer
 from prooftrace.learn.settings import LmSettings
 from prooftrace.problems.benchmarks import BENCHMARKS, SECONDS, STEP_FACTOR, sample
 from prooftrace.problems.dataset.problem_set import ProblemSet
-from prooftrace.problems.export.proofs import export_proofs, require_exportable
+from prooftrace.problems.export import export_proofs, require_exportable
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.settings import DataSettings

@@ -41,11 +41,15 @@ module Prooftrace_export = struct
     aconv (concl theorem) conclusion
     && forall (fun h -> exists (aconv h) hypotheses) (hyp theorem)
 
-  (* The variables that HOL Light invents get other numbers if it has done other work first. *)
+  (* The variables that HOL Light invents get other numbers if it has done other work first.
+     Another release may also quantify variables that the recorded one left free. *)
   let instance hypotheses conclusion theorem =
-    if states hypotheses conclusion theorem then theorem else
-    try let renamed = INSTANTIATE_ALL (term_match [] (concl theorem) conclusion) theorem in
-        if states hypotheses conclusion renamed then renamed else fail ()
+    let matched goal theorem = INSTANTIATE_ALL (term_match [] (concl theorem) goal) theorem in
+    let requantified theorem =
+      let variables, body = strip_forall conclusion in
+      GENL variables (matched body (SPEC_ALL theorem)) in
+    let attempt adapt = check (states hypotheses conclusion) (adapt theorem) in
+    try tryfind attempt [I; matched conclusion; requantified]
     with Failure _ -> failwith "HOL Light's theorem is not the one that was recorded"
 
   (* HOL Light may keep a type's second theorem with the predicate already applied. *)

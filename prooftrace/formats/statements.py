@@ -48,6 +48,13 @@ class Statement(NamedTuple):
         return self.sequent[1]
 
 
+class Origin(NamedTuple):
+    """Where a theorem was proved, and the named theorems that its proof rests on directly."""
+
+    file: str
+    uses: tuple[str, ...]
+
+
 class _StatementsHeader(Header):
     types: dict[str, int]
     constants: dict[str, int]
@@ -165,3 +172,9 @@ def _uses(library: Library) -> Iterator[list[int]]:
 def core_statements() -> Statements:
     """Return the statements of HOL Light's whole core, which ship with the package."""
     return Statements.read(CORE)
+
+
+def core_origins() -> dict[str, Origin]:
+    """Return the origin of each shipped statement, which a running HOL Light does not know."""
+    header, _ = FORMAT.read(CORE)
+    return {name: Origin(file, tuple(uses)) for name, file, _, _, uses in header["theorems"]}

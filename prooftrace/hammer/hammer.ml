@@ -39,6 +39,8 @@ let () =
   Fun.protect ~finally:(fun () -> Toploop.parse_use_file := hol_syntax) (fun () -> use "server.ml");
   List.iter use ["axioms.ml"; "goals.ml"; "untracked.ml"];;
 
+let () = Goals.remember_core (fun path -> Axioms.age path <= Axioms.end_of_core);;
+
 let HAMMER_USING_TAC (lemmas : thm list) : tactic = fun goal ->
   Server.on "current" (Server.attempt (fun _ -> Goals.described [Goals.assumed goal]));
   let flags =

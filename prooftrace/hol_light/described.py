@@ -1,9 +1,10 @@
 """Decodes the goals and theories that a resident HOL Light (goals.ml) describes in JSON."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from prooftrace.formats.statements import CORE, Statement, Statements
+from prooftrace.formats.statements import Origin, Statement, Statements, core_origins
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.notation import Alias, Infix, Notation
@@ -13,6 +14,9 @@ from prooftrace.hol.types import mk_type, mk_vartype
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
 from utils.log import log
+
+_LATER_IN_THE_CORE = Origin(file="hol.ml", uses=())
+"""Stands in for the origin of a core theorem that the shipped statements do not have."""
 
 
 class Goal(NamedTuple):
@@ -50,30 +54,53 @@ def binder_names_in(reply: Reply) -> list[str]:
     A term does not remember them.
     """
     rows, (goals, _) = _decoded(reply)
-    names = []
-    waiting = goals[0][:1]
-    while waiting:
-        kind, _, *parts = rows[waiting.pop()]
-        if kind == "abs":
-            _, variable_name, *_ = rows[parts[0]]
-            names.append(variable_name)
-        if kind in ("abs", "comb"):
-            waiting += reversed(parts)
+    return list(_binder_names(rows)[goals[0][0]])
+
+
+def _binder_names(rows: list[list[Any]]) -> list[tuple[str, ...]]:
+    """Return the names of the bound variables in each row's term, from left to right."""
+    names: list[tuple[str, ...]] = []
+    for row in rows:
+        if row[0] == "comb":
+            *_, function, argument = row
+            names.append(names[function] + names[argument])
+        elif row[0] == "abs":
+            *_, variable, body = row
+            _, variable_name, _ = rows[variable]
+            names.append((variable_name, *names[body]))
+        else:
+            names.append(())
     return names
+
+
+_Described = tuple[int, str, list[int], list[int]]
+"""A theorem's age, its name, its conclusion and hypotheses, and the added axioms behind it."""
 
 
 class _SessionTheory(NamedTuple):
     """The reply to the request `theory`. Each type and term is the number of a node."""
 
     core: list[str]  # the names that still mean what they did when the core had loaded
-    theorems: list[tuple[int, str, list[int], list[int]]]  # age, name, sequent, added axioms
+    theorems: list[_Described]  # those that were named after that
     untracked: int  # how many axioms were added before they could be tracked
-    constants: list[tuple[str, int]]
+    types: list[tuple[str, int]]  # each with its arity
+    constants: list[tuple[str, int]]  # the oldest first
     binders: list[str]
     prefixes: list[str]
     infixes: list[tuple[str, int, str]]  # name, precedence, side
     aliases: list[tuple[str, str, int]]  # symbol, constant, type
     overloads: list[tuple[str, int]]
+
+    def theory(self, rows: list[list[Any]]) -> Theory:
+        theory = Theory()
+        for name, arity in self.types:
+            if name not in theory.types:
+                theory.new_type(name, arity)
+        types = _nodes(rows, theory, with_terms=False)
+        for name, ty in self.constants:
+            if name not in theory.constants:
+                theory.new_constant(name, types[ty])
+        return theory
 
     def notation(self, nodes: list[Any]) -> Notation:
         return Notation(
@@ -87,42 +114,55 @@ class _SessionTheory(NamedTuple):
 
 @no_cycle_collection()
 def statements_of(session: Session) -> Statements:
-    """Return the core's theorems that this HOL Light has, and then those of the user."""
+    """Return this HOL Light's theorems as it states them, in the order in which they were named.
+
+    One of the core's has a file, and a user's has none.
+    """
     reply = session.attempt("theory", Limit.only())
     if reply.verdict != "done":
         raise InputError(f"HOL Light could not list its theorems: {reply.reason}")
-    core = Statements.read(CORE)
-    theory = core.theory
     rows, pairs = _decoded(reply)
     described = _SessionTheory(**dict(pairs))
-    types = _nodes(rows, theory, with_terms=False)
-    for name, ty in described.constants:
-        if name not in theory.constants:
-            theory.new_constant(name, types[ty])
-    nodes = _nodes(rows, theory)
-    from_core = set(described.core)
-    own = {}
-    for _, name, (conclusion, *hypotheses), added in sorted(described.theorems):
-        sequent = frozenset(nodes[each] for each in hypotheses), nodes[conclusion]
-        axioms = tuple((frozenset[Term](), nodes[each]) for each in added)
-        if name in core.theorems and core.theorems[name].sequent == sequent and not axioms:
-            from_core.add(name)
-        elif not hypotheses:
-            own[name] = Statement(
-                name, file="", sequent=sequent, binder_names=[], uses=(), axioms=axioms
-            )
     if described.untracked:
         log.warning(
             "an axiom was added before hammer.ml was loaded, so any theorem of yours may rest on "
             "it; load hammer.ml first, and the honest ones are lemmas"
         )
-    theorems = {name: each for name, each in core.theorems.items() if name in from_core}
-    return Statements(core.source, theory, described.notation(nodes), theorems | own)
+    theory = described.theory(rows)
+    nodes = _nodes(rows, theory)
+    core_rows, core = _decoded(reply, field=1)
+    unchanged = set(described.core)
+    theorems = {}
+    origins = core_origins()
+    for theorem in _statements(core, core_rows, _nodes(core_rows, theory)):
+        if theorem.name in unchanged:
+            file, uses = origins.get(theorem.name, _LATER_IN_THE_CORE)
+            earlier = tuple(name for name in uses if name in theorems)
+            theorems[theorem.name] = theorem._replace(file=file, uses=earlier)
+    theorems |= {each.name: each for each in _statements(described.theorems, rows, nodes)}
+    return Statements("a running HOL Light", theory, described.notation(nodes), theorems)
 
 
-def _decoded(reply: Reply) -> Any:
+def _statements(
+    theorems: list[_Described], rows: list[list[Any]], nodes: list[Any]
+) -> Iterator[Statement]:
+    """Yield the theorems that have no hypothesis, the oldest first."""
+    binder_names = _binder_names(rows)
+    for _, name, (conclusion, *hypotheses), added in sorted(theorems):
+        if not hypotheses:
+            yield Statement(
+                name=name,
+                file="",
+                sequent=(frozenset(), nodes[conclusion]),
+                binder_names=list(binder_names[conclusion]),
+                uses=(),
+                axioms=tuple((frozenset(), nodes[each]) for each in added),
+            )
+
+
+def _decoded(reply: Reply, field: int = 0) -> Any:
     """Return a reply's rows of nodes, and the description that refers to them by number."""
-    return json.loads(reply.fields[0].decode(errors="replace"))
+    return json.loads(reply.fields[field].decode(errors="replace"))
 
 
 def _nodes(rows: list[list[Any]], theory: Theory, with_terms: bool = True) -> list[Any]:

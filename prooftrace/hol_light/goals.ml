@@ -13,7 +13,7 @@ module Goals = struct
   let array items = "[" ^ String.concat "," items ^ "]"
   let each describe items = array (List.map describe items)
 
-  (* Types and terms are numbered nodes, each described once. Only forks describe anything. *)
+  (* Types and terms are numbered nodes, each described once in a reply. *)
   let numbers = Hashtbl.create 256
   let nodes = ref []
 
@@ -133,10 +133,6 @@ module Goals = struct
     Env.fold_values (fun name path value rest -> (name, (path, value)) :: rest)
       None !Toploop.toplevel_env []
 
-  (* The client has the core's statements already. *)
-  let core = Hashtbl.create 8192
-  let remember_core () = List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) (bindings ())
-
   (* The theorems among these bindings, each with its name and its path. *)
   let theorems_among bound =
     let is_theorem (name, (_, value)) =
@@ -166,6 +162,18 @@ module Goals = struct
       array [string_of_int (Axioms.age path); quoted name; sequent; axioms_of marks] in
     each describe (theorems_among bound)
 
+  (* The core's names, and the description of its theorems, which takes a while and so is kept. *)
+  let core = Hashtbl.create 8192
+  let core_theorems = ref ""
+
+  let remember_core is_in_core =
+    let bound = List.filter (fun (_, (path, _)) -> is_in_core path) (bindings ()) in
+    List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) bound;
+    let description = theorems bound in
+    core_theorems := with_nodes description;
+    Hashtbl.reset numbers;
+    nodes := []
+
   let theory _ =
     let is_core (name, (path, _)) = Hashtbl.find_opt core name = Some path in
     let old, own = List.partition is_core (bindings ()) in
@@ -176,13 +184,14 @@ module Goals = struct
       ["core", each (fun (name, _) -> quoted name) old;
        "theorems", theorems own;
        "untracked", string_of_int (List.length Axioms.untracked);
-       "constants", each typed (constants ());
+       "types", each (fun (name, arity) -> array [quoted name; string_of_int arity]) (List.rev (types ()));
+       "constants", each typed (List.rev (constants ()));
        "binders", each quoted (binders ());
        "prefixes", each quoted (prefixes ());
        "infixes", each infix (infixes ());
        "aliases", each alias !the_interface;
        "overloads", each typed !the_overload_skeletons] in
-    [with_nodes (each (fun (name, part) -> array [quoted name; part]) parts)]
+    [with_nodes (each (fun (name, part) -> array [quoted name; part]) parts); !core_theorems]
 
   let () =
     Server.on "allow_axioms" (fun _ -> allows_axioms := true);

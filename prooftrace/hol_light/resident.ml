@@ -45,7 +45,7 @@ module Resident = struct
     List.iter (fun file -> Loading.use (Loading.own file)) ["axioms.ml"; "goals.ml"]
 
   let serve () =
-    let () = Server.evaluate "Goals.remember_core ()" in
+    let () = Server.evaluate "Goals.remember_core (fun _ -> true)" in
     Server.on "load" with_files;
     Server.serve socket idle
 end;;

@@ -7,12 +7,13 @@ types are inferred, its overloaded symbols get meanings (overloading.py), and th
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from prooftrace.hol.inference import InfiniteTypeError, Pretype, Unifier
 from prooftrace.hol.kernel import Theory
 from prooftrace.hol.limits import LogicError, any_depth
-from prooftrace.hol.notation import Alias, Notation
+from prooftrace.hol.notation import WORDS, Alias, Notation
 from prooftrace.hol.parser.grammar import Grammar
 from prooftrace.hol.parser.overloading import NoMeaningError, SymbolUse, choose_meanings
 from prooftrace.hol.parser.preterms import Apply, Bind, Preterm, Typed, Word
@@ -25,6 +26,7 @@ from prooftrace.hol.types import FUN, Type, mk_vartype
 __all__ = ["ParseError", "Parsed", "Parser"]
 
 _QUOTED_TYPE = 120  # characters of a type in an error message
+_QUANTIFIER_WORDS = {"forall", "exists", "existsunique"}
 
 
 class Parsed(NamedTuple):
@@ -46,6 +48,11 @@ class Parser:
                 self.meanings.setdefault(alias.symbol, []).append(alias)
         self.skeletons = {symbol: notation.skeleton(symbol) for symbol in self.meanings}
         self.constants = theory.constants.keys() | self.meanings.keys()
+        self._missing_words = {
+            word
+            for word, name in WORDS.items()
+            if name in theory.constants and word not in self.constants
+        }
 
     def term(self, text: str, expected: Type | None = None) -> Term:
         """Parse a term. For a goal, expect BOOL: that also decides types and overloads."""
@@ -75,11 +82,29 @@ class Parser:
     @any_depth
     def _parse(self, text: str, expected: Type | None) -> Parsed:
         tokens = Tokens(text)
-        preterm = Grammar(tokens, self.theory, self.notation, self.constants).term()
-        self._require_end(tokens)
+        try:
+            preterm = Grammar(tokens, self.theory, self.notation, self.constants).term()
+            self._require_end(tokens)
+        except ParseError:
+            # Only now, since in an older notation `exists` is a variable like any other.
+            if tokens.words() & self._missing_words & _QUANTIFIER_WORDS:
+                return self._with_words()._parse(text, expected)
+            raise
         if expected is not None:
             preterm = Typed(preterm.offset, preterm, expected)
         return _Elaboration(self, tokens).run(preterm)
+
+    def _with_words(self) -> "Parser":
+        """Return a parser that also reads HOL Light 3's words, such as `forall`."""
+        constants = self.theory.constants
+        words = sorted(self._missing_words)
+        aliases = [Alias(word, WORDS[word], constants[WORDS[word]].generic_type) for word in words]
+        notation = replace(
+            self.notation,
+            binders=[*self.notation.binders, *_QUANTIFIER_WORDS.intersection(words)],
+            aliases=[*self.notation.aliases, *aliases],
+        )
+        return Parser(self.theory, notation)
 
     @any_depth
     def _type(self, text: str) -> Type:

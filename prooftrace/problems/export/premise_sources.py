@@ -16,6 +16,7 @@ from prooftrace.hol.substitution import body_at
 from prooftrace.hol.terms import Abs, Comb, Const, Constant, Term, mk_var
 
 _INVENTED = re.compile(r"_[1-9][0-9]*")
+_PART_OF_THE_CORE = re.compile(r"HOL Light [^:]*: the core through ")
 _OCAML_NAME = re.compile(r"([A-Z][\w']*\.)*[A-Za-z_][\w']*", re.ASCII)
 
 # Where the core keeps the theorems of the types that it defines by the kernel's own principle.
@@ -104,15 +105,20 @@ def constructors(library: Library) -> dict[str, str]:
 def _usable_names(library: Library) -> dict[int, str]:
     """Returns, by step, the names that still mean that theorem in a running HOL Light.
 
-    A recording of a part of the core cannot know which names the rest binds again.
+    A recording of a part of the core cannot know which names the rest binds again, so the shipped
+    statements decide. They may be of another release, which words a theorem differently.
     """
     core = core_statements().theorems
     core_files = {statement.file for statement in core.values()}
     has_own_files = any(Path(file).is_absolute() for file in library.files)
+    has_whole_core = not _PART_OF_THE_CORE.match(library.source)
 
     def still_means(named: Named) -> bool:
         # A user's file may be called lists.ml too.
-        if named.file not in core_files or (has_own_files and not named.background):
+        is_own = named.file not in core_files or (has_own_files and not named.background)
+        if is_own or has_whole_core:
+            return True
+        if named.name in core and core[named.name].file == named.file:
             return True
         with contextlib.suppress(KeyError, LogicError):
             return moved([core[named.name].sequent], library.theory) == [named.statement]

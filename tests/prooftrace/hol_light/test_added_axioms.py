@@ -9,7 +9,7 @@ from prooftrace.hol_light.recorder import record
 from prooftrace.problems.dataset import problem_set
 from prooftrace.problems.dataset.extraction import extract
 from prooftrace.problems.dataset.splits import theorem_of
-from prooftrace.problems.export.proofs import export_proofs
+from prooftrace.problems.export import export_proofs
 
 HOLES = r"""
 let XOR = new_definition `xor p q <=> ~(p <=> q)`;;

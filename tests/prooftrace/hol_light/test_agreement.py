@@ -14,7 +14,7 @@ from prooftrace.hol.terms import Abs, Bound, Comb, Const
 from prooftrace.hol.types import TypeVariable
 from prooftrace.problems.benchmarks import sample
 from prooftrace.problems.dataset.extraction import extract
-from prooftrace.problems.export.proofs import export_proofs
+from prooftrace.problems.export import export_proofs
 from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from tests.support.hol.oracle import oracle

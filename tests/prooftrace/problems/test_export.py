@@ -6,9 +6,9 @@ import pytest
 
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library
+from prooftrace.problems.export import export_proofs, require_exportable
 from prooftrace.problems.export import proofs as export
 from prooftrace.problems.export.premise_sources import PremiseSources
-from prooftrace.problems.export.proofs import export_proofs, require_exportable
 from utils.errors import InputError
 
 
