@@ -17,6 +17,7 @@ from rig.commands import command_line
 from rig.printing import parser_of, print_table
 
 from prooftrace.hol_light.installation import Installation
+from prooftrace.hol_light.loading import ML_FOLDER
 
 Line = tuple[list[object], str]
 """A step of a ProofTrace dump, and its conclusion."""
@@ -88,10 +89,8 @@ def run(name: str, *arguments: str | Path) -> Cost:
 
 def beside_hol_light(core: Path) -> None:
     hol_light = Installation.find()
-    script = '#use "hol.ml";;\nlength !theorems;;\n'
-    folder = str(hol_light.folder)
-    command = [str(hol_light.toplevel), "-noinit", "-I", folder]
-    load, output = measure(command, script, HOLLIGHT_DIR=folder)
+    script = f'#use "{ML_FOLDER}/libraries.ml";;\n#use "hol.ml";;\nlength !theorems;;\n'
+    load, output = measure([*hol_light.command(), "-noinit"], script, **hol_light.variables())
     if ": int = " not in output[-100:] or "Error in included file" in output:
         sys.exit(f"HOL Light did not load its core: {output[-500:]}")
     check = run("prooftrace_check", core)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prooftrace.hol.types import Type, is_instance, mk_vartype
 
 WORDS = {"forall": "!", "exists": "?", "existsunique": "?!", "true": "T", "false": "F"}
-"""HOL Light 3's words for logical constants. They are never printed, as older releases lack them."""
+"""HOL Light 3's words for logical constants. Older releases lack them, so none is printed."""
 
 
 class Infix(NamedTuple):
@@ -40,11 +40,9 @@ class Notation:
     def symbol(self, name: str, ty: Type) -> str:
         """Return a constant's first alias that means nothing else at this type, or its name."""
         for alias in self.aliases:
-            if (
-                alias.name == name
-                and WORDS.get(alias.symbol) != name
-                and is_instance(ty, alias.type)
-            ):
+            if alias.name != name or WORDS.get(alias.symbol) == name:
+                continue
+            if is_instance(ty, alias.type):
                 fitting = (m for m in self.meanings(alias.symbol) if is_instance(ty, m.type))
                 if next(fitting).name == name:
                     return alias.symbol

@@ -191,3 +191,21 @@ def test_nesting_past_the_limit_is_refused(parser):
 def test_unrelated_overloads_do_not_multiply_the_search(parser):
     clauses = [f"a{n} + b{n} = c{n}" for n in range(60)]
     assert "real_add" in constants(parser.term(r" /\ ".join(["x + x = y", *clauses, "abs x = y"])))
+
+
+@pytest.mark.parametrize(
+    ("words", "symbols"),
+    [
+        ("forall m. exists n:num. m < n /\\ true", "!m. ?n:num. m < n /\\ T"),
+        ("~existsunique p. forall q. p ==> q <=> false", "~ ?!p. !q. p ==> q <=> F"),
+        ("!x:A. exists (y:A) z. y = z", "!x:A. ?y z:A. y = z"),
+    ],
+)
+def test_quantifiers_may_be_words(parser, words, symbols):
+    assert parser.term(words) is parser.term(symbols)
+
+
+def test_a_quantifiers_word_is_still_a_variable_where_it_binds_nothing(parser):
+    assert parser.term("!exists. exists T") is parser.term("!f. f T")
+    with pytest.raises(ParseError, match=r"column 20.*where real is needed"):
+        parser.term("forall x:real. x + 1 = y")

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hol_light.described import goals_in, statements_of
 from prooftrace.hol_light.resident import Resident, stop_residents
 from prooftrace.hol_light.session import GoneError, Limit
@@ -18,11 +19,22 @@ from utils.errors import InputError
 
 FIRST = "let FIRST_LEMMA = prove(`!x:A. x = x`, GEN_TAC THEN REFL_TAC);;\n"
 
+# Theorems that the shipped statements lack, word differently, and have in another order.
+LATER_RELEASE = """
+let ADD_SYM = REFL `T`;;
+let NEWER = GEN `q:bool` (REFL `q:bool`);;
+let EQ_REFL = REFL `F`;;
+"""
+
 
 @pytest.fixture(scope="module", autouse=True)
 def short(hol_light, tmp_path_factory):
+    folder = short_core(hol_light, tmp_path_factory.mktemp("short"))
+    (folder / "later.ml").write_text(LATER_RELEASE)
+    with (folder / "hol.ml").open("a") as loader:
+        loader.write('\nloads "later.ml";;\n')
     with own_residents() as patch:
-        patch.setenv("HOLLIGHT_DIR", str(short_core(hol_light, tmp_path_factory.mktemp("short"))))
+        patch.setenv("HOLLIGHT_DIR", str(folder))
         yield
 
 
@@ -83,6 +95,17 @@ def test_an_attempt_leaves_nothing_behind_and_costs_the_same_each_time(session):
     assert len({(reply.verdict, reply.effort) for reply in replies}) == 1
     [subgoal] = goals_in(replies[0], statements_of(session).theory)
     assert subgoal.conclusion.argument.name == "x"
+
+
+def test_the_core_is_offered_as_this_hol_light_states_and_orders_it(session):
+    statements = statements_of(session)
+    *_, changed, new, moved = statements.theorems.values()
+    assert (changed.name, new.name, moved.name) == ("ADD_SYM", "NEWER", "EQ_REFL")
+    assert (statements.show("ADD_SYM"), changed.file) == ("|- T <=> T", "arith.ml")
+    assert (statements.show("NEWER"), new.file) == ("|- !q. q <=> q", "hol.ml")
+    index = LemmaIndex(statements)
+    assert [name in index.before("NEWER") for name in ("ADD_SYM", "EQ_REFL")] == [True, False]
+    assert "NEWER" in index.before("EQ_REFL")
 
 
 def test_only_its_user_can_reach_the_socket(session):
