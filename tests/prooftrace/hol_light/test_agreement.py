@@ -19,6 +19,7 @@ from prooftrace.search.best_first import best_first
 from prooftrace.search.contract import Budget
 from tests.support.hol.oracle import oracle
 from tests.support.hol.phrases import FORMS, random_phrases
+from tests.support.hol.releases import require_shipped_release
 from utils.files import locked
 
 
@@ -205,7 +206,8 @@ def test_a_recorded_development_is_parsed_in_its_own_notation(recorded):
     assert parser.term("!a b:tree. leaves (a graft b) = leaves a + leaves b") is stated
 
 
-def test_the_shipped_statements_are_those_of_a_fresh_recording(recorded):
+def test_the_shipped_statements_are_those_of_a_fresh_recording(hol_light, recorded):
+    require_shipped_release(hol_light)
     core, fresh = core_statements(), Statements.of(recorded).theorems
     for name, statement in core.theorems.items():
         assert dump(statement.conclusion) == dump(fresh[name].conclusion)

@@ -6,6 +6,7 @@ from prooftrace.hol.notation import Notation
 from prooftrace.hol.printer import Printer
 from prooftrace.problems.dataset.extraction import extract
 from prooftrace.problems.dataset.splits import split_of
+from tests.support.hol.releases import in_symbols, is_shipped_release, require_shipped_release
 
 OWN_FILES = ("base.ml", "main.ml", "notations.ml")
 
@@ -17,8 +18,10 @@ def shown(library, named):
 def test_every_name_in_hol_lights_own_list_is_recorded_and_no_other(hol_light, recorded):
     listed = re.findall(r'^"(.*?)",', (hol_light.folder / "database.ml").read_text(), re.MULTILINE)
     core = {label for label, named in recorded.labelled().items() if named.file not in OWN_FILES}
-    assert len(listed) == 2952
-    assert {label for label in core if "~" not in label} == set(listed)
+    assert len(listed) >= 2952
+    assert set(listed) <= core
+    if is_shipped_release(hol_light):  # Between releases, the list lags behind the core.
+        assert {label for label in core if "~" not in label} == set(listed)
 
 
 def test_the_core_rests_on_three_axioms(recorded):
@@ -27,7 +30,9 @@ def test_the_core_rests_on_three_axioms(recorded):
     assert recorded.theory.axioms == axioms
 
 
-def test_the_bundled_corpus_is_the_start_of_the_core(recorded, library):
+def test_the_bundled_corpus_is_the_start_of_the_core(hol_light, recorded, library):
+    require_shipped_release(hol_light)
+
     def statements(theorems):
         show = Printer(Notation(), explicit=True).sequent
         return [(n.name, n.file, show(n.statement, n.binder_names)) for n in theorems]
@@ -60,7 +65,7 @@ def test_the_printer_agrees_with_hol_lights_own(recording, recorded):
     lines = recording.with_name("printed.txt").read_text().splitlines()
     assert len(lines) >= 20
     for name, expected in (line.split(" ", 1) for line in lines):
-        assert shown(recorded, theorems[name]) == expected
+        assert shown(recorded, theorems[name]) == in_symbols(expected)
 
 
 def test_problems_come_from_the_users_files_and_a_run_trains_on_them(
