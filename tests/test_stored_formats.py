@@ -175,7 +175,7 @@ def test_a_projection_has_its_points(stored):
 
 @opens("outcome-of-a-goal-*")
 def test_an_outcome_has_its_script(stored):
-    outcome = batch.Outcome(*batch.FORMAT.read(stored).header["outcome"])
+    outcome = batch.GoalOutcome(*batch.FORMAT.read(stored).header["outcome"])
     assert (outcome.seconds, outcome.budget, outcome.error) == (0.25, 30, None)
     assert outcome.script == "prove(`!n. n <= n`, ARITH_TAC)"
 

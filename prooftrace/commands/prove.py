@@ -5,6 +5,7 @@ This module only reads the arguments. The work, and its imports, are in `proving
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from utils.files import expand_home
 
 TACTIC = Path(__file__).parents[1] / "hammer" / "hammer.ml"
 
+_OCAML_NAME = re.compile(r"[\w'.]+")
+
 
 @command
 def main(argv: Sequence[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _arguments(argv)
     if arguments.stop:
         print_line("stopped HOL Light" if stop_residents() else "no HOL Light is resident")
         return DONE
@@ -36,9 +39,21 @@ def main(argv: Sequence[str]) -> int:
     return proving.one_goal(arguments)
 
 
+def _arguments(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    others = [arguments.file, arguments.stop, arguments.tactic, arguments.session]
+    if arguments.goal is None and not any(others):
+        # In `--using A B 'goal'`, argparse takes the goal for one more name.
+        if len(arguments.using) < 2 or _OCAML_NAME.fullmatch(arguments.using[-1]):
+            parser.error("give a goal, or one of --file, --stop and --tactic")
+        arguments.goal = arguments.using.pop()
+    return arguments
+
+
 def _parser() -> Parser:
     parser = Parser(description="Find a HOL Light proof of a goal, and print it as a script.")
-    what = parser.add_mutually_exclusive_group(required=True)
+    what = parser.add_mutually_exclusive_group()
     what.add_argument("goal", nargs="?", help="in HOL Light's notation, such as '!n. n <= n * n'")
     what.add_argument(
         "--file", type=expand_home, metavar="GOALS.jsonl", help='a "name" and a "goal" on each line'
@@ -55,6 +70,14 @@ def _parser() -> Parser:
         help="your own definitions and theorems; may be repeated",
     )
     parser.add_argument("--before", metavar="NAME", help="only what comes before this theorem")
+    parser.add_argument(
+        "--using",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="theorems, tactics or conversions to try first",
+    )
     parser.add_argument(
         "--seconds",
         type=at_least(float, 0.01),
@@ -94,5 +117,10 @@ def _parser() -> Parser:
         help="search with the weights in a run, checkpoint or bundle of `hammer`",
     )
     parser.add_argument("--fresh", action="store_true", help="with --file: do not resume")
+    parser.add_argument(
+        "--independent",
+        action="store_true",
+        help="with --file: attempt each goal by itself, with no earlier goal as a lemma",
+    )
     parser.add_json()
     return parser

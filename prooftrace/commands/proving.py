@@ -3,13 +3,13 @@
 import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import xxhash
 
 from prooftrace.commands.suggest import bundle_at
-from prooftrace.hammer.batch import GoalBatch, NamedGoal, Outcome, read_goals
+from prooftrace.hammer.batch import GoalBatch, GoalResult, NamedGoal, read_goals
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerResult, StatedGoal
@@ -22,11 +22,6 @@ from utils.cli import BAD_INPUT, DONE, NEGATIVE, print_json, print_line
 from utils.errors import InputError
 from utils.files import user_cache
 from utils.log import Progress, log, say
-
-_RESERVED = re.compile(
-    r"^(THEN|ORELSE)|^(ASM|F_F|GSYM|ISPECL|MAP_EVERY|REPEAT|SPEC)$|_(ASSUM|FIELD|RING|TAC)$"
-)
-"""The names of the tactics and rules that scripts use."""
 
 # Within an OCaml comment, these would open or end a comment, a string or a quotation.
 _WITHIN_COMMENT_MARK = re.compile(r"(?<=\()(?=\*)|(?<=\*)(?=\))")
@@ -57,7 +52,7 @@ def current_goal(arguments: Namespace) -> int:
         lambda: session_at(arguments.session, arguments.memory),
         HammerPolicy(),
         arguments.allow_axioms,
-    )
+    ).using(arguments.using)
     result = _search(hammer, hammer.current_goal(), arguments)
     if result.script:
         print(f"{_axiom_comment(result.axiom_use)}{result.script}")
@@ -68,44 +63,39 @@ def many_goals(arguments: Namespace) -> int:
     """Proves the goals in a file, from where an earlier run stopped, and prints their scripts."""
     entries = read_goals(arguments.file)
     hammer, cache_key = _connect(arguments)
-    batch = GoalBatch(hammer, HammerBudget(arguments.seconds), user_cache() / "goals" / cache_key)
+    budget = HammerBudget(arguments.seconds)
+    folder = user_cache() / "goals" / cache_key
+    batch = GoalBatch(hammer, budget, folder, not arguments.independent, arguments.memory)
     if arguments.fresh:
         batch.forget(entries)
-    _run_batch(batch, entries, arguments.jobs)
-    outcomes = []
-    results = []
-    for entry in entries:
-        axiom_use = batch.confirm(entry)
-        outcome = batch.outcome(entry) or Outcome(seconds=0.0, budget=arguments.seconds)
-        if axiom_use is None:
-            outcome = outcome._replace(script=None)
-            axiom_use = AxiomUse()
+    results = _run_batch(batch, entries, arguments.jobs)
+    rows = []
+    for result in results:
+        name, outcome = result.entry.name, result.outcome
         if outcome.error:
-            say(f"error: {arguments.file}: {entry.name}: {outcome.error}")
+            say(f"error: {arguments.file}: {name}: {outcome.error}")
         elif outcome.script:
-            opening = _opening(entry.name, hammer.index.statements.theorems)
-            print(f"{_axiom_comment(axiom_use)}{opening}{outcome.script};;\n")
-        outcomes.append(outcome)
-        results.append({"name": entry.name, **outcome._asdict(), **_axiom_fields(axiom_use)})
-    proved = sum(bool(outcome.script) for outcome in outcomes)
+            print(f"{_axiom_comment(result.axiom_use)}{_opening(result)}{outcome.script};;\n")
+        fields = {key: getattr(outcome, key) for key in ("seconds", "budget", "script", "error")}
+        rows.append({"name": name, **fields, **_axiom_fields(result.axiom_use)})
+    proved = sum(bool(result.outcome.script) for result in results)
     log.info(f"proved {proved} of {len(entries)}")
     if arguments.json:
-        _print_summary(results, proved)
-    if any(outcome.error for outcome in outcomes):
+        _print_summary(rows, proved)
+    if any(result.outcome.error for result in results):
         return BAD_INPUT
     return DONE if proved == len(entries) else NEGATIVE
 
 
-def _run_batch(batch: GoalBatch, entries: Sequence[NamedGoal], jobs: int) -> None:
-    with Progress("replaying the scripts that were kept"):
-        for entry in entries:
-            batch.confirm(entry)
-    left = [entry for entry in entries if not batch.outcome(entry)]
-    if done := len(entries) - len(left):
-        log.info(f"resuming: {done} of {len(entries)} goals are done; --fresh starts again")
-    with Progress() as progress:
-        for share in batch.run(left, jobs):
-            progress.show(f"{done + round(share * len(left))} of {len(entries)} goals", share)
+def _run_batch(batch: GoalBatch, entries: Sequence[NamedGoal], jobs: int) -> list[GoalResult]:
+    if stored := batch.count_stored(entries):
+        log.info(f"resuming: {stored} of {len(entries)} goals were tried; --fresh starts again")
+    results = []
+    with Progress(f"0 of {len(entries)} goals") as progress:
+        for result in batch.run(entries, jobs):
+            results.append(result)
+            progress.show(f"{len(results)} of {len(entries)} goals", len(results) / len(entries))
+    return results
 
 
 def _connect(arguments: Namespace) -> tuple[Hammer, str]:
@@ -117,7 +107,9 @@ def _connect(arguments: Namespace) -> tuple[Hammer, str]:
     hammer = Hammer.on(resident.connect, policy, arguments.allow_axioms)
     if all(source.length is None for source in sources):  # `--before` has cut no file short.
         hammer = replace(hammer, index=hammer.index.before(arguments.before))
-    known_by = repr([resident.identity, arguments.before, arguments.allow_axioms, list(KINDS)])
+    hammer = hammer.using(arguments.using)
+    flags = [arguments.before, arguments.allow_axioms, arguments.independent]
+    known_by = repr([resident.identity, flags, hammer.index.steering, list(KINDS)])
     learned = weights.read_bytes() if weights else b""
     return hammer, xxhash.xxh64_hexdigest(known_by.encode() + learned)
 
@@ -172,9 +164,10 @@ def _main_tactic(tactic: Tactic) -> str:
     return name if name == "ASM_CASES_TAC" else name.removeprefix("ASM_")
 
 
-def _opening(name: str, taken: Container[str]) -> str:
+def _opening(result: GoalResult) -> str:
     """Returns `let NAME = `, or a comment if binding it could hide what a later script needs."""
-    if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) and name not in taken and not _RESERVED.search(name):
+    name = result.entry.name
+    if result.is_bound:
         return f"let {name} = "
     return f"(* {re.sub(r'[^A-Za-z0-9_ ./-]', '?', name)} *)\n"
 

@@ -208,7 +208,7 @@ def test_a_kept_script_is_printed_only_if_this_hol_light_accepts_it(processes):
     before = set(cache.glob("prooftrace/goals/*/*"))
     processes.run(*command, code=1)
     [kept] = set(cache.glob("prooftrace/goals/*/*")) - before
-    outcome = batch.Outcome(0.1, 0.1, "prove(`!n. n < 8`, ARITH_TAC)")
+    outcome = batch.GoalOutcome(0.1, 0.1, "prove(`!n. n < 8`, ARITH_TAC)")
     batch.FORMAT.write(kept, {"outcome": outcome}, {})
     again = processes.run(*command, code=1)
     assert not again.stdout
