@@ -52,6 +52,8 @@ class Digits(DatasetTask[DatasetSettings, Batch]):
     def prepare(self) -> None:
         # Of several spellings of one label, the first in sorted order is kept.
         spellings = sorted({row[0] for row in self.examples("train")}, reverse=True)
+        if "" in spellings:
+            raise InputError("the train data has a row with no label in its first cell")
         self.labels = sorted({normalized(label): label for label in spellings}.values())
 
     def assets(self) -> dict[str, Any]:

@@ -20,6 +20,8 @@ _SEPARATOR_LINE = re.compile(r'\A"?sep=."?$', re.MULTILINE)
 _NAME = re.compile(r"(?!(?:nan?|n/a|null|none|inf|infinity)$)[^\W\d]", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?[\d.]*,\d[\d.,]*(?:[eE][-+]?\d+)?")
 _WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_TOTAL_TOLERANCE = 0.01  # A spreadsheet saves numbers as it shows them, rounded.
 
 
 def read_text(file: Path | Member) -> str:
@@ -32,8 +34,8 @@ def read_text(file: Path | Member) -> str:
 def read_csv(source: Path, columns: Columns) -> list[tuple[Any, ...]]:
     """Returns the rows, each cell read by its column's type. `,`, `;` or a tab may part them.
 
-    Excel's `sep=` line is skipped; a title, a header and decimal commas are refused. Of a folder or
-    an archive, it returns the rows of all its .csv and .tsv files.
+    Excel's `sep=` line is skipped; a title, a header, a row of totals and decimal commas are
+    refused. Of a folder or an archive, it returns the rows of all its .csv and .tsv files.
     """
     return [row for file in files_in(source, ".csv", ".tsv") for row in rows_of(file, columns)]
 
@@ -53,6 +55,8 @@ def rows_of(file: Member, columns: Columns) -> list[tuple[Any, ...]]:
         raise InputError(f"{file.path}: line {reader.line_num}: {error}") from None
     if not rows:
         raise InputError(f"{file.path}: empty")
+    if _ends_in_totals(rows):
+        raise InputError(f"{file.path}: the last row holds the totals of the others; remove it")
     return rows
 
 
@@ -76,15 +80,36 @@ def _refuse_heading(cells: list[str], columns: Columns) -> None:
         raise ValueError("looks like a title or a header; remove it, as columns go by position")
 
 
+def _ends_in_totals(rows: list[tuple[Any, ...]]) -> bool:
+    """Whether the last row is labelled as a total, and its numbers are their columns' sums."""
+    last = rows[-1]
+    if len(rows) < 2 or not _TOTAL.fullmatch(str(last[0])):
+        return False
+    numeric = [index for index, value in enumerate(last) if isinstance(value, int | float)]
+    sums = {index: sum(row[index] for row in rows[:-1]) for index in numeric}
+    return bool(sums) and all(
+        math.isclose(last[index], total, rel_tol=_TOTAL_TOLERANCE, abs_tol=_TOTAL_TOLERANCE)
+        for index, total in sums.items()
+    )
+
+
 def _typed(cells: list[str], columns: Columns) -> tuple[Any, ...]:
     if len(cells) < len(columns) or any(cells[len(columns) :]):
         raise ValueError(f"should have {len(columns)} cells, not {len(cells)}")
-    return tuple(_value(cell, column) for column, cell in zip(columns, cells, strict=False))
+    values = []
+    for index, column in enumerate(columns):
+        try:
+            values.append(_value(cells[index], column))
+        except ValueError as error:
+            raise ValueError(f"{error} (column {index + 1})") from None
+    return tuple(values)
 
 
 def _value(cell: str, column: Callable[[str], Any]) -> Any:
     if column is float and _DECIMAL_COMMA.fullmatch(cell):
         raise ValueError(f"{cell} has a decimal comma or a thousands mark; write numbers as 1234.5")
+    if column in (int, float) and not cell:
+        raise ValueError("a number is missing")
     value = column(_WHOLE.sub(r"\1", cell) if column is int else cell)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("a number is not finite")

@@ -40,12 +40,19 @@ def test_a_saved_csv_reads_as_the_clean_one(tmp_path, text):
         ("label,count,width (cm),höhe\na,7,0.5,1\n", "line 1: .* header"),
         ("sep=;\nlabel;count;width, in cm;height\na;7;0.5;1\n", "line 2: .* header"),
         ("sep=;\n", "empty"),
+        ("a,7,0.5,1\nb,8,,2\n", r"line 2: a number is missing \(column 3\)"),
+        ("a,7,0.333,1\nb,8,1,2\nTotal,15,1.33,3\n\n", "the last row holds the totals"),
     ],
 )
 def test_a_csv_that_leaves_a_doubt_is_refused_with_its_cause(tmp_path, text, cause):
     (path := tmp_path / "rows.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_csv(path, COLUMNS)
+
+
+def test_total_is_a_label_like_any_other_unless_its_row_adds_up(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("date,1\nprice,2\ntotal,9\n")
+    assert read_csv(path, [str, int])[-1] == ("total", 9)
 
 
 def test_a_decimal_comma_is_not_taken_for_the_delimiter(tmp_path):
@@ -72,6 +79,11 @@ def test_a_label_saved_as_a_float_is_the_same_label(tmp_path, train):
 def test_a_label_that_the_model_lacks_is_not_scored(tmp_path):
     with pytest.raises(InputError, match="test data has the label 'seven'; the model has 1, 7"):
         evaluate(digits(tmp_path, ["1", "7"] * 5, ["7", "seven"]), "test")
+
+
+def test_a_missing_label_does_not_become_a_class(tmp_path):
+    with pytest.raises(InputError, match="a row with no label"):
+        digits(tmp_path, ["1", "7", ""] * 5, ["7"])
 
 
 def test_a_rare_label_that_is_held_out_counts_as_wrong(tmp_path):
