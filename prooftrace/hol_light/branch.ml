@@ -2,11 +2,8 @@
    branch.py is the other end, and sends this as one phrase. *)
 
 module Branch = struct
-  let rec reap () =
-    match Unix.waitpid [Unix.WNOHANG] (-1) with
-    | 0, _ -> ()
-    | _ -> reap ()
-    | exception Unix.Unix_error (_, _, _) -> ()
+  (* While this signal is ignored, a fork that ends leaves no zombie. *)
+  let on_child_end = Sys.set_signal Sys.sigchld
 
   (* Until the session's own client sends its next request, or leaves. *)
   let serve [path] =
@@ -16,12 +13,17 @@ module Branch = struct
       let ready, _, _ = Unix.select [Unix.stdin; socket] [] [] (-1.) in
       if not (List.mem Unix.stdin ready) then begin
         let connection, _ = Unix.accept socket in
-        ignore (Server.in_fork (fun () -> Unix.close socket; Server.session connection));
+        let session () =
+          on_child_end Sys.Signal_default;
+          Unix.close socket;
+          Server.session connection in
+        ignore (Server.in_fork session);
         Unix.close connection;
-        reap ();
         wait ()
       end in
+    on_child_end Sys.Signal_ignore;
     wait ();
+    on_child_end Sys.Signal_default;
     Unix.close socket
 
   let () = Server.on "branch" serve
