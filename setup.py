@@ -35,11 +35,8 @@ setup(
     ],
     package_dir={"": ".", "utils.configs": "configs"},
     package_data={
-        "": ["py.typed"],
+        "": ["py.typed", "*.ml"],
         "prooftrace": ["data/*"],
-        "prooftrace.formats": ["*.ml"],
-        "prooftrace.hammer": ["*.ml"],
-        "prooftrace.hol_light": ["*.ml"],
         "prooftrace.viewer": ["static/*", "templates/*"],
         "sat": ["data/*"],
         "th2vec": ["data/*"],

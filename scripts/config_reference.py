@@ -95,7 +95,10 @@ def reference() -> str:
 def _models(
     prefix: str, base: type[Settings], models: Mapping[str, type[Settings]]
 ) -> Iterator[str]:
-    plain, keys, others = Schema(prefix, base).keys, dict[str, Key](), []
+    """Yield a table of the models' keys beyond `base`'s, and one of the defaults that differ."""
+    plain = Schema(prefix, base).keys
+    keys: dict[str, Key] = {}
+    others = []
     for model, settings in models.items():
         for name, key in Schema(prefix, settings).keys.items():
             if keys.setdefault(name, key).default != key.default and name != f"{prefix}_model":

@@ -307,5 +307,5 @@ def test_a_syn_takes_over_a_sync_directory_and_applies_what_waits(stored, tmp_pa
     syn = Cast(tmp_path)(Syn, Acting)
     rounds(3, syn)
     syn.close("stopped")
-    newest = BroadcastReader(syn.run.directory).news()
+    newest = BroadcastReader(syn.run.directory).read_new()
     assert (newest.stamp, newest.counters.applied, newest.counters.rejected) == ((2, 4), 4, {})

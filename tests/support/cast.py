@@ -37,7 +37,7 @@ def rounds(count, *roles):
 
 def newest(role):
     """Return the newest broadcast of a role's run."""
-    return BroadcastReader(role.run.directory).news()
+    return BroadcastReader(role.run.directory).read_new()
 
 
 def crash(role):

@@ -18,7 +18,8 @@ def validation_reports(run: Run, origin: MessageOrigin) -> Iterator[WorkerReport
     If the best weights so far were scored under other conditions, a report on those comes first,
     since their old score may be on another scale.
     """
-    task, conditions = run.task, run.scoring_conditions()
+    task = run.task
+    conditions = run.scoring_conditions()
     best = None
     with contextlib.suppress(FileNotFoundError, DamagedFileError):
         best = WorkerReport.read(run.directory.best_file)

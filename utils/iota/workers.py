@@ -97,7 +97,7 @@ class Worker(ABC):
     def step(self) -> bool:
         """Do one piece of work with the newest weights, and return whether there was any to do."""
         if self._newest or self._is_syn_up():
-            broadcast = self._reader.news()
+            broadcast = self._reader.read_new()
             if broadcast:
                 self._adopt(broadcast)
         waiting_for = self._work(self._newest) if self._newest else Awaited.SYN
@@ -205,6 +205,7 @@ class Ack(Worker):
         self._rollouts_reported = 0
 
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
+        """Push one batch's update, unless SYN has yet to apply this ACK's earlier ones."""
         task = self.run.task
         if broadcast.is_last or self._updates.pending(broadcast.counters.ledger) >= MAX_PENDING:
             return Awaited.SYN

@@ -100,7 +100,7 @@ class BroadcastReader:
         self._current: _FileVersion | None = None
         self._damaged: set[_FileVersion] = set()
 
-    def news(self) -> Broadcast | None:
+    def read_new(self) -> Broadcast | None:
         """Return the newest undamaged weights, or None if an earlier call has returned them.
 
         The tensors share one buffer, which the next call overwrites.
@@ -119,7 +119,7 @@ class BroadcastReader:
                 self._require_this_run(broadcast, path)
             except FileNotFoundError:
                 if self._directory.stamps() != stamps:
-                    return self.news()
+                    return self.read_new()
                 raise
             except DamagedFileError as error:
                 log.warning(f"{error}; falling back to the weights before")

@@ -72,7 +72,7 @@ class Syn:
         self._started_at = time.monotonic()
         self._status_written_at = -math.inf
         self._ended_at: float | None = None
-        self._is_published = False
+        self._is_published = False  # whether the last broadcast is up to date; `step` sees to it
         self._is_all_saved = False
         self._has_warned_of_delay = False
         self._warned_min_counts: set[int] = set()
@@ -99,6 +99,7 @@ class Syn:
 
     def step(self) -> bool:
         """Do whatever is due without waiting, and return whether the optimizer took a step."""
+        # Under `--serial` the Task is `repeatable`, and nothing that matters may depend on a clock.
         if self._is_poll_due() or self.run.task.repeatable:
             self._poll()
         if self._ended_at is None and self._limit_reached():
@@ -151,7 +152,8 @@ class Syn:
 
     def _reduce(self) -> bool:
         """Collect new updates, and step on them if there are enough. Returns whether it did."""
-        inbox, iota = self._inbox, self.run.iota
+        inbox = self._inbox
+        iota = self.run.iota
         acks = self._liveness.alive("ack")
         inbox.collect(self._fault_of)
         self.heartbeat.doing = Phase.TRAINING if acks else Phase.WAITING_FOR_ACK

@@ -44,7 +44,7 @@ def resume(run: Run, stepper: Stepper) -> ResumeState:
         state.code = TaskCode.stored_in(progress)
         state.checkpoint = checkpoint
         state.scored_version = progress.get("scored_version", 0)
-    if newest := BroadcastReader(run.directory).news():
+    if newest := BroadcastReader(run.directory).read_new():
         state.lineage = [newest.stamp]
         if newest.stamp.version >= stepper.steps:
             load_state(run.task, newest.weights)

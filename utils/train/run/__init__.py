@@ -221,7 +221,7 @@ class Run:
 
     def brought_up_to_date(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
         """Update a checkpoint with any later weights that a SYN published before it crashed."""
-        newest = BroadcastReader(self.directory).news() if self.directory.stamps() else None
+        newest = BroadcastReader(self.directory).read_new() if self.directory.stamps() else None
         if newest is None or (checkpoint and checkpoint.steps >= newest.stamp.version):
             return checkpoint
         older = checkpoint or self.checkpoint(0, {}, {})
