@@ -139,7 +139,7 @@ class Stage:
 
     def newest(self) -> Broadcast:
         wait_for(self.directory.stamps, "weights")
-        return wait_for(BroadcastReader(self.directory).news, "weights")
+        return wait_for(BroadcastReader(self.directory).read_new, "weights")
 
     def pending(self) -> set[str]:
         """Return the updates that are present, and not in the newest ledger."""

@@ -76,7 +76,7 @@ def _newest(run: RunPaths) -> tuple[Path, Checkpoint]:
     if found is None:
         raise InputError(f"{run.checkpoints}: no checkpoint in this folder")
     path, checkpoint = found
-    news = BroadcastReader(run.sync).read_new() if run.sync.stamps() else None
-    if news and news.stamp.version > checkpoint.steps:
-        return path, replace(checkpoint, steps=news.stamp.version, weights=news.weights)
+    newest = BroadcastReader(run.sync).read_new() if run.sync.stamps() else None
+    if newest and newest.stamp.version > checkpoint.steps:
+        return path, replace(checkpoint, steps=newest.stamp.version, weights=newest.weights)
     return found

@@ -321,13 +321,13 @@ def test_a_replaced_syn_sets_nothing_aside(cast):
 
 
 def test_a_syn_that_stumbles_after_its_claim_does_not_take_itself_for_a_rival(cast, monkeypatch):
-    run, news = make_run(cast.folder), BroadcastReader.news
+    run, read_new = make_run(cast.folder), BroadcastReader.read_new
 
     def stale_once(reader):
-        monkeypatch.setattr(BroadcastReader, "news", news)
+        monkeypatch.setattr(BroadcastReader, "read_new", read_new)
         raise OSError(errno.ESTALE, "Stale file handle", str(run.directory.weights))
 
-    monkeypatch.setattr(BroadcastReader, "news", stale_once)
+    monkeypatch.setattr(BroadcastReader, "read_new", stale_once)
     cast.roles.append(syn := retrying(lambda: Syn(run, Limits()), run))
     syn.step()
     assert run.directory.stamps() == [(2, 0)]
