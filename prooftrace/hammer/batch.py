@@ -10,7 +10,6 @@ import xxhash
 
 from prooftrace.hammer.chain import LemmaChain
 from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerResult
-from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.branch import branch_of
 from prooftrace.hol_light.session import MEMORY_MB, Limit
@@ -62,7 +61,6 @@ class GoalResult(NamedTuple):
     axiom_use: AxiomUse = AxiomUse()
     is_bound: bool = False  # whether the script is to be bound to the goal's name
     is_new: bool = False  # whether this run has searched for it
-    warnings: Sequence[str] = ()  # of typos
 
 
 def read_goals(path: Path) -> list[NamedGoal]:
@@ -156,8 +154,11 @@ class GoalBatch:
         else:
             chain.for_search()  # The forks share its index.
         with map_in_forks(partial(self._result, chain), entries, jobs) as results:
-            for result in results:
-                entry, script = result.entry, result.outcome.script
+            for entry in entries:
+                if not self.outcome(entry, chain):
+                    self._warn_of_typos(entry)
+                result = next(results)
+                script = result.outcome.script
                 if result.is_new:
                     FORMAT.write(self._path(entry, chain), {"outcome": result.outcome}, {})
                     _log(result)
@@ -166,6 +167,11 @@ class GoalBatch:
                 if script and is_bound and self._chained:
                     chain.add(entry.name, entry.goal, script)
                     return
+
+    def _warn_of_typos(self, entry: NamedGoal) -> None:
+        """This is not left to the search, which may be one that is dropped."""
+        with contextlib.suppress(GoalError):
+            self._hammer.parse(entry.goal, f"{entry.name}: ")
 
     def _result(self, chain: LemmaChain, entry: NamedGoal) -> GoalResult:
         """Returns the stored outcome if it still holds, and otherwise searches."""
@@ -191,8 +197,7 @@ class GoalBatch:
             return GoalResult(entry, outcome, is_new=True)
         result = hammer.prove(stated, self._budget)
         outcome = GoalOutcome.of(result, seconds)._replace(lemmas=chain.digest)
-        warnings = typo_warnings(stated.goal.conclusion, hammer.index.statements.parser)
-        return GoalResult(entry, outcome, result.axiom_use, is_new=True, warnings=warnings)
+        return GoalResult(entry, outcome, result.axiom_use, is_new=True)
 
     def _path(self, entry: NamedGoal, chain: LemmaChain | None = None) -> Path:
         """A goal that repeats a lemma has a file of its own, since its script cites that lemma."""
@@ -203,8 +208,6 @@ class GoalBatch:
 
 def _log(result: GoalResult) -> None:
     name, outcome = result.entry.name, result.outcome
-    for warning in result.warnings:
-        log.warning(f"{name}: {warning}")
     if outcome.script:
         log.info(f"{name}: proved in {outcome.seconds:.1f} s")
     elif not outcome.error:
