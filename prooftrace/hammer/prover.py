@@ -1,4 +1,4 @@
-"""Takes a goal to a checked script: parses it, runs the search on a pool of workers, prunes the
+"""Takes a goal to a checked script: parses it, runs the search on a pool of workers, polishes the
 proof, and replays the text that will be printed."""
 
 import functools
@@ -11,16 +11,24 @@ from typing import NamedTuple
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.session import registered, steered, with_datatype_facts
 from prooftrace.hammer.policy import HammerPolicy
-from prooftrace.hammer.proofs import Proof, pruned, quotation, script_of
+from prooftrace.hammer.proofs import Proof, script_of
 from prooftrace.hammer.refuter import Counterexample, refuted
-from prooftrace.hammer.scoring import OVERHEAD
+from prooftrace.hammer.scripts.finishing import finished
+from prooftrace.hammer.scripts.known import KnownTheorem, known_theorem
+from prooftrace.hammer.scripts.layout import laid_out
+from prooftrace.hammer.scripts.partial import PartialProof, best_partial_script, partial_proof
+from prooftrace.hammer.scripts.quoting import plain_quotation
+from prooftrace.hammer.scripts.script import Script, from_proof, parsed, steps_of
+from prooftrace.hammer.scripts.source import mentions
 from prooftrace.hammer.search import HammerTuning, TacticSearch
 from prooftrace.hammer.smt.selection import PremiseSelector
 from prooftrace.hammer.smt.smtlib import Encoding
+from prooftrace.hammer.tactics import Citation, Tactic
 from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hammer.workers import AttemptWorker, HammerBudget, ProgressCallback, WorkerPool
 from prooftrace.hol.parser import ParseError
 from prooftrace.hol.pasted import unquoted
+from prooftrace.hol.terms import Term, free_variables
 from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
@@ -28,7 +36,12 @@ from utils.log import log
 
 _MAX_GOAL_CHARACTERS = 20_000
 _PARSING_LIMIT = Limit.only(seconds=10.0)
-_MIN_PRUNING_ALLOWANCE = 10.0
+_CITING_EFFORT = 0.5  # for a tactic that only cites a theorem
+
+# The effort that pruning and polishing may take. A unit takes up to two seconds.
+_MIN_ALLOWANCE = 5.0
+_ALLOWANCE_PER_SECOND = 0.5  # of the search's budget on one core
+_PARTIAL_ALLOWANCE = 1.0
 
 
 class GoalError(InputError):
@@ -54,10 +67,12 @@ class HammerResult(NamedTuple):
 
     search: TacticSearch
     seconds: float  # until the proof was found, or the search gave up
-    proof: Proof | None = None
+    proof: Proof | None = None  # as it was found, with the lemmas that the script still cites
     script: str | None = None
     axiom_use: AxiomUse = AxiomUse()
     counterexample: Counterexample | None = None
+    partial: PartialProof | None = None  # after a failure, if the budget is for pruning too
+    known_as: str | None = None  # the theorem that states the goal, or has it as a conjunct
 
 
 @dataclass
@@ -93,8 +108,9 @@ class Hammer:
 
     def using(self, names: Sequence[str]) -> "Hammer":
         """Returns a hammer that tries these theorems, tactics and conversions first."""
+        visible = {name for name in self.index.positions if name in self.index}
         with self.connect() as session:
-            steering = steered(session, self.index.steering, names, self.index)
+            steering = steered(session, self.index.steering, names, visible)
         return replace(self, index=self.index.steered(steering))
 
     def parse(self, text: str, label: str | None = "") -> StatedGoal:
@@ -138,20 +154,26 @@ class Hammer:
     ) -> HammerResult:
         """Searches until it has a script that replays, or the budget is spent."""
         search = TacticSearch(stated.goal, self.index, self.policy, self.tuning, seed)
+        known = known_theorem(stated.goal.conclusion, self.index)
+        if known and (result := self._cited(stated, known, search)):
+            return result
         with ExitStack() as stack:
             pool = WorkerPool(search, self._start_workers(stack))
             if counterexample := refuted(stated.goal, pool, budget):
                 return HammerResult(search, pool.seconds, counterexample=counterexample)
             while found := pool.run(budget, progress):
-                seconds = pool.seconds
-                shortest = self._pruned(found, budget) if budget.pruning else found
-                for proof in (shortest, found):
-                    script = self._script(stated, proof)
-                    axiom_use = self.replay(stated, script, _replay_limit(proof))
-                    if axiom_use is not None:
-                        return HammerResult(search, seconds, proof, script, axiom_use)
+                result = HammerResult(search, pool.seconds, found, known_as=known and known.name)
+                scripts = [from_proof(found, self._quote)]
+                if budget.pruning:
+                    seconds = min(budget.seconds, budget.effort) / self.jobs
+                    allowance = max(_MIN_ALLOWANCE, _ALLOWANCE_PER_SECOND * seconds)
+                    scripts = self._finished(stated, scripts[0], allowance)
+                if replayed := self._first_replayed(stated, scripts, result):
+                    return replayed
                 search.reject_proof()
-            return HammerResult(search, pool.seconds)
+            seconds = pool.seconds
+        partial = self._partial(stated, search) if budget.pruning else None
+        return HammerResult(search, seconds, partial=partial, known_as=known and known.name)
 
     def replay(self, stated: StatedGoal, script: str, limit: Limit) -> AxiomUse | None:
         """Runs the very text that is printed, in a HOL Light that has done nothing else.
@@ -181,7 +203,7 @@ class Hammer:
     def _stated(self, reply: Reply) -> StatedGoal:
         statements = self.index.statements
         [goal] = goals_in(reply, statements.theory)
-        text = quotation(statements.parser, goal.conclusion, binder_names_in(reply))
+        text = plain_quotation(statements.parser, goal.conclusion, binder_names_in(reply))
         return StatedGoal(goal, text)
 
     def _start_workers(self, stack: ExitStack) -> list[AttemptWorker]:
@@ -194,37 +216,53 @@ class Hammer:
             workers.append(AttemptWorker(session, selector, self.index))
         return workers
 
-    def _pruned(self, proof: Proof, budget: HammerBudget) -> Proof:
-        """Prunes for about as long as the search could take, and then drops nothing more."""
-        allowance = max(_MIN_PRUNING_ALLOWANCE, min(budget.seconds, budget.effort) / self.jobs)
-        quote = functools.cache(self.index.quote)
+    def _quote(self, term: Term) -> str:
+        return plain_quotation(self.index.statements.parser, term)
 
-        @functools.cache
-        def closes(packed_goal: bytes, tactic: str, effort: float) -> bool:
-            nonlocal allowance
-            if allowance <= 0:
-                return False
-            reply = session.attempt("apply", _pruning_limit(effort), packed_goal, tactic)
-            allowance -= 2 * (reply.effort + OVERHEAD)  # A unit of effort takes up to two seconds.
-            return reply.is_closed
+    def _cited(
+        self, stated: StatedGoal, known: KnownTheorem, search: TacticSearch
+    ) -> HammerResult | None:
+        """Proves a goal by the theorem that states it, with no search."""
+        tactic = Tactic("apply", "MATCH_ACCEPT_TAC({lemmas})", (Citation(known.name),))
+        proof = Proof(stated.goal, tactic, _CITING_EFFORT, subproofs=())
+        scripts = [parsed(text, _CITING_EFFORT) for text in known.tactics()]
+        result = HammerResult(search, seconds=0.0, proof=proof, known_as=known.name)
+        return self._first_replayed(stated, scripts, result)
 
-        def works(shorter: Proof) -> bool:
-            return closes(shorter.goal.packed, shorter.text(quote), shorter.total_effort)
-
+    def _finished(self, stated: StatedGoal, script: Script, allowance: float) -> list[Script]:
+        own_names = {variable.name for variable in free_variables(*stated.goal.terms)}
+        own_names.update(re.findall(r"[\w']+", stated.quotation or ""))
         with self.connect() as session:
-            return pruned(proof, works)
+            return finished(script, stated.goal, own_names, session, self.index, allowance)
 
-    def _script(self, stated: StatedGoal, proof: Proof) -> str:
-        if stated.quotation:
-            return script_of(stated.quotation, proof.text(self.index.quote, indent=2))
-        return proof.text(self.index.quote)
+    def _first_replayed(
+        self, stated: StatedGoal, scripts: Sequence[Script], result: HammerResult
+    ) -> HammerResult | None:
+        """Completes a result that has a proof with the first of its scripts that replays."""
+        assert result.proof
+        for script in scripts:
+            text = laid_out(script)
+            if stated.quotation:
+                text = script_of(stated.quotation, laid_out(script, indent=2))
+            axiom_use = self.replay(stated, text, _replay_limit(result.proof.total_effort))
+            if axiom_use is not None:
+                proof = result.proof.with_lemmas(functools.partial(mentions, text))
+                return result._replace(proof=proof, script=text, axiom_use=axiom_use)
+        return None
+
+    def _partial(self, stated: StatedGoal, search: TacticSearch) -> PartialProof | None:
+        found = best_partial_script(search.root, self._quote)
+        if not found:
+            return None
+        limit = _replay_limit(sum(step.effort for step in steps_of(found)))
+        scripts = self._finished(stated, found, _PARTIAL_ALLOWANCE)
+        with self.connect() as session:
+            for script in filter(None, scripts):
+                if partial := partial_proof(session, stated.goal, laid_out(script), limit):
+                    return partial
+        return None
 
 
-def _replay_limit(proof: Proof) -> Limit:
+def _replay_limit(effort: float) -> Limit:
     """Returns a generous limit, since pruning may have made a proof slower than it was found."""
-    return Limit.of(1 + 3 * proof.total_effort)
-
-
-def _pruning_limit(effort: float) -> Limit:
-    """Returns a tight limit: a shorter proof may take half as much effort again."""
-    return Limit.of(0.02 + 1.5 * effort)
+    return Limit.of(1 + 5 * effort)

@@ -87,18 +87,29 @@ class Printer:
 
 
 def exact_text(
-    term: Term, notation: Notation, constants: Container[str], binder_names: Iterable[str] = ()
+    term: Term,
+    notation: Notation,
+    constants: Container[str],
+    binder_names: Iterable[str] = (),
+    concise: bool = False,
 ) -> str:
     """Print a term with the types and spaces that a parser needs to read it back.
 
-    No bound variable gets the name of one of the `constants`.
+    No bound variable gets the name of one of the `constants`. A `concise` text takes longer to
+    make. It has as few types as will do, written as people write them, as in `!l:A list. P l`.
     """
     names = list(binder_names)
 
     @any_depth
     def write() -> str:
         tree = Namer([term], notation, MAX_NODES, reserved=constants).tree(term, names)
-        return _TreeWriter(notation, annotations=Annotations(tree, notation)).show(tree, _TOP)
+        annotations = Annotations(tree, notation)
+        text = _TreeWriter(notation, annotations=annotations).show(tree, _TOP)
+        if not concise:
+            return text
+        fewest = Annotations(tree, notation)
+        fewest.choose_among(list(annotations.variables))  # Some notations hide a variable.
+        return _TreeWriter(notation, annotations=fewest, concise=True).show(tree, _TOP, alone=True)
 
     return write()
 
@@ -111,20 +122,26 @@ class _TreeWriter:
         notation: Notation,
         types_binders: bool = False,
         annotations: Annotations | None = None,
+        concise: bool = False,
     ) -> None:
+        self._concise = concise
         self._notation = notation
         self._types_binders = types_binders
         self._annotations = annotations
         self._room = MAX_CHARACTERS
 
-    def show(self, tree: Tree, context: int, typed: bool = False) -> str:
-        """Write a tree in a context of this precedence, and with its type if `typed`."""
+    def show(self, tree: Tree, context: int, typed: bool = False, alone: bool = False) -> str:
+        """Write a tree in a context of this precedence, and with its type if `typed`.
+
+        If it stands `alone`, a concise text has no brackets around it and its type.
+        """
         text, strength = self._form(tree)
         if not isinstance(tree, Lambda):
             typed |= isinstance(tree, Name) and tree.needs_type
             if (self._annotations and self._annotations.needs_type(tree)) or typed:
                 start = self._glued(bracketed(text, strength < _ARGUMENT), ":")
-                return f"({self._glued(start, self._type(tree.type))})"
+                text = self._glued(start, self._type(tree.type))
+                return bracketed(text, not (alone and self._concise))
         return bracketed(text, strength <= context)
 
     def _form(self, tree: Tree) -> Form:
@@ -158,7 +175,7 @@ class _TreeWriter:
         return text if self._room >= 0 else ELIDED
 
     def _type(self, ty: Type) -> str:
-        return self._spend(show_type(ty)) if self._room >= 0 else ELIDED
+        return self._spend(show_type(ty, self._concise)) if self._room >= 0 else ELIDED
 
     def _name(self, name: Tree) -> str:
         assert isinstance(name, Name)
@@ -210,11 +227,12 @@ class _TreeWriter:
         return None
 
     def _binder(self, symbol: str, tree: Tree, binder: str | None) -> str:
-        patterns = []
+        patterns: list[str] = []
         while abstraction := _bound_by(binder, tree):
             pattern, tree = abstraction
             is_name = isinstance(pattern, Name)
-            text = self.show(pattern, _TOP, typed=is_name and self._types_binders)
+            alone = is_name and not patterns and not _bound_by(binder, tree)
+            text = self.show(pattern, _TOP, typed=is_name and self._types_binders, alone=alone)
             patterns.append(bracketed(text, not is_name))
         start = self._glued(symbol + _gap_after(symbol), " ".join(patterns), ". ")
         return start + self.show(tree, _TOP)

@@ -20,7 +20,8 @@ _TYPE_INFIXES = {
 
 
 @any_depth
-def show_type(ty: Type) -> str:
+def show_type(ty: Type, concise: bool = False) -> str:
+    """Write a type. If `concise`, that is `A list` where HOL Light prints `(A)list`."""
     budget = _MAX_TYPE_NODES
 
     def show(ty: Type, context: int) -> str:
@@ -39,7 +40,10 @@ def show_type(ty: Type) -> str:
             symbol, precedence, left, right = _TYPE_INFIXES[name]
             text = show(arguments[0], left) + symbol + show(arguments[1], right)
             return bracketed(text, context > precedence)
-        return bracketed(",".join([show(part, 0) for part in arguments]), bool(arguments)) + name
+        inside = ",".join([show(part, 0) for part in arguments])
+        if concise and inside.replace(" ", "_").isidentifier():
+            return f"{inside} {name}"
+        return bracketed(inside, bool(arguments)) + name
 
     return show(ty, 0)
 

@@ -1,0 +1,1 @@
+"""Turns what the search has found into a script that a person would keep."""

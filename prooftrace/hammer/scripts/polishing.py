@@ -1,0 +1,141 @@
+"""The edits that say the same thing as a HOL Light author would."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_pair, of_each_step
+from prooftrace.hammer.scripts.layout import laid_out
+from prooftrace.hammer.scripts.script import Script, Step, branched, parsed, steps_of
+from prooftrace.hammer.scripts.source import (
+    applied,
+    listed,
+    lists,
+    occurrences,
+    outline,
+)
+
+_MAX_SPELT_OUT = 3  # items of a list, that are each written with their rule in place of a `map`
+
+_PLAINER = {
+    r"\bASM_(?!CASES_TAC)(\w+_TAC)": "{0}",
+    r"\bASM (\w+_TAC)": "{0}",
+    r"\b(ASM_|)SIMP_TAC": "{0}REWRITE_TAC",
+    r"\bIMP_REWRITE_TAC\[([\w']+)\]": "MATCH_MP_TAC {0}",
+    r"\bI(SPECL?)\b": "{0}",
+    r"\b(\w+_TAC|REPEAT|TRY) ?\(([\w']+)\)": "{0} {1}",
+    r"^FIRST_X_ASSUM\(MP_TAC o check\(is_imp o concl\)\)$": "POP_ASSUM MP_TAC",
+}
+"""Patterns in a step, each with what is tried in its place."""
+
+_UNDISCHARGING = ("REPEAT(POP_ASSUM MP_TAC)", "POP_ASSUM MP_TAC")
+_WITH_LEMMAS = re.compile(r"(ASM_|)(REWRITE|SIMP|MESON|METIS)_TAC\[~*\]")
+
+
+def _plainer(text: str) -> Iterator[str]:
+    for pattern, replacement in _PLAINER.items():
+        for found in occurrences(pattern, text):
+            yield found.replaced_by(replacement.format(*found.groups))
+
+
+def _without_short_lists(text: str) -> Iterator[str]:
+    """Spells out a list of one term or theorem, and a `map` over a few."""
+    for found in lists(text):
+        before, items, after = found
+        if len(items) == 1 and (rule := re.search(r"\b(I?SPEC|GEN)L $", before)):
+            yield f"{before[: rule.start()]}{rule[1]} {items[0]}{after}"
+        if len(items) == 1 and (tactic := re.search(r"\bMAP_EVERY (\w+) $", before)):
+            yield before[: tactic.start()] + applied(tactic[1], items[0]) + after
+        mapping = re.search(r"\(map (\w+) $", before)
+        if mapping and after.startswith(")") and len(items) <= _MAX_SPELT_OUT:
+            spelt_out = listed([applied(mapping[1], item) for item in items])
+            yield before[: mapping.start()] + spelt_out + after[1:]
+
+
+def _merged_steps(first: str, second: str) -> Iterator[str]:
+    """Yields single steps that may do the work of two."""
+    if merged := _with_all_lemmas([first, second]):
+        yield merged
+    if first in _UNDISCHARGING:
+        if second.startswith("SET_TAC"):
+            yield f"ASM {second}"
+        elif re.match(r"(\w*ARITH|MESON|METIS|SIMP|REWRITE)_TAC\b", second):
+            yield f"ASM_{second}"
+    if first == second and re.fullmatch(r"(GEN|STRIP|DISCH|CONJ)_TAC", first):
+        yield f"REPEAT {first}"
+
+
+def _with_all_lemmas(texts: list[str]) -> str | None:
+    """Returns one tactic with the lemmas of several that differ in little else, or None."""
+    matches = [found for text in texts if (found := _WITH_LEMMAS.fullmatch(outline(text)))]
+    names = {found[2] for found in matches}
+    if names == {"REWRITE", "SIMP"}:
+        names = {"SIMP"}
+    if len(matches) < len(texts) or len(names) > 1:
+        return None
+    prefix = "ASM_" if any(found[1] for found in matches) else ""
+    lemmas = dict.fromkeys(lemma for text in texts for lemma in next(lists(text)).groups)
+    return f"{prefix}{names.pop()}_TAC{listed([*lemmas])}"
+
+
+def _with_common_start(script: Script) -> Iterator[Script]:
+    """Moves a step that all branches start with in front of them. Their lemmas may be pooled."""
+    for before, branches, after in branchings(script):
+        firsts = [branch[0] for branch in branches if branch and isinstance(branch[0], Step)]
+        if len(firsts) < max(2, len(branches)):
+            continue
+        texts = [*dict.fromkeys(step.text for step in firsts)]
+        common = texts[0] if len(texts) == 1 else _with_all_lemmas(texts)
+        if not common:
+            continue
+        start = (*before, Step(common, sum(step.effort for step in firsts)))
+        rests = [branch[1:] for branch in branches]
+        yield start + branched([rest for rest in rests if rest]) + after
+        if not all(rests):  # The step may leave a goal open for what follows the branches.
+            yield start + branched(rests) + after
+
+
+def _with_common_end(script: Script) -> Iterator[Script]:
+    """Moves a step that several branches end with behind them all. The others leave it no goal."""
+    for before, branches, after in branchings(script):
+        lasts = [branch[-1] for branch in branches if branch and isinstance(branch[-1], Step)]
+        for last in dict.fromkeys(lasts):
+            if lasts.count(last) > 1:
+                effort = max(step.effort for step in lasts if step == last)
+                rests = [branch[:-1] if branch[-1:] == (last,) else branch for branch in branches]
+                yield (*before, *branched(rests), replace(last, effort=effort), *after)
+
+
+def _in_sequence(script: Script) -> Iterator[Script]:
+    """Runs the distinct branches one after another on all goals, under TRY if one is repeated."""
+    for before, branches, after in branchings(script):
+        distinct = [branch for branch in dict.fromkeys(branches) if branch]
+        if len(distinct) < 2 or len(distinct) == len(branches):
+            continue
+        *earlier, last = sorted(distinct, key=len)
+        for attempt in (_as_it_is, _tried, _tried_to_close):
+            yield (*before, *itertools.chain(*map(attempt, earlier)), *last, *after)
+
+
+def _as_it_is(script: Script) -> Script:
+    return script
+
+
+def _tried(script: Script) -> Script:
+    effort = sum(step.effort for step in steps_of(script))
+    return parsed(applied("TRY", re.sub(r"\n *", " ", laid_out(script))), effort)
+
+
+def _tried_to_close(script: Script) -> Script:
+    return _tried((*script, Step("NO_TAC")))
+
+
+POLISHING: list[Edit] = [
+    _with_common_start,
+    _in_sequence,
+    _with_common_end,
+    of_each_pair(_merged_steps),
+    of_each_step(_without_short_lists),
+    of_each_step(_plainer),
+]

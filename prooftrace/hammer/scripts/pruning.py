@@ -1,0 +1,85 @@
+"""The edits that drop steps, branches and lemmas. They suit any tactic's text."""
+
+import re
+from collections.abc import Iterator
+
+from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_step
+from prooftrace.hammer.scripts.script import Branches, Script, Step, branched
+from prooftrace.hammer.scripts.source import applied, lemma_lists, listed, outline, split
+
+_MAX_GEN_TACS = 3  # before an induction
+_SHORT_LIST = 5  # Of so few lemmas most are needed, and each is tried by itself.
+_BRANCHES_TRIED = 2  # The last ones are the hardest cases, and so the likeliest to do for all.
+
+
+def _without_start(script: Script) -> Iterator[Script]:
+    """Yields the ends of a script, the shortest first, as when an induction was needless."""
+    for start in reversed(range(1, len(script))):
+        part = script[start]
+        if isinstance(part, Branches):
+            for branch in part.scripts[-_BRANCHES_TRIED:]:
+                yield branch + script[start + 1 :]
+        else:
+            yield script[start:]
+
+
+def _without_detour(script: Script) -> Iterator[Script]:
+    """Drops the steps that take a quantifier off, if a SPEC_TAC only puts it back."""
+    for end, part in enumerate(script):
+        if not isinstance(part, Step) or not part.text.startswith("SPEC_TAC"):
+            continue
+        for start, opening in enumerate(script[:end]):
+            if isinstance(opening, Step) and re.search(r"\b(GEN|STRIP)_TAC", opening.text):
+                for count in range(_MAX_GEN_TACS + 1):
+                    yield script[:start] + (Step("GEN_TAC"),) * count + script[end + 1 :]
+
+
+def _without_steps(script: Script) -> Iterator[Script]:
+    """Drops one part, or two in a row of which the second undoes the first or needs it."""
+    for length in (1, 2):
+        for start in range(len(script) - length + 1):
+            yield script[:start] + script[start + length :]
+
+
+def _with_one_branch(script: Script) -> Iterator[Script]:
+    """Puts one branch in place of all."""
+    for before, branches, after in branchings(script):
+        for branch in reversed(branches[-_BRANCHES_TRIED:]):
+            yield before + branched([branch] * len(branches)) + after
+
+
+def _with_fewer_lemmas(text: str) -> Iterator[str]:
+    """Drops runs of a list's items, long and then short, from the last and least likely."""
+    for found in lemma_lists(text):
+        items = found.groups
+        length = len(items) if len(items) > _SHORT_LIST else min(1, len(items))
+        while length:
+            for start in reversed(range(0, len(items), length)):
+                yield found.replaced_by(listed(items[:start] + items[start + length :]))
+            length //= 2
+
+
+def _with_less_inside(text: str) -> Iterator[str]:
+    """Drops a REPEAT or a TRY, or one of the tactics in its brackets."""
+    if found := re.fullmatch(r"(REPEAT|TRY|) ?\(~*\)", outline(text)):
+        tactical = found[1]
+        inside = text[text.index("(") + 1 : -1]
+        for joint in ("THEN", "ORELSE"):
+            pieces = split(inside, rf"\b{joint}\b")
+            for number in range(len(pieces) if len(pieces) > 1 else 0):
+                rest = f" {joint} ".join(pieces[:number] + pieces[number + 1 :])
+                yield applied(tactical, rest) if tactical else rest
+        if tactical:
+            yield inside
+    elif found := re.fullmatch(r"(?:TRY (\w+))|REPEAT (CONJ_TAC|COND_CASES_TAC)", text):
+        yield found[1] or found[2]
+
+
+PRUNING: list[Edit] = [
+    _without_start,
+    _without_detour,
+    _without_steps,
+    _with_one_branch,
+    of_each_step(_with_fewer_lemmas),
+    of_each_step(_with_less_inside),
+]
