@@ -34,10 +34,17 @@ let () =
       Format.pp_print_flush output ();
       failwith ("could not load " ^ path ^ ": " ^ Buffer.contents printed)
     end in
-  let hol_syntax = !Toploop.parse_use_file in
-  Toploop.parse_use_file := Parse.use_file;
-  Fun.protect ~finally:(fun () -> Toploop.parse_use_file := hol_syntax) (fun () -> use "server.ml");
-  List.iter use ["axioms.ml"; "goals.ml"; "untracked.ml"];;
+  (* A resident has these files already, and a second copy would cut it off from its clients. *)
+  let is_loaded =
+    try ignore (Env.find_value_by_name (Longident.Lident "prooftrace_is_loaded") !Toploop.toplevel_env); true
+    with Not_found -> false in
+  if not is_loaded then begin
+    let hol_syntax = !Toploop.parse_use_file in
+    Toploop.parse_use_file := Parse.use_file;
+    Fun.protect ~finally:(fun () -> Toploop.parse_use_file := hol_syntax) (fun () -> use "server.ml");
+    List.iter use ["axioms.ml"; "goals.ml"]
+  end;
+  use "untracked.ml";;
 
 let () = Goals.remember_core (fun path -> Axioms.age path <= Axioms.end_of_core);;
 

@@ -167,12 +167,14 @@ module Goals = struct
   let core_theorems = ref ""
 
   let remember_core is_in_core =
-    let bound = List.filter (fun (_, (path, _)) -> is_in_core path) (bindings ()) in
-    List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) bound;
-    let description = theorems bound in
-    core_theorems := with_nodes description;
-    Hashtbl.reset numbers;
-    nodes := []
+    if !core_theorems = "" then begin
+      let bound = List.filter (fun (_, (path, _)) -> is_in_core path) (bindings ()) in
+      List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) bound;
+      let description = theorems bound in
+      core_theorems := with_nodes description;
+      Hashtbl.reset numbers;
+      nodes := []
+    end
 
   let theory _ =
     let is_core (name, (path, _)) = Hashtbl.find_opt core name = Some path in
@@ -200,3 +202,6 @@ module Goals = struct
       ["theory", theory; "parse", parse; "statement", statement; "strings", strings;
        "apply", apply; "replay", replay]
 end;;
+
+(* hammer.ml looks for this name. *)
+let prooftrace_is_loaded = ();;

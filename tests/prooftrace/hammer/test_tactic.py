@@ -1,4 +1,4 @@
-"""Steering HAMMER_TAC from inside HOL Light."""
+"""HAMMER_TAC: steering it, and files that load it."""
 
 from prooftrace.commands.prove import TACTIC
 
@@ -20,3 +20,11 @@ def test_the_tactic_passes_on_its_lemmas_by_name_and_its_cores(toplevel, tmp_pat
     assert plain.endswith("--seconds 10.")
     assert steered.endswith("--jobs=3 --using MINE' LE_REFL")
     assert "no top-level name stands for |- 1 <= 1" in " ".join(lines)
+
+
+def test_a_file_that_loads_the_tactic_can_itself_be_loaded_by_the_command(prover, processes):
+    (processes.folder / "mine.ml").write_text(
+        f'loadt "{TACTIC}";;\nlet triple = new_definition `triple n = 3 * n`;;'
+    )
+    command = processes.run("prooftrace_prove", "triple 0 = 0", "--load=mine.ml", "--seconds=100")
+    assert "triple" in command.stdout.rpartition("`")[2]
