@@ -39,6 +39,7 @@ setup(
         "prooftrace": ["data/*"],
         "prooftrace.formats": ["*.ml"],
         "prooftrace.hammer": ["*.ml"],
+        "prooftrace.hammer.filling": ["*.ml"],
         "prooftrace.hol_light": ["*.ml"],
         "prooftrace.viewer": ["static/*", "templates/*"],
         "sat": ["data/*"],

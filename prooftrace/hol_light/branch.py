@@ -9,6 +9,8 @@ from prooftrace.hol_light.resident import session_at
 from prooftrace.hol_light.session import MEMORY_MB, Session
 from utils.errors import InputError
 
+UNLIMITED_MB = 2**24  # A limit of memory that loading never reaches.
+
 _OCAML = Path(__file__).with_suffix(".ml")
 
 
@@ -26,6 +28,14 @@ class Branch:
 
     def connect(self) -> Session:
         return session_at(self._socket_path, self._memory)
+
+    def connect_unlimited(self) -> Session:
+        """Open a session with the branch's own limit of memory, as for loading a file."""
+        return session_at(self._socket_path, UNLIMITED_MB)
+
+    def fork(self) -> contextlib.AbstractContextManager["Branch"]:
+        """Give a branch of this one."""
+        return branch_of(self.connect_unlimited(), self._memory)
 
     def run(self, phrase: str) -> None:
         """Run a phrase that is known to work, such as `let NAME = ...;;`."""

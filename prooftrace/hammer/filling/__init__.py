@@ -1,0 +1,1 @@
+"""Replaces the CHEAT_TACs of a file with proofs."""
