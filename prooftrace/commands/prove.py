@@ -1,6 +1,7 @@
 """The command prooftrace_prove, which finds a HOL Light proof of a goal.
 
-This module only reads the arguments. The work, and its imports, are in `proving.py`.
+This module only reads the arguments. The work, and its imports, are in `proving.py` and
+`filling.py`.
 """
 
 import argparse
@@ -32,6 +33,10 @@ def main(argv: Sequence[str]) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are HOL Light's.
     from prooftrace.commands import proving
 
+    if arguments.fill:
+        from prooftrace.commands.filling import fill
+
+        return fill(arguments)
     if arguments.session:
         return proving.current_goal(arguments)
     if arguments.file:
@@ -42,12 +47,14 @@ def main(argv: Sequence[str]) -> int:
 def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _parser()
     arguments = parser.parse_args(argv)
-    others = [arguments.file, arguments.stop, arguments.tactic, arguments.session]
+    others = [arguments.file, arguments.fill, arguments.stop, arguments.tactic, arguments.session]
     if arguments.goal is None and not any(others):
         # In `--using A B 'goal'`, argparse takes the goal for one more name.
         if len(arguments.using) < 2 or _OCAML_NAME.fullmatch(arguments.using[-1]):
-            parser.error("give a goal, or one of --file, --stop and --tactic")
+            parser.error("give a goal, or one of --file, --fill, --stop and --tactic")
         arguments.goal = arguments.using.pop()
+    if arguments.in_place and not arguments.fill:
+        parser.error("--in_place goes with --fill")
     return arguments
 
 
@@ -57,6 +64,9 @@ def _parser() -> Parser:
     what.add_argument("goal", nargs="?", help="in HOL Light's notation, such as '!n. n <= n * n'")
     what.add_argument(
         "--file", type=expand_home, metavar="GOALS.jsonl", help='a "name" and a "goal" on each line'
+    )
+    what.add_argument(
+        "--fill", type=expand_home, metavar="FILE.ml", help="prove its CHEAT_TACs, and print a diff"
     )
     what.add_argument("--stop", action="store_true", help="stop the resident HOL Light")
     what.add_argument("--tactic", action="store_true", help="print where HAMMER_TAC's file is")
@@ -121,6 +131,9 @@ def _parser() -> Parser:
         "--independent",
         action="store_true",
         help="with --file: attempt each goal by itself, with no earlier goal as a lemma",
+    )
+    parser.add_argument(
+        "--in_place", action="store_true", help="with --fill: apply the diff, and keep a backup"
     )
     parser.add_json()
     return parser

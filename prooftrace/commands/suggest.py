@@ -10,6 +10,9 @@ from prooftrace.hol.parser import ParseError
 from prooftrace.hol.pasted import unquoted
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import BOOL
+from prooftrace.hol_light.described import statements_of
+from prooftrace.hol_light.resident import Resident
+from prooftrace.hol_light.sources import sources_of
 from th2vec.retrieval.shipped import NumpyRetriever
 from th2vec.settings import SHIPPED
 from utils.cli import DONE, Parser, at_least, command, print_json, print_line
@@ -25,6 +28,12 @@ def main(argv: Sequence[str]) -> int:
     libraries = [core_statements()]
     if arguments.corpus:
         libraries.append(_read(arguments.corpus))
+    before = arguments.before
+    if arguments.load:
+        loaded, is_cut = _loaded(arguments.load, before)
+        libraries = [loaded]
+        if is_cut:
+            before = None
     goal = _goal(arguments.goal, libraries)
     if libraries[0].theorems.keys() <= libraries[-1].theorems.keys():
         # The corpus has the whole core. In its own order, a rebound name keeps its later place.
@@ -32,7 +41,7 @@ def main(argv: Sequence[str]) -> int:
     sources = {name: library for library in libraries for name in library.theorems}
     theorems = {name: library.theorems[name] for name, library in sources.items()}
     suggester = Suggester(theorems, retriever, arguments.allow_axioms)
-    suggestions = suggester.suggest(goal, arguments.count, arguments.before)
+    suggestions = suggester.suggest(goal, arguments.count, before)
     names = [name for name, _ in suggestions]
     statements = [sources[name].show(name) for name in names]
     axioms = [sources[name].show_axioms(theorems[name].axioms) for name in names]
@@ -50,11 +59,19 @@ def main(argv: Sequence[str]) -> int:
 def _parser() -> Parser:
     parser = Parser(
         description="Print the lemmas that are most likely to help prove a goal. "
-        "It needs no HOL Light."
+        "It needs HOL Light only for --load."
     )
     parser.add_argument("goal", help="in HOL Light's notation, such as '!s. s INTER s = s'")
     parser.add_argument("--count", type=at_least(int, 1), default=10, help="by default 10")
-    parser.add_argument(
+    own = parser.add_mutually_exclusive_group()
+    own.add_argument(
+        "--load",
+        action="append",
+        type=expand_home,
+        metavar="FILE.ml",
+        help="adds the theorems and definitions of a file, which HOL Light loads; may be repeated",
+    )
+    own.add_argument(
         "--corpus",
         type=expand_home,
         help="adds your own theorems and definitions: a corpus, or its file of statements",
@@ -95,6 +112,13 @@ def _read(source: Path) -> Statements:
     statements = Statements.of(replayed(source))
     log.info("to skip this replay next time, give --corpus what prooftrace_statements writes")
     return statements
+
+
+def _loaded(files: Sequence[Path], before: str | None) -> tuple[Statements, bool]:
+    """Returns the theorems of the core and the files, and whether `before` has cut a file short."""
+    sources = sources_of(files, before)
+    with Resident(sources).connect() as session:
+        return statements_of(session), any(source.length is not None for source in sources)
 
 
 def _goal(text: str, libraries: Sequence[Statements]) -> Term:

@@ -9,7 +9,7 @@ from prooftrace.formats.holstep import formulas_of
 from prooftrace.formats.statements import Statement
 from prooftrace.hol.terms import Term
 from th2vec.ragged import Array, Ragged
-from th2vec.retrieval.index import LemmaIndex, Signals
+from th2vec.retrieval.index import RetrievalIndex, Signals
 from th2vec.retrieval.shipped import NumpyRetriever
 from th2vec.retrieval.uses import most_used, use_matrix, without_routine
 from utils.errors import InputError
@@ -52,7 +52,7 @@ class Suggester:
         self._is_offered[most_used(uses, model.config["th2vec_retriever_common"])] = False
         if not model.config["th2vec_retriever_routine"]:
             uses = without_routine(uses)
-        self._index = LemmaIndex(formulas, uses)
+        self._index = RetrievalIndex(formulas, uses)
         self._vectors = model.towers(formulas)
 
     def suggest(self, goal: Term, count: int = 10, before: str | None = None) -> list[Suggestion]:

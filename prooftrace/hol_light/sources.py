@@ -10,6 +10,7 @@ from prooftrace.hol_light.loading import find_file
 from prooftrace.hol_light.phrases import start_of_binding
 from utils.files import read_bytes
 
+
 class Source(NamedTuple):
     """A file to load, or its first `length` bytes."""
 

@@ -8,7 +8,7 @@ from tests.support.holstep import formula
 from th2vec.formulas import Formulas
 from th2vec.holstep.cache import load_dataset
 from th2vec.ragged import Ragged
-from th2vec.retrieval.index import LemmaIndex, Vectors
+from th2vec.retrieval.index import RetrievalIndex, Vectors
 from th2vec.retrieval.questions import Questions
 from th2vec.retrieval.scoring import ranking_metrics
 from th2vec.retrieval.shipped import NumpyRetriever
@@ -72,7 +72,7 @@ def test_a_goal_sees_neither_its_own_name_nor_later_theorems(toy, tmp_path):
 
 def test_only_visible_theorems_vote_and_new_constants_match():
     theorems = Formulas.of([["cnew/1", "f0/0"], ["cold/1", "f0/0"], ["c~/1", "cnew/1", "f0/0"]])
-    index = LemmaIndex(theorems, use_matrix(Ragged.of([[], [], [1]]), 3))
+    index = RetrievalIndex(theorems, use_matrix(Ragged.of([[], [], [1]]), 3))
     vectors = Vectors(np.ones((3, 1)), np.ones((3, 1)), np.zeros(3))
     goals, visible = theorems.take(np.array([2, 2])), np.array([[1, 1, 1], [1, 1, 0]], bool)
     signals = index.signals(goals, np.ones((2, 1)), vectors, visible)

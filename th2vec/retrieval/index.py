@@ -49,7 +49,7 @@ class Signals(NamedTuple):
         return stacked
 
 
-class LemmaIndex:
+class RetrievalIndex:
     """Indexes a library's statements and proofs, to compute the `Signals` of any goal.
 
     `uses` is [theorems, theorems]: the lemmas of each proof, with an empty row for a held-out one.

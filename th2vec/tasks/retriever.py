@@ -15,7 +15,7 @@ from th2vec.formulas import Formulas
 from th2vec.models.encoders import make_encoder
 from th2vec.models.towers import Blend, Towers
 from th2vec.ragged import Array, Ragged, find
-from th2vec.retrieval.index import LemmaIndex, Signals, Vectors
+from th2vec.retrieval.index import RetrievalIndex, Signals, Vectors
 from th2vec.retrieval.questions import Questions
 from th2vec.retrieval.scoring import ranking_metrics
 from th2vec.settings import RetrieverSettings
@@ -64,7 +64,7 @@ class Retriever(Th2vecTask[RetrieverSettings, ContrastBatch | RankingBatch]):
         encoder = make_encoder(shape, self.vocabulary, zoned=False)
         self.network = Towers(encoder, shape.hidden_size, len(self.known_lemmas))
         self.blend = Blend()
-        self._indexes: dict[str, LemmaIndex] = {}
+        self._indexes: dict[str, RetrievalIndex] = {}
         return {"towers": self.network, "blend": self.blend}
 
     def groups(self) -> dict[str, list[nn.Parameter]]:
@@ -206,7 +206,7 @@ class Retriever(Th2vecTask[RetrieverSettings, ContrastBatch | RankingBatch]):
             shard_batches(batch.proofs, _GOALS_AT_ONCE, Shard(), position=0), "train"
         )
 
-    def _index(self, split: str) -> LemmaIndex:
+    def _index(self, split: str) -> RetrievalIndex:
         """Returns the split's index, in which no proof of that split's own queries votes.
 
         The voters are the towers' proofs for train, all of train for validation, and both train and
@@ -219,7 +219,7 @@ class Retriever(Th2vecTask[RetrieverSettings, ContrastBatch | RankingBatch]):
                 "test": np.flatnonzero(~self.data.is_test),
             }
             uses = self.questions.uses_in(voters[split])
-            self._indexes[split] = LemmaIndex(self.cut(self.data.statements), uses)
+            self._indexes[split] = RetrievalIndex(self.cut(self.data.statements), uses)
         return self._indexes[split]
 
     def _vectors(self, inputs: Bags | Ragged, digests: Array) -> Vectors:

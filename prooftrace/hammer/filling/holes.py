@@ -126,4 +126,6 @@ def _bound_at(words: Sequence[bytes], start: int) -> list[str]:
         return []
     following = (words[index] for index in range(start + 1, len(words)))
     pattern = itertools.takewhile(lambda word: word not in (b"=", b":"), following)
-    return [word.decode() for word in pattern if _NAME.fullmatch(word) and word not in (b"_", b"rec")]
+    return [
+        word.decode() for word in pattern if _NAME.fullmatch(word) and word not in (b"_", b"rec")
+    ]

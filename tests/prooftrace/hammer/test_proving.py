@@ -155,6 +155,24 @@ def test_a_file_resumes_and_a_bad_goal_costs_only_itself(processes):
     assert [bool(result["script"]) for result in again.json["results"]] == [True, False, False]
 
 
+def test_a_proved_goal_is_a_lemma_for_later_ones_alone_whatever_the_jobs(processes):
+    def results(goals, *flags):
+        lines = [json.dumps({"name": name, "goal": goal}) for name, goal in goals.items()]
+        (processes.folder / "goals.jsonl").write_text("\n".join(lines))
+        command = processes.run("prooftrace_prove", "--file=goals.jsonl", "--json", AMPLE, *flags)
+        return [result["script"] for result in command.json["results"]], command.stderr
+
+    goal = "!n. n <= n * n + 7"
+    (first, second), _ = results({"MY_FIRST": goal, "MY_SECOND": f"|- {goal}"}, "--jobs=2")
+    assert "MY_" not in first
+    assert "MY_FIRST" in second
+    again, log = results({"MY_FIRST": goal, "MY_SECOND": f"|- {goal}"}, "--jobs=1")
+    assert again == [first, second]
+    assert "proved in" not in log
+    [alone], _ = results({"MY_SECOND": f"|- {goal}"})
+    assert alone == first
+
+
 def test_what_was_left_without_weights_is_attempted_again_with_them(processes, bundle):
     (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 7"}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"

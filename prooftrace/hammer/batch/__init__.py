@@ -2,14 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
-from prooftrace.hammer.chain import LemmaChain
+from prooftrace.hammer.batch.chain import LemmaChain
 from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerResult
+from prooftrace.hammer.refuter import Counterexample
+from prooftrace.hammer.scripts.partial import PartialProof
 from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.branch import branch_of
@@ -48,10 +49,23 @@ class GoalOutcome(NamedTuple):
 
     @classmethod
     def of(cls, result: HammerResult, budget: float) -> "GoalOutcome":
-        outcome = cls(result.seconds, budget, result.script)
+        outcome = cls(result.seconds, budget, result.script, known_as=result.known_as)
         if result.counterexample is not None:
             outcome = outcome._replace(values=result.counterexample.values)
+        if result.partial is not None:
+            tactic, subgoals = result.partial
+            outcome = outcome._replace(partial_tactic=tactic, subgoals=subgoals)
         return outcome
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return None if self.values is None else Counterexample(self.values)
+
+    @property
+    def partial(self) -> PartialProof | None:
+        if self.partial_tactic is None:
+            return None
+        return PartialProof(self.partial_tactic, list(self.subgoals))
 
 
 class GoalResult(NamedTuple):
@@ -155,7 +169,7 @@ class GoalBatch:
             entries = entries[:1]  # A replay is too quick to be worth the forks.
         else:
             chain.for_search()  # The forks share its index.
-        with map_in_forks(partial(self._result, chain), entries, jobs) as results:
+        with map_in_forks(lambda entry: self._result(chain, entry), entries, jobs) as results:
             for result in results:
                 entry, script = result.entry, result.outcome.script
                 if result.is_new:
