@@ -57,7 +57,8 @@ def _main_tactic(tactic: Tactic) -> str:
     if tactic.kind in Z3_KINDS:
         return "Z3"
     template = tactic.template.replace(THEN_TIDY, "").replace(THEN_SIMPLIFY, "")
-    name: str = re.findall(r"\w+_(?:TAC|RING|FIELD)", template)[-1]
+    names: list[str] = re.findall(r"\w+_(?:TAC|RING|FIELD)", template)
+    name = names[-1] if names else tactic.kind
     return name if name == "ASM_CASES_TAC" else name.removeprefix("ASM_")
 
 

@@ -15,6 +15,10 @@ _LOADERS = {b"needs", b"loads", b"loadt"}
 _OPENERS = {b",", b"(", b"[", b";", b"=", b"->", b"in", b"THEN"}
 _CLOSERS = {b")", b"]", b";", b";;", b"in", b"THEN"}
 
+_BEFORE_LOCAL_LET = {*_OPENERS, b"ORELSE", b"then", b"else", b"begin", b"try"}
+
+_LINE_WIDTH = 80
+_THEN = re.compile(r"`[^`]*`|( THEN )")  # The group matches outside quoted terms.
 _DEEPEST_COLUMN = 40  # at which a tactic's lines are still aligned with its first
 
 
@@ -31,15 +35,13 @@ class Hole(NamedTuple):
 
     @property
     def theorem(self) -> str | None:
-        """The name that the phrase binds; in a module, the name that the hole's own part does."""
+        """The name of the definition that the hole is in, at the top level or in a module."""
         words = self._words_before()
-        starts = [0]
-        if words[:1] == [b"module"]:
-            starts = [
-                index + 1
-                for index, word in enumerate(words)
-                if word in (b"struct", b";;", b")") and words[index + 1 : index + 2] == [b"let"]
-            ]
+        starts = [
+            start
+            for start, word in enumerate(words)
+            if word == b"let" and (start == 0 or words[start - 1] not in _BEFORE_LOCAL_LET)
+        ]
         names = _bound_at(words, starts[-1]) if starts else []
         return names[0] if names else None
 
@@ -64,7 +66,10 @@ class Hole(NamedTuple):
         if not fits_bare and not _NAME.fullmatch(tactic.encode()):
             tactic = f"({tactic})"
             margin += b" "
-        return (self._line_end(text) + margin).join(tactic.encode().split(b"\n"))
+        line_start = text.rfind(b"\n", 0, self.token.start) + 1
+        first_column = len(text[line_start : self.token.start].expandtabs())
+        lines = _wrapped(tactic.split("\n"), first_column, len(margin.expandtabs()))
+        return (self._line_end(text) + margin).join(line.encode() for line in lines)
 
     def _words_before(self) -> list[bytes]:
         return [token.text for token in self.phrase.tokens[: self.position]]
@@ -105,7 +110,7 @@ def holes_in(text: bytes, phrase: Phrase) -> list[Hole]:
     for index, token in enumerate(phrase.tokens):
         before = phrase.tokens[index - 1].text if index else b""
         if token.text == b"CHEAT_TAC" and before not in {*_BINDERS, b"."}:
-            holes.append(Hole(phrase, index, line=text.count(b"\n", 0, token.start) + 1))
+            holes.append(Hole(phrase, index, line=len(text[: token.end].splitlines())))
     return holes
 
 
@@ -114,10 +119,27 @@ def end_of_header(phrases: Sequence[Phrase]) -> int:
     end = 0
     for phrase in phrases:
         words = [token.text for token in phrase.tokens]
-        if not words or words[0] not in _LOADERS or b"CHEAT_TAC" in words:
+        if words[-1:] != [b";;"] or words[0] not in _LOADERS or b"CHEAT_TAC" in words:
             break
         end = phrase.end
     return end
+
+
+def _wrapped(lines: Sequence[str], column: int, margin: int) -> list[str]:
+    """Breaks long lines after a THEN. The first starts at `column`, and the others at `margin`."""
+    wrapped = []
+    for line in lines:
+        while column + len(line) > _LINE_WIDTH and line.count("`") % 2 == 0:
+            ends = [found.end() for found in _THEN.finditer(line) if found[1]]
+            if not ends:
+                break
+            end = max((each for each in ends if column + each <= _LINE_WIDTH), default=ends[0])
+            wrapped.append(line[: end - 1])
+            line = " " * (len(line) - len(line.lstrip(" ["))) + line[end:]
+            column = margin
+        wrapped.append(line)
+        column = margin
+    return wrapped
 
 
 def _bound_at(words: Sequence[bytes], start: int) -> list[str]:

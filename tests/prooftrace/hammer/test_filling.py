@@ -66,6 +66,13 @@ def test_a_tactic_gets_the_brackets_and_the_margin_of_its_place(text, fitted):
     assert hole.fitted(text.encode(), "A THEN\nB", is_shared=False) == fitted.encode()
 
 
+def test_a_long_line_is_broken_after_a_then_that_is_in_no_term():
+    text = b"prove(`%s`, CHEAT_TAC)" % (b"x" * 60)
+    [hole] = holes(text)
+    fitted = hole.fitted(text, "X `a THEN b` THEN Y THEN Z", is_shared=False)
+    assert fitted == b"X `a THEN b` THEN\n  Y THEN Z"
+
+
 @pytest.mark.parametrize("name", ["a.ml", "in here/a b.ml", 'a"\\.ml'])
 @pytest.mark.parametrize("old", [b"a\nHOLE\nb\n", b"\xef\xbb\xbfa\r\n\xe9\x0c\rb\r\nHOLE"])
 def test_git_applies_the_diff_byte_for_byte(tmp_path, monkeypatch, name, old):
