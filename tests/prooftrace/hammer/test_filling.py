@@ -119,7 +119,7 @@ def test_each_hole_is_attempted_in_its_own_context_and_the_rest_stays(processes)
         _, found, rest = rest.partition(piece)
         assert found
     assert not rest
-    offered = processes.run("prooftrace_suggest", "twice 0 = 0", "--load=draft.ml", "--json")
+    offered = processes.run("prooftrace_suggest", "T", "--load=draft.ml", "--count=9999", "--json")
     assert {"BOTH", "LAST"} <= set(offered.json["names"])
     assert {"WRONG", "LATER"}.isdisjoint(offered.json["names"])
 

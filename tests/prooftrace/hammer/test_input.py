@@ -70,6 +70,14 @@ def test_a_bad_file_of_goals_gets_the_line_and_the_cause(tmp_path, text, cause):
         read_goals(path)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--using", "A", "B"], "give a goal"), (["T", "--in_place"], "goes with --fill")],
+)
+def test_arguments_that_do_not_go_together_are_refused(processes, arguments, cause):
+    assert cause in processes.refuses("prooftrace_prove", *arguments)
+
+
 def test_without_hol_light_the_command_says_how_to_install_it(processes, monkeypatch):
     monkeypatch.setenv("HOLLIGHT_DIR", str(processes.folder))
     assert "apt-get install hol-light" in processes.refuses("prooftrace_prove", "T")

@@ -16,6 +16,7 @@ from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.session import Limit, Reply
 
 CARD = "!s t. FINITE s ==> CARD(s INTER t) <= CARD s"
+FERMAT = "!a b. a EXP 3 + b EXP 3 = cube EXP 3 ==> a * b = 0"  # true, and out of reach
 AMPLE = "--seconds=100"
 DRAFT = """let double = new_definition `double n = n + n`;;
 let tree_INDUCT,tree_RECURSION = define_type "tree = Leaf | Node tree tree";;
@@ -102,15 +103,23 @@ def test_z3_is_not_believed(prover, monkeypatch):
     assert not result.script
 
 
-def test_a_false_goal_gets_what_was_tried_and_some_lemmas(processes):
-    goal = "!s t. FINITE s ==> CARD s <= CARD(s INTER t) + sise"
+def test_a_goal_that_is_left_gets_what_was_tried_and_a_partial_script(processes):
+    goal = f"1 < 2 /\\ {FERMAT}"
     command = processes.run("prooftrace_prove", goal, "--seconds=1", "--jobs=1", "--json", code=1)
-    assert "no constant has that name: sise" in command.stderr
+    assert "no constant has that name: cube" in command.stderr
     assert "Tried: " in command.stdout
     assert "The most promising lemmas:\n  " in command.stdout
-    assert command.json["results"] == [
-        {"name": "goal", "script": None, "axioms": [], "resting_on_axioms": []}
-    ]
+    [result] = command.json["results"]
+    assert result["script"] is result["counterexample"] is None
+    assert f"The best partial script:\n  {result['partial']['tactic'][:10]}" in command.stdout
+    assert "cube" in result["partial"]["subgoals"][0]
+
+
+def test_a_known_theorem_is_named_and_a_goal_may_follow_the_names_to_use(processes):
+    goal = "g `!m n. m + n = n + m`;;"
+    command = processes.run("prooftrace_prove", "--json", "--using", "ADD1", "ARITH_TAC", goal)
+    assert command.stdout.startswith("(* already known as ADD_SYM *)\nprove")
+    assert command.json["results"][0]["known_as"] == "ADD_SYM"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +149,7 @@ def test_a_draft_gives_its_definitions_and_its_induction(processes, toplevel):
 
 
 def test_a_file_resumes_and_a_bad_goal_costs_only_itself(processes):
-    goals = ["2 + 2 = 4", "1 +", "unknown < 2"]
+    goals = ["2 + 2 = 4", "1 +", FERMAT]
     (processes.folder / "goals.jsonl").write_text("\n".join(json.dumps({"goal": g}) for g in goals))
     first = processes.start("prooftrace_prove", "--file=goals.jsonl", AMPLE, "--jobs=1")
     first.says("line 1: proved")
@@ -174,7 +183,7 @@ def test_a_proved_goal_is_a_lemma_for_later_ones_alone_whatever_the_jobs(process
 
 
 def test_what_was_left_without_weights_is_attempted_again_with_them(processes, bundle):
-    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 7"}))
+    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": FERMAT}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
     processes.run(*command, code=1)
     assert "line 1: not proved" in processes.run(*command, f"--load_dir={bundle}", code=1).stderr
@@ -220,13 +229,14 @@ def test_no_false_goal_is_proved_from_a_cheat_unless_that_is_allowed_and_said(pr
 
 
 def test_a_kept_script_is_printed_only_if_this_hol_light_accepts_it(processes):
-    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": "!n. n < 8"}))
+    goal = f"F \\/ {FERMAT}"
+    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": goal}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
     cache = Path(os.environ["XDG_CACHE_HOME"])
     before = set(cache.glob("prooftrace/goals/*/*"))
     processes.run(*command, code=1)
     [kept] = set(cache.glob("prooftrace/goals/*/*")) - before
-    outcome = batch.GoalOutcome(0.1, 0.1, "prove(`!n. n < 8`, ARITH_TAC)")
+    outcome = batch.GoalOutcome(0.1, 0.1, f"prove(`{goal}`, ARITH_TAC)")
     batch.FORMAT.write(kept, {"outcome": outcome}, {})
     again = processes.run(*command, code=1)
     assert not again.stdout
