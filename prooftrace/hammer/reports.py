@@ -87,9 +87,8 @@ def partial_report(partial: PartialProof | None) -> list[str]:
         return []
     count = len(partial.subgoals)
     lines = ["The best partial script:", *_indented(partial.tactic)]
-    lines.append(f"It leaves {'this subgoal' if count == 1 else f'{count} subgoals'}:")
-    for subgoal in partial.subgoals:
-        lines += _indented(subgoal)
+    for number, subgoal in enumerate(partial.subgoals, 1):
+        lines += [f"It leaves subgoal {number} of {count}:", *_indented(subgoal)]
     return lines
 
 

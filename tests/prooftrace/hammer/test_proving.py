@@ -104,8 +104,8 @@ def test_z3_is_not_believed(prover, monkeypatch):
 
 
 def test_a_goal_that_is_left_gets_what_was_tried_and_a_partial_script(processes):
-    goal = f"1 < 2 /\\ {FERMAT}"
-    command = processes.run("prooftrace_prove", goal, "--seconds=1", "--jobs=1", "--json", code=1)
+    goal = f"EVEN (2 * n) /\\ {FERMAT}"
+    command = processes.run("prooftrace_prove", goal, "--seconds=2", "--jobs=1", "--json", code=1)
     assert "no constant has that name: cube" in command.stderr
     assert "Tried: " in command.stdout
     assert "The most promising lemmas:\n  " in command.stdout
