@@ -15,7 +15,7 @@ from prooftrace.hammer.proofs import Proof, script_of
 from prooftrace.hammer.refuter import Counterexample, refuted
 from prooftrace.hammer.scripts.finishing import finished
 from prooftrace.hammer.scripts.known import KnownTheorem, known_theorem
-from prooftrace.hammer.scripts.layout import laid_out
+from prooftrace.hammer.scripts.layout import laid_out, wrapped_statement
 from prooftrace.hammer.scripts.partial import PartialProof, best_partial_script, partial_proof
 from prooftrace.hammer.scripts.quoting import plain_quotation
 from prooftrace.hammer.scripts.script import Script, from_proof, parsed, steps_of
@@ -36,6 +36,7 @@ from utils.log import log
 
 _MAX_GOAL_CHARACTERS = 20_000
 _PARSING_LIMIT = Limit.only(seconds=10.0)
+_SCRIPT_INDENT = 2  # the column of the statement and the tactic
 _CITING_EFFORT = 0.5  # for a tactic that only cites a theorem
 
 # The effort that pruning and polishing may take. A unit takes up to two seconds.
@@ -243,7 +244,8 @@ class Hammer:
         for script in scripts:
             text = laid_out(script)
             if stated.quotation:
-                text = script_of(stated.quotation, laid_out(script, indent=2))
+                statement = wrapped_statement(stated.quotation, _SCRIPT_INDENT)
+                text = script_of(statement, laid_out(script, _SCRIPT_INDENT))
             axiom_use = self.replay(stated, text, _replay_limit(result.proof.total_effort))
             if axiom_use is not None:
                 proof = result.proof.with_lemmas(functools.partial(mentions, text))

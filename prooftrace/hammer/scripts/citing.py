@@ -9,10 +9,10 @@ from prooftrace.hammer.scripts.editing import Edit, of_each_step
 from prooftrace.hammer.scripts.quoting import fresh_name, plain_quotation
 from prooftrace.hammer.scripts.script import Script, Step, parsed, steps_of
 from prooftrace.hammer.scripts.source import Occurrence, lemma_lists, listed, occurrences
-from prooftrace.hammer.shapes import bound_by, constants_of, generalized
-from prooftrace.hammer.theories import INT, REAL
+from prooftrace.hammer.shapes import bound_by, constants_of, generalized, head_of, operands
+from prooftrace.hammer.theories import INT, LOGIC, NUM, NUMERALS, REAL, SETS
 from prooftrace.hol.substitution import body_at, instantiate, substitute
-from prooftrace.hol.terms import Term, Var, free_variables, mk_var
+from prooftrace.hol.terms import Comb, Term, Var, free_variables, mk_comb, mk_var
 from prooftrace.hol.types import Type, TypeVariable, match_type
 from prooftrace.hol_light.described import Goal
 
@@ -20,6 +20,14 @@ _NAME = r"""([A-Za-z_][\w']*|\(\w+ "[^"]*"\))"""  # such as ADD_SYM or (injectiv
 _NUMBERED = rf"el (\d+) \(CONJUNCTS ?{_NAME}\)"
 _VALUES = r"I?SPECL? (\[[`~; ]*\]|`~*`)"
 _ARITHMETIC_RULE = r"\b(ARITH_RULE|INT_ARITH|REAL_ARITH) `(~*)`"
+
+# The kind, the text, and the constants that call for it. Any function may bring in numbers.
+_PROCEDURES = (
+    ("real_arith", "ASM_REAL_ARITH_TAC", REAL),
+    ("int_arith", "ASM_INT_ARITH_TAC", INT),
+    ("arith", "ASM_ARITH_TAC", None),
+    ("set", "ASM SET_TAC[]", SETS),
+)
 
 _MORE_EFFORT = 0.04  # A plainer tactic may be slower by this much.
 
@@ -30,15 +38,18 @@ def citing(goal: Goal, index: LemmaIndex) -> list[Edit]:
         functools.partial(_with_usual_ending, procedures=_procedures(goal, index), index=index),
         of_each_step(_whole, _MORE_EFFORT),
         of_each_step(functools.partial(_stated, index=index), _MORE_EFFORT),
-        of_each_step(functools.partial(_with_usual_variables, index=index)),
+        of_each_step(functools.partial(_with_plain_facts, index=index)),
     ]
 
 
 def _procedures(goal: Goal, index: LemmaIndex) -> list[str]:
-    """Returns the tactics for linear arithmetic that suit a goal, and are defined by now."""
+    """Returns the decision procedures that suit a goal, and are defined by now."""
     constants = set(constants_of(goal.terms))
-    kinds = [kind for kind, own in (("real_arith", REAL), ("int_arith", INT)) if constants & own]
-    return [f"ASM_{kind.upper()}_TAC" for kind in [*kinds, "arith"] if index.offers(kind)]
+    return [
+        tactic
+        for kind, tactic, theory in _PROCEDURES
+        if index.offers(kind) and (theory is None or constants & theory)
+    ]
 
 
 def _with_usual_ending(
@@ -65,6 +76,9 @@ def _with_usual_ending(
         effort = max(step.effort for step in ending) + _MORE_EFFORT
         for text in endings:
             yield script[:start] + parsed(text, effort)
+        if has_instances:
+            rewriting = f"ASM_SIMP_TAC{listed(_theorems_in(first.text, index))}"
+            yield script[:start] + parsed(rewriting, _MORE_EFFORT) + script[start + 1 :]
 
 
 def _theorems_in(text: str, index: LemmaIndex) -> list[str]:
@@ -72,23 +86,35 @@ def _theorems_in(text: str, index: LemmaIndex) -> list[str]:
     return [name for name in dict.fromkeys(found) if name in index]
 
 
-def _with_usual_variables(text: str, index: LemmaIndex) -> Iterator[str]:
-    """Gives letters to the variables of a fact of arithmetic, which Z3's proof has numbered."""
+def _with_plain_facts(text: str, index: LemmaIndex) -> Iterator[str]:
+    """Restates the facts of arithmetic in Z3's proofs, which have `x0` and end in `==> F`."""
     parser = index.statements.parser
     for found in occurrences(_ARITHMETIC_RULE, text):
         rule, quoted = found.groups
         fact = parser.term(quoted)
-        variables = free_variables(fact)
-        taken = parser.constants | {variable.name for variable in variables}
+        taken = parser.constants | {variable.name for variable in free_variables(fact)}
         renaming: dict[Var, Term] = {}
-        for variable in variables:
+        for variable in free_variables(fact):
             if re.fullmatch(r"x\d+", variable.name):
                 name = fresh_name(variable.type, taken)
                 renaming[variable] = mk_var(name, variable.type)
                 taken.add(name)
-        [fact] = substitute(renaming, [fact])
-        if not any(re.fullmatch(r"x\d+", each.name) for each in free_variables(fact)):
-            yield found.replaced_by(f"{rule} {plain_quotation(parser, fact)}")
+        [plain] = substitute(renaming, [_without_falsity(fact, parser.term("(~)"))])
+        if plain is not fact:
+            yield found.replaced_by(f"{rule} {plain_quotation(parser, plain)}")
+
+
+def _without_falsity(fact: Term, negation: Term) -> Term:
+    """Turns `p ==> q ==> F` into `p ==> ~q`, and `p ==> ~q ==> F` into `p ==> q`."""
+    if head_of(fact) != "==>":
+        return fact
+    assert type(fact) is Comb
+    condition, consequent = operands("==>", fact)
+    if head_of(consequent) != "F":
+        return mk_comb(fact.function, _without_falsity(consequent, negation))
+    if head_of(condition) == "~":
+        return operands("~", condition)[0]
+    return mk_comb(negation, condition)
 
 
 def _whole(text: str) -> Iterator[str]:
@@ -128,7 +154,8 @@ def _stated(text: str, index: LemmaIndex) -> Iterator[str]:
             statement = _instance(index[name].conjuncts[int(number)].statement, values)
             if statement is not None:
                 quotation = plain_quotation(parser, statement)
-                if index[name].is_linear and index.offers("arith"):
+                is_arithmetic = (LOGIC | NUMERALS | NUM).issuperset(constants_of([statement]))
+                if is_arithmetic and index.offers("arith"):
                     yield found.replaced_by(f"ARITH_RULE {quotation}")
                 yield found.replaced_by(f"MESON[{name}] {quotation}")
                 yield found.replaced_by(f"prove({quotation}, REWRITE_TAC[{name}])")

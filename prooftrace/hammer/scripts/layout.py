@@ -9,6 +9,7 @@ from prooftrace.hammer.scripts.source import masked, outline, split
 _LINE_WIDTH = 79
 _CLOSING_WIDTH = len(" THENL")  # A line keeps room for what may follow its last tactic.
 _HANGING_INDENT = 2
+_STATEMENT_INDENT = 6
 
 
 def laid_out(script: Script, indent: int = 0) -> str:
@@ -31,6 +32,14 @@ def laid_out(script: Script, indent: int = 0) -> str:
         text += step
         may_go_on = "\n" not in step
     return text
+
+
+def wrapped_statement(quotation: str, indent: int) -> str:
+    """Breaks a long statement after a conjunct or before a consequent, outside all brackets."""
+    term = quotation[1:-1]
+    breaks = [found.end() for found in re.finditer(r" (/\\|<=>) | (?===> )", outline(term))]
+    pieces = [term[start:end] for start, end in itertools.pairwise([0, *breaks, len(term)])]
+    return f"`{_filled(pieces, indent, indent + _STATEMENT_INDENT)}`"
 
 
 def _fits(line: str, indent: int) -> bool:

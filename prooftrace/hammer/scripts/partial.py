@@ -9,7 +9,7 @@ from typing import NamedTuple
 from prooftrace.hammer.scripts.script import Script, branched, from_proof, parsed
 from prooftrace.hammer.scripts.source import listed
 from prooftrace.hammer.search import Edge, SubgoalNode
-from prooftrace.hammer.shapes import claim_of, head_of, match, spine
+from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, match, spine
 from prooftrace.hammer.tactics import INDUCTIONS, Z3_KINDS, Quote
 from prooftrace.hammer.theories import LOGIC
 from prooftrace.hol.terms import Abs, Term
@@ -125,8 +125,9 @@ def _is_mere_instance(plan: _Plan, goal: Goal) -> bool:
     """Whether all that a plan leaves is the goal's claim at other values, with nothing unfolded."""
     if plan.edge:
         return all(_is_mere_instance(each, goal) for each in plan.below)
-    claims = claim_of(goal.conclusion), claim_of(plan.node.goal.conclusion)
-    return not plan.open_goals or match(*claims) is not None
+    claims = map(claim_of, [goal.conclusion, *conjuncts(claim_of(goal.conclusion))])
+    left = claim_of(plan.node.goal.conclusion)
+    return not plan.open_goals or any(match(claim, left) is not None for claim in claims)
 
 
 def _size(goal: Goal) -> int:

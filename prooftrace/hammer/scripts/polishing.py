@@ -19,9 +19,6 @@ from prooftrace.hammer.scripts.source import (
 _MAX_SPELT_OUT = 3  # items of a list, that are each written with their rule in place of a `map`
 
 _PLAINER = {
-    r"\bASM_(?!CASES_TAC)(\w+_TAC)": "{0}",
-    r"\bASM (\w+_TAC)": "{0}",
-    r"\b(ASM_|)SIMP_TAC": "{0}REWRITE_TAC",
     r"\bIMP_REWRITE_TAC\[([\w']+)\]": "MATCH_MP_TAC {0}",
     r"\bI(SPECL?)\b": "{0}",
     r"\b(\w+_TAC|REPEAT|TRY) ?\(([\w']+)\)": "{0} {1}",
@@ -131,11 +128,14 @@ def _tried_to_close(script: Script) -> Script:
     return _tried((*script, Step("NO_TAC")))
 
 
+TIDYING: list[Edit] = [of_each_step(_without_short_lists)]
+"""These edits keep a script's meaning, so they are made even when no effort is left for checks."""
+
 POLISHING: list[Edit] = [
     _with_common_start,
     _in_sequence,
     _with_common_end,
     of_each_pair(_merged_steps),
-    of_each_step(_without_short_lists),
+    *TIDYING,
     of_each_step(_plainer),
 ]

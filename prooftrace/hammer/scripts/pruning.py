@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_step
 from prooftrace.hammer.scripts.script import Branches, Script, Step, branched
-from prooftrace.hammer.scripts.source import applied, lemma_lists, listed, outline, split
+from prooftrace.hammer.scripts.source import (
+    applied,
+    lemma_lists,
+    listed,
+    occurrences,
+    outline,
+    split,
+)
 
 _MAX_GEN_TACS = 3  # before an induction
 _SHORT_LIST = 5  # Of so few lemmas most are needed, and each is tried by itself.
@@ -48,6 +55,14 @@ def _with_one_branch(script: Script) -> Iterator[Script]:
             yield before + branched([branch] * len(branches)) + after
 
 
+def _weaker(text: str) -> Iterator[str]:
+    """Yields tactics that ignore the assumptions, or that only rewrite."""
+    for found in occurrences(r"\bASM[_ ](?!CASES_TAC)(?=\w+_TAC)", text):
+        yield found.replaced_by("")
+    for found in occurrences(r"\b(ASM_|)SIMP_TAC", text):
+        yield found.replaced_by(f"{found.groups[0]}REWRITE_TAC")
+
+
 def _with_fewer_lemmas(text: str) -> Iterator[str]:
     """Drops runs of a list's items, long and then short, from the last and least likely."""
     for found in lemma_lists(text):
@@ -80,6 +95,7 @@ PRUNING: list[Edit] = [
     _without_detour,
     _without_steps,
     _with_one_branch,
+    of_each_step(_weaker),
     of_each_step(_with_fewer_lemmas),
     of_each_step(_with_less_inside),
 ]

@@ -25,10 +25,14 @@ class ScriptRunner:
     """
 
     def __init__(self, session: Session, theory: Theory, allowance: float) -> None:
-        self.allowance = allowance
+        self._allowance = allowance
         self._session = session
         self._theory = theory
         self._results: dict[tuple[tuple[Term, ...], str], list[Goal] | None] = {}
+
+    def grant(self, effort: float) -> None:
+        """Adds to what is left of the allowance."""
+        self._allowance = max(self._allowance, 0.0) + effort
 
     def subgoals(
         self, script: Script, goals: Sequence[Goal], must_close: bool = False
@@ -57,10 +61,10 @@ class ScriptRunner:
         """Returns the subgoals that one step leaves of one goal, or None if it fails."""
         key = goal.terms, step.text
         if key not in self._results:
-            if self.allowance <= 0:
+            if self._allowance <= 0:
                 return None
             limit = Limit.of(_SPARE_EFFORT + _SLOWDOWN * step.effort)
             reply = self._session.attempt("apply", limit, goal.packed, step.text)
-            self.allowance -= reply.effort + OVERHEAD
+            self._allowance -= reply.effort + OVERHEAD
             self._results[key] = goals_in(reply, self._theory) if reply.verdict == "done" else None
         return self._results[key]
