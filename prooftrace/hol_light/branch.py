@@ -9,6 +9,8 @@ from prooftrace.hol_light.resident import session_at
 from prooftrace.hol_light.session import MEMORY_MB, Session
 from utils.errors import InputError
 
+UNLIMITED_MB = 2**24  # A limit of memory that loading never reaches.
+
 _OCAML = Path(__file__).with_suffix(".ml")
 
 
@@ -27,6 +29,18 @@ class Branch:
     def connect(self) -> Session:
         return session_at(self._socket_path, self._memory)
 
+    def connect_unlimited(self) -> Session:
+        """Open a session with the branch's own limit of memory, as for loading a file."""
+        return session_at(self._socket_path, UNLIMITED_MB)
+
+    @contextlib.contextmanager
+    def fork(self) -> Iterator["Branch"]:
+        """Give a branch of this one, which ends with the block."""
+        with self.connect_unlimited() as session, _new_socket_path() as path:
+            branch = Branch(session, path, self._memory)
+            branch._serve()
+            yield branch
+
     def run(self, phrase: str) -> None:
         """Run a phrase that is known to work, such as `let NAME = ...;;`."""
         verdict, *reason = self.request(["run", phrase])
@@ -37,16 +51,26 @@ class Branch:
         """Send a request that may change the state, and return its answer."""
         self._session.send(fields)
         answer = self._session.receive()
+        self._serve()
+        return answer
+
+    def _serve(self) -> None:
         self._socket_path.unlink(missing_ok=True)
         self._session.send(["branch", self._socket_path])
         self._session.receive()
-        return answer
 
 
 @contextlib.contextmanager
 def branch_of(session: Session, memory: int = MEMORY_MB) -> Iterator[Branch]:
     """Turn a new session into a branch, and close it at the end."""
-    with session, tempfile.TemporaryDirectory(prefix="prooftrace-") as folder:
-        branch = Branch(session, Path(folder) / "socket", memory)
+    with session, _new_socket_path() as path:
+        branch = Branch(session, path, memory)
         branch.run(_OCAML.read_text())
         yield branch
+
+
+@contextlib.contextmanager
+def _new_socket_path() -> Iterator[Path]:
+    """Give a path in a folder that only this user can enter."""
+    with tempfile.TemporaryDirectory(prefix="prooftrace-") as folder:
+        yield Path(folder) / "socket"
