@@ -134,7 +134,8 @@ module Server = struct
     let rec is_busy () = match Unix.waitpid [Unix.WNOHANG] (-1) with
       | 0, _ -> true
       | _ -> is_busy ()
-      | exception Unix.Unix_error (Unix.ECHILD, _, _) -> false in
+      (* It has no child. A user's file that loads unix.cma gives that error a new identity. *)
+      | exception _ -> false in
     let rec wait since =
       let now = Unix.gettimeofday () in
       match Unix.select [socket] [] [] (min 5. idle) with

@@ -24,7 +24,9 @@ def test_the_tactic_passes_on_its_lemmas_by_name_and_its_cores(toplevel, tmp_pat
 
 def test_a_file_that_loads_the_tactic_can_itself_be_loaded_by_the_command(prover, processes):
     (processes.folder / "mine.ml").write_text(
-        f'loadt "{TACTIC}";;\nlet triple = new_definition `triple n = 3 * n`;;'
+        f'loadt "{TACTIC}";;\nlet triple = new_definition `triple n = 3 * n`;;\n'
+        "hammer_seconds := 100.0;; hammer_jobs := 1;;\n"
+        "let TRIPLE_LE = prove(`n <= triple n`, HAMMER_USING_TAC[triple]);;"
     )
     command = processes.run("prooftrace_prove", "triple 0 = 0", "--load=mine.ml", "--seconds=100")
     assert "triple" in command.stdout.rpartition("`")[2]

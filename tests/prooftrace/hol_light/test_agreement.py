@@ -8,6 +8,7 @@ import pytest
 
 from prooftrace.formats import sources
 from prooftrace.formats.corpus import BUNDLED
+from prooftrace.formats.script import Script
 from prooftrace.formats.statements import Statements, core_statements
 from prooftrace.hol.parser import Parser
 from prooftrace.hol.terms import Abs, Bound, Comb, Const
@@ -212,3 +213,11 @@ def test_the_shipped_statements_are_those_of_a_fresh_recording(hol_light, record
     for name, statement in core.theorems.items():
         assert dump(statement.conclusion) == dump(fresh[name].conclusion)
         assert statement.uses == fresh[name].uses
+
+
+def test_a_premise_is_taken_from_a_release_that_quantifies_more(toplevel):
+    recorded = core_statements().parser.term("!n:num. m + n = n + m")
+    script = Script({})
+    sequent = frozenset(), recorded
+    script.check("GOAL", sequent, script.taken("ADD_SYM", sequent))
+    assert toplevel.loadt(script.text([]))[-1] == "checked 1 theorems"

@@ -7,7 +7,7 @@ import pytest
 from prooftrace.formats.statements import core_statements
 from prooftrace.hol.notation import WORDS
 
-_WORD = re.compile(r"\b(?:(forall|existsunique|exists) |(true|false)\b)")
+_WORD = re.compile(r"\b(?:(forall|existsunique|exists)\b ?|(true|false)\b)")
 
 
 def is_shipped_release(installation):
