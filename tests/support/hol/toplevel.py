@@ -9,6 +9,7 @@ import psutil
 from prooftrace.hol_light.loading import ML_FOLDER, script_of
 from prooftrace.hol_light.resident import HUGE_PAGES, session_at
 from prooftrace.hol_light.session import GoneError
+from tests.support.hol.releases import in_symbols
 from tests.support.processes import SCRIPTS, eventually, is_running
 
 _DONE = "the fork has ended"
@@ -80,7 +81,10 @@ class Toplevel:
         assert started[-1] == "val is_loaded : bool = true", started
 
     def loadt(self, text):
-        """Load the text as a file, and return the lines that HOL Light prints."""
+        """Load the text as a file, and return the lines that HOL Light prints.
+
+        Theorems are written with symbols, whichever release has printed them.
+        """
         (self._folder / "file.ml").write_text(text)
         self._process.stdin.write('let () = in_a_fork "file.ml";;\n')
         self._process.stdin.flush()
@@ -89,7 +93,7 @@ class Toplevel:
             assert line, f"HOL Light stopped: {lines[-10:]}"
             if line.strip("# \n"):
                 lines.append(line.removeprefix("# ").rstrip())
-        return lines
+        return [in_symbols(line) if "|- " in line else line for line in lines]
 
     def fork_into(self, resident):
         """Start `resident` as a fork of this HOL Light, which saves a second load of the core.
