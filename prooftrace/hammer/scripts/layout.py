@@ -3,13 +3,14 @@
 import itertools
 import re
 
-from prooftrace.hammer.scripts.script import Branches, Script, Step
-from prooftrace.hammer.scripts.source import masked, outline, split
+from prooftrace.hammer.scripts.script import Branches, Script, Step, parsed
+from prooftrace.hammer.scripts.source import outline, split
 
 _LINE_WIDTH = 79
 _CLOSING_WIDTH = len(" THENL")  # A line keeps room for what may follow its last tactic.
 _HANGING_INDENT = 2
 _STATEMENT_INDENT = 6
+_MAX_ALIGNMENT = 24  # A long list that would start further to the right gets lines of its own.
 
 
 def laid_out(script: Script, indent: int = 0) -> str:
@@ -56,18 +57,29 @@ def _branches(branches: Branches, indent: int) -> str:
 
 
 def _wrapped(text: str, indent: int) -> str:
-    """Breaks a long tactic after the items of its list, or else after a THEN or a semicolon."""
-    shape = outline(text)
-    start = shape.find("[") + 1
-    if start and shape.endswith("]") and len(items := split(text[start:-1], ";")) > 1:
-        pieces = [f"{item}; " for item in items[:-1]] + [f"{items[-1]}]"]
-        if _fits(text[:start] + max(pieces, key=len), indent):
-            return text[:start] + _filled(pieces, indent + start, indent + start)
-        opening = f"{text[: start - 1].rstrip()}\n{' ' * indent} ["
-        return opening + _filled(pieces, indent + _HANGING_INDENT, indent + _HANGING_INDENT)
-    breaks = [found.end() for found in re.finditer(r"; | THEN ", masked(text))]
-    pieces = [text[start:end] for start, end in itertools.pairwise([0, *breaks, len(text)])]
-    return _filled(pieces, indent, indent + _HANGING_INDENT)
+    """Breaks a long expression at its THENs, or else in its final list or longest brackets."""
+    if _fits(text, indent):
+        return text
+    if len(script := parsed(text)) > 1:
+        return laid_out(script, indent)
+    groups = list(re.finditer(r"[(\[](~+)[)\]]", outline(text)))
+    if not groups:
+        return text
+    group = (
+        groups[-1] if groups[-1][0].endswith("]") else max(groups, key=lambda found: len(found[1]))
+    )
+    start, end = group.span(1)
+    opening = text[:start]
+    separator = ";" if opening.endswith("[") else ","
+    *items, last = split(text[start:end], separator)
+    column = indent + start
+    is_cramped = start > _MAX_ALIGNMENT or (items and not _fits(max(*items, last, key=len), column))
+    if is_cramped and start > _HANGING_INDENT:
+        opening = f"{opening[:-1].rstrip()}\n{' ' * indent} {opening[-1]}"
+        column = indent + _HANGING_INDENT
+    pieces = [f"{_wrapped(item, column)}{separator} " for item in items]
+    pieces.append(_wrapped(last, column) + text[end:])
+    return opening + _filled(pieces, column, column)
 
 
 def _filled(pieces: list[str], column: int, indent: int) -> str:

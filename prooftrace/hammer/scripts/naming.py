@@ -20,6 +20,7 @@ _WORD_OR_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|[\w']+""")
 _MAX_UNROLLED = 24  # steps of stripping on one branch
 
 _STRIPS = re.compile(r"(REPEAT ?)?(GEN_TAC|STRIP_TAC|\(STRIP_TAC ORELSE EQ_TAC\))")
+_TAKES_APART = re.compile(r"(STRUCT_CASES_TAC|STRIP_ASSUME_TAC)(.+)")  # and its theorem
 _INDUCTIONS = {"INDUCT_TAC": "num_INDUCTION", "LIST_INDUCT_TAC": "list_INDUCT"}
 """Tactics that choose names themselves, and the theorems that they apply."""
 
@@ -87,6 +88,12 @@ class VariableNamer:
             renamed = _renamed(rest, names.chosen)
             yield naming + renamed
             yield (*naming, step, *renamed)
+        elif found := _TAKES_APART.fullmatch(step.text):
+            assume = replace(step, text=f"MP_TAC{found[2]}")
+            names = self._new_names(goals, rest)
+            assumed = self._runner.subgoals((assume,), goals) or []
+            naming = branched([self._unrolled(goal, wanted, names) for goal in assumed])
+            yield (assume, *naming, Step(f"DISCH_THEN {found[1]}"), *_renamed(rest, names.chosen))
 
     def _new_names(self, goals: Sequence[Goal], rest: Script) -> "_NewNames":
         return _NewNames(self._taken | _names(goals) | _quoted_words(rest))

@@ -18,13 +18,15 @@ from prooftrace.hol_light.session import Limit, Session
 
 _GUESSES = {"apply", "apply_assumption", "conditional", "congruence", "discharge", "function"}
 _GUESSES |= {"generalize", "refute", "reverse", "specialize", "witness"}
+_GUESSES |= {"instantiate", "inverses", "roots", "clear", "enumerate"}
 """These kinds can lead a true goal astray, so only a whole proof vouches for them."""
 
 _BEFORE_INDUCTION = {"open", "strip", "both_ways", "unfold", "unfold_all"}
 
 _WORTH_SHOWING = 0.8  # the most that may be left, as a share of the goal's own size
 _STEP_COST = 1.08  # A tactic must make what is left smaller by this factor.
-_INDUCTION_DISCOUNT = 0.1
+_STRUCTURAL_DISCOUNT = 0.1  # for an induction on a datatype
+_TAILORED_DISCOUNT = 0.05  # for one that follows a relation's rules or a function's recursion
 _FURTHER_CASE = 0.3  # the weight of each open case of an induction but the largest
 _CALLED_FOR = 0.2  # the least weight of an induction along the recursion of one of the functions
 _MAX_OPEN_GOALS = 4
@@ -111,11 +113,13 @@ class _Planner:
         open_goals = sum(plan.open_goals for plan in below)
         if not 0 < open_goals <= _MAX_OPEN_GOALS:
             return None
-        if is_induction and all(_is_mere_instance(plan, edge.node.goal) for plan in below):
+        is_structural = tactic.kind == "induct"
+        if is_structural and all(_is_mere_instance(plan, edge.node.goal) for plan in below):
             return None
         *others, largest = sorted(plan.work_left for plan in below)
         if is_induction:
-            work_left = _INDUCTION_DISCOUNT * (largest + _FURTHER_CASE * sum(others))
+            discount = _STRUCTURAL_DISCOUNT if is_structural else _TAILORED_DISCOUNT
+            work_left = discount * (largest + _FURTHER_CASE * sum(others))
         else:
             work_left = largest + sum(others)
         return _Plan(edge.node, _STEP_COST * work_left, open_goals, edge, below)

@@ -1,5 +1,6 @@
 """The edits that say the same thing as a HOL Light author would."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from dataclasses import replace
 
 from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_pair, of_each_step
 from prooftrace.hammer.scripts.layout import laid_out
-from prooftrace.hammer.scripts.script import Script, Step, branched, parsed, steps_of
+from prooftrace.hammer.scripts.script import Branches, Script, Step, branched, parsed, steps_of
 from prooftrace.hammer.scripts.source import (
     applied,
     listed,
@@ -21,23 +22,33 @@ _MAX_SPELT_OUT = 3  # items of a list, that are each written with their rule in 
 _PLAINER = {
     r"\bIMP_REWRITE_TAC\[([\w']+)\]": "MATCH_MP_TAC {0}",
     r"\bI(SPECL?)\b": "{0}",
+    r" ?\(derive_strong_induction\([\w']+, ?([\w']+)\)\)": " {0}",
     r"\b(\w+_TAC|REPEAT|TRY) ?\(([\w']+)\)": "{0} {1}",
     r"^FIRST_X_ASSUM\(MP_TAC o check\(is_imp o concl\)\)$": "POP_ASSUM MP_TAC",
 }
 """Patterns in a step, each with what is tried in its place."""
 
+_ONE = r"\[(`~*`|\[[`~; ]*\])\]"  # a list of one term, or of one list of terms
+_FOR_ONE_ITEM = {
+    rf"MAP_EVERY \(fun t -> SPEC_TAC\(t,t\)\) {_ONE}": "SPEC_TAC({0},{0})",
+    rf"\(fun th -> MAP_EVERY \(MP_TAC o C (I?SPECL?) th\) {_ONE}\)": "(MP_TAC o {0} {1})",
+    rf"MAP_EVERY \((\w+) o (\w+(?:\[[^\]]*\])?)\) {_ONE}": "{0}({1} {2})",
+}
+"""The forms of MAP_EVERY that take a function, each with what it means for a list of one item."""
+
 _UNDISCHARGING = ("REPEAT(POP_ASSUM MP_TAC)", "POP_ASSUM MP_TAC")
 _WITH_LEMMAS = re.compile(r"(ASM_|)(REWRITE|SIMP|MESON|METIS)_TAC\[~*\]")
 
 
-def _plainer(text: str) -> Iterator[str]:
-    for pattern, replacement in _PLAINER.items():
+def _replaced(replacements: dict[str, str], text: str) -> Iterator[str]:
+    for pattern, replacement in replacements.items():
         for found in occurrences(pattern, text):
             yield found.replaced_by(replacement.format(*found.groups))
 
 
 def _without_short_lists(text: str) -> Iterator[str]:
     """Spells out a list of one term or theorem, and a `map` over a few."""
+    yield from _replaced(_FOR_ONE_ITEM, text)
     for found in lists(text):
         before, items, after = found
         if len(items) == 1 and (rule := re.search(r"\b(I?SPEC|GEN)L $", before)):
@@ -104,6 +115,21 @@ def _with_common_end(script: Script) -> Iterator[Script]:
                 yield (*before, *branched(rests), replace(last, effort=effort), *after)
 
 
+def _nested(script: Script) -> Iterator[Script]:
+    """Moves the branches of a THENL that follows another into the one branch that can take them."""
+    for before, branches, after in branchings(script):
+        if not after or not isinstance(after[0], Branches):
+            continue
+        later = list(after[0].scripts)
+        spare = len(later) - len(branches)
+        for number, branch in enumerate(branches):
+            if branch and spare >= -1:  # Each of the others is taken to leave one goal.
+                end = number + 1 + spare
+                endings = [*later[:number], branched(later[number:end]), *later[end:]]
+                joined = [start + rest for start, rest in zip(branches, endings, strict=True)]
+                yield before + branched(joined) + after[1:]
+
+
 def _in_sequence(script: Script) -> Iterator[Script]:
     """Runs the distinct branches one after another on all goals, under TRY if one is repeated."""
     for before, branches, after in branchings(script):
@@ -132,10 +158,11 @@ TIDYING: list[Edit] = [of_each_step(_without_short_lists)]
 """These edits keep a script's meaning, so they are made even when no effort is left for checks."""
 
 POLISHING: list[Edit] = [
+    _nested,
     _with_common_start,
     _in_sequence,
     _with_common_end,
     of_each_pair(_merged_steps),
     *TIDYING,
-    of_each_step(_plainer),
+    of_each_step(functools.partial(_replaced, _PLAINER)),
 ]

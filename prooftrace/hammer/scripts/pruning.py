@@ -33,7 +33,7 @@ def _without_start(script: Script) -> Iterator[Script]:
 def _without_detour(script: Script) -> Iterator[Script]:
     """Drops the steps that take a quantifier off, if a SPEC_TAC only puts it back."""
     for end, part in enumerate(script):
-        if not isinstance(part, Step) or not part.text.startswith("SPEC_TAC"):
+        if not isinstance(part, Step) or "SPEC_TAC" not in part.text:
             continue
         for start, opening in enumerate(script[:end]):
             if isinstance(opening, Step) and re.search(r"\b(GEN|STRIP)_TAC", opening.text):
@@ -75,19 +75,31 @@ def _with_fewer_lemmas(text: str) -> Iterator[str]:
 
 
 def _with_less_inside(text: str) -> Iterator[str]:
-    """Drops a REPEAT or a TRY, or one of the tactics in its brackets."""
-    if found := re.fullmatch(r"(REPEAT|TRY|) ?\(~*\)", outline(text)):
+    """Drops a tactical such as REPEAT, or at any depth one of the tactics in its brackets."""
+    if found := re.fullmatch(r"TRY (\w+)|REPEAT (CONJ_TAC|COND_CASES_TAC|GEN_TAC)", text):
+        yield found[1] or found[2]
+    elif found := re.fullmatch(r"(REPEAT|TRY|CHANGED_TAC|) ?\(~*\)", outline(text)):
         tactical = found[1]
         inside = text[text.index("(") + 1 : -1]
-        for joint in ("THEN", "ORELSE"):
-            pieces = split(inside, rf"\b{joint}\b")
-            for number in range(len(pieces) if len(pieces) > 1 else 0):
-                rest = f" {joint} ".join(pieces[:number] + pieces[number + 1 :])
-                yield applied(tactical, rest) if tactical else rest
-        if tactical:
+        if inside.startswith("CHANGED_TAC(") and len(split(inside, r"\bTHEN\b")) == 1:
+            # One round of a loop may do, or that and the start of the next.
+            body = inside.removeprefix("CHANGED_TAC(")[:-1]
+            first, *_ = split(body, r"\bTHEN\b")
+            yield from (body, f"{body} THEN {first}")
+        elif tactical:
             yield inside
-    elif found := re.fullmatch(r"(?:TRY (\w+))|REPEAT (CONJ_TAC|COND_CASES_TAC)", text):
-        yield found[1] or found[2]
+        for rest in _without_a_piece(inside):
+            yield applied(tactical, rest) if tactical else rest
+
+
+def _without_a_piece(text: str) -> Iterator[str]:
+    for joint in ("THEN", "ORELSE"):
+        pieces = split(text, rf"\b{joint}\b")
+        for number in range(len(pieces) if len(pieces) > 1 else 0):
+            yield f" {joint} ".join(pieces[:number] + pieces[number + 1 :])
+    if re.fullmatch(r"CHANGED_TAC\(~*\)", outline(text)):
+        for rest in _without_a_piece(text.removeprefix("CHANGED_TAC(")[:-1]):
+            yield applied("CHANGED_TAC", rest)
 
 
 PRUNING: list[Edit] = [

@@ -94,8 +94,19 @@ def lists(text: str) -> Iterator[Occurrence]:
 
 
 def lemma_lists(text: str) -> Iterator[Occurrence]:
-    """Yields the lists that hold neither terms nor the branches of a THENL."""
+    """Yields the lists from which any item might be left out.
+
+    Those are not the branches of a THENL, nor terms, unless MAP_EVERY takes them one by one.
+    Nor are they in the proof of a lemma that the text states.
+    """
+    proofs = [
+        range(call.end(), call.start() + outline(text[call.start() :]).index(")"))
+        for call in re.finditer(r"\bprove ?\(", masked(text))
+    ]
     for found in lists(text):
+        if any(len(found.before) in proof for proof in proofs):
+            continue
         has_terms = any(re.fullmatch(r"`~*`", masked(item)) for item in found.groups)
-        if not has_terms and not found.before.rstrip().endswith("THENL"):
+        is_mapped = re.search(r"\bMAP_EVERY (\w+|\(.*\)) $", found.before)
+        if (is_mapped or not has_terms) and not found.before.rstrip().endswith("THENL"):
             yield found

@@ -55,6 +55,14 @@ def test_a_long_tactic_is_wrapped_between_its_lemmas_and_not_within_a_quotation(
     assert on_one_line(parsed(text)) == text
 
 
+def test_a_long_tactic_is_wrapped_within_its_brackets():
+    lemmas = "; ".join(["LEMMA"] * 12)
+    text = f"REPEAT(A[{lemmas}] THEN B[prove(`p, q`, C[{lemmas}] THENL [D; E])])"
+    lines = laid_out(parsed(text)).splitlines()
+    assert max(map(len, lines)) <= 79
+    assert "".join("".join(lines).split()) == "".join(text.split())
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -177,6 +185,16 @@ def test_a_script_is_made_plain(prover, goal, found, kept):
         (
             "EVEN n /\\ (?n. FACT n = p) ==> ?k. p < FACT k + 1",
             "REPEAT STRIP_TAC THEN EXISTS_TAC `n':num` THEN ASM_ARITH_TAC",
+        ),
+        (
+            "!l. l = [h] ==> !l. ?k. LENGTH (l:num list) < k",
+            "GEN_TAC THEN DISCH_TAC THEN LIST_INDUCT_TAC THEN REWRITE_TAC[LENGTH] THENL "
+            "[EXISTS_TAC `1`; EXISTS_TAC `LENGTH (t:num list) + h' + 2`] THEN ARITH_TAC",
+        ),
+        (
+            "!t. ?k. t = SOME a \\/ t = NONE \\/ t = SOME (k - 1)",
+            'GEN_TAC THEN STRUCT_CASES_TAC(ISPEC `t:num option` (cases "option")) THEN '
+            "REWRITE_TAC[] THEN EXISTS_TAC `a' + 1` THEN REWRITE_TAC[ADD_SUB]",
         ),
     ],
 )
