@@ -8,9 +8,10 @@ path to its subgoal. Equal subgoals are one node, whichever tactics lead to them
 import math
 import random
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from prooftrace.hammer.evaluation.testing import Tester
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.shortlist import NO_LEMMAS, shortlist_for
 from prooftrace.hammer.policy import HammerPolicy
@@ -20,12 +21,13 @@ from prooftrace.hammer.proposers.reconstruction import reconstructions
 from prooftrace.hammer.scoring import OVERHEAD, ScoredTactic, SubgoalContext, SubgoalOrigin
 from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.smt.selection import UnsatCore
-from prooftrace.hammer.tactics import SIMPLIFYING, Z3_KINDS, Tactic
+from prooftrace.hammer.tactics import MAY_OVERSHOOT, SIMPLIFYING, Z3_KINDS, Tactic
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Reply
 
-_MAX_SUBGOALS = 8  # of one tactic
+_MAX_SUBGOALS = 12  # of one tactic
 _MAX_SUBGOAL_SIZE = 4000
+_TESTING_FUEL = 40  # that the evaluator has for each new subgoal
 
 _UNEXPANDED_PRIORITY = 2.3  # stands in for the best tactic's, until a subgoal's are proposed
 _EXPANSION_EFFORT = 0.008  # of proposing a subgoal's tactics
@@ -95,6 +97,7 @@ class AttemptResult(NamedTuple):
     reply: Reply
     subgoals: list[Goal] | None = None
     core: UnsatCore | None = None
+    tactic: Tactic | None = None  # that was run, if the attempt had to work it out first
 
 
 class TacticSearch:
@@ -108,15 +111,20 @@ class TacticSearch:
         tuning: HammerTuning,
         seed: int = 0,
     ) -> None:
-        self._index = index
+        self.index = index
         self._policy = policy
         self._tuning = tuning
+        self.tester = Tester(index)
         self._random = random.Random(seed)
         self.root = SubgoalNode(goal, SubgoalOrigin())
         self.edges: list[Edge] = []  # every attempt, in the order of their results
         self.effort_spent = 0.0
         self._nodes: dict[Hashable, SubgoalNode] = {_key(goal, core=None): self.root}
         self._subgoal_sets: set[frozenset[SubgoalNode]] = set()
+
+    def for_another(self, goal: Goal) -> "TacticSearch":
+        """Returns a new search with this one's lemmas and settings."""
+        return TacticSearch(goal, self.index, self._policy, self._tuning)
 
     @property
     def nodes(self) -> list[SubgoalNode]:
@@ -150,6 +158,8 @@ class TacticSearch:
         reply = result.reply
         self.effort_spent += reply.effort + OVERHEAD
         _charge(path, reply.effort + OVERHEAD)
+        if result.tactic and result.subgoals is not None:
+            candidate = replace(candidate, tactic=result.tactic)
         edge = Edge(node, candidate, reply.effort, self._subgoal_nodes(attempt, result))
         self.edges.append(edge)
         if edge.subgoals is None:
@@ -213,13 +223,13 @@ class TacticSearch:
         origin = node.origin
         shortlist = NO_LEMMAS
         if origin.core is not None:
-            tactics = reconstructions(origin.core, goal, self._index, origin.kinds)
+            tactics = reconstructions(origin.core, goal, self.index, origin.kinds)
         else:
             is_last = self._is_last_step(node)
             # A universal goal is only opened, which takes no lemmas. The root's go in the report.
             if node is self.root or is_last or head_of(goal.conclusion) != "!":
-                shortlist = self._policy.rank(shortlist_for(goal, self._index))
-            tactics = TacticProposer(goal, shortlist, self._index).tactics(is_last)
+                shortlist = self._policy.rank(shortlist_for(goal, self.index))
+            tactics = TacticProposer(goal, shortlist, self.index).tactics(is_last)
         node.context = SubgoalContext(goal, origin, shortlist, self._policy)
         self._enqueue(node, node.context.score([*node.from_siblings, *tactics]))
 
@@ -237,7 +247,8 @@ class TacticSearch:
     ) -> list[SubgoalNode] | None:
         """Returns the nodes of the subgoals that an attempt left, or None if it made no progress.
 
-        After Z3's answer, the one subgoal is the same goal with its core.
+        After Z3's answer, the one subgoal is the same goal with its core. A subgoal that fails on
+        small values is no progress either.
         """
         node = attempt.node
         kind = attempt.candidate.tactic.kind
@@ -249,6 +260,8 @@ class TacticSearch:
         sizes = [_size(goal) for goal in goals]
         is_too_deep = kind not in Z3_KINDS and self._is_last_step(node)
         if is_too_deep or len(goals) > _MAX_SUBGOALS or max(sizes) > _MAX_SUBGOAL_SIZE:
+            return None
+        if kind in MAY_OVERSHOOT and any(self.tester.is_false(x, _TESTING_FUEL) for x in goals):
             return None
         nodes = []
         for goal, size in zip(goals, sizes, strict=True):
@@ -280,7 +293,7 @@ class TacticSearch:
         node.proved_by = edge
         for parent in node.parents:
             parent.effort_below_at_success = parent.effort_below
-            if not node.proof.subproofs:
+            if not node.proof.subproofs and tactic.kind != "certificate":
                 self._offer_to_siblings(node.proof.tactic._replace(kind="as_sibling"), parent)
             self._propagate_proof(parent)
 

@@ -33,6 +33,11 @@ class TacticKind(NamedTuple):
     knows: frozenset[str] | None = None  # the constants that a decision procedure interprets
 
 
+# The first theorems after the core's ARITH_TAC, after its integers, and after its sums.
+_AFTER_ARITH = "BINARY_INDUCT"
+_AFTER_INTEGERS = "EXTENSION"
+_AFTER_SUMS = "dimindex"
+
 # Trained weights and rollouts refer to the kinds by these names.
 KINDS = {
     # Decision procedures
@@ -129,12 +134,49 @@ KINDS = {
     "induct": TacticKind(prior=0.7, cost=0.005, effort_limit=0.05),
     "induct_guarded": TacticKind(prior=0.8, cost=0.015, effort_limit=0.08),
     "generalize": TacticKind(prior=0.4, cost=0.002, effort_limit=0.03),
+    # What definitions give
+    "simplify_own": TacticKind(prior=0.9, cost=0.008, effort_limit=0.06),
+    "rule_induct": TacticKind(prior=1.0, cost=0.008, effort_limit=0.08),
+    "invert": TacticKind(prior=0.5, cost=0.002, effort_limit=0.03),
+    "recursion": TacticKind(prior=0.8, cost=0.005, effort_limit=0.05, since=_AFTER_ARITH),
+    "unfold_call": TacticKind(prior=0.5, cost=0.003, effort_limit=0.03),
+    "datatype_cases": TacticKind(prior=0.3, cost=0.008, effort_limit=0.06),
+    "successors": TacticKind(prior=0.8, cost=0.02, effort_limit=0.08, since=_AFTER_ARITH),
+    "eliminate": TacticKind(prior=0.9, cost=0.002, effort_limit=0.03),
+    "instantiate": TacticKind(prior=0.5, cost=0.002, effort_limit=0.02),
+    # Computation
+    "evaluate": TacticKind(
+        prior=0.95, cost=0.005, effort_limit=1.0, closes=True, since=_AFTER_SUMS
+    ),
+    "reduce": TacticKind(prior=0.8, cost=0.01, effort_limit=0.3, since=_AFTER_SUMS),
+    "computed_witness": TacticKind(prior=1.0, cost=0.002, effort_limit=0.02),
+    "listing": TacticKind(prior=1.0, cost=0.005, effort_limit=0.1, since=_AFTER_SUMS),
+    "enumerate": TacticKind(prior=0.9, cost=0.005, effort_limit=0.1, since=_AFTER_SUMS),
+    "remainders": TacticKind(prior=0.5, cost=0.002, effort_limit=0.03, since=_AFTER_INTEGERS),
+    "transfer": TacticKind(prior=0.6, cost=0.003, effort_limit=0.04, since=_AFTER_INTEGERS),
+    # Nonlinear arithmetic
+    "certificate": TacticKind(
+        prior=0.4, cost=0.04, effort_limit=0.4, closes=True, since=_AFTER_INTEGERS
+    ),
+    "antisymmetry": TacticKind(prior=0.4, cost=0.001, effort_limit=0.02, since=_AFTER_INTEGERS),
+    "roots": TacticKind(prior=0.9, cost=0.01, effort_limit=0.1, since=_AFTER_INTEGERS),
+    "inverses": TacticKind(prior=0.4, cost=0.01, effort_limit=0.1, since=_AFTER_INTEGERS),
+    "clear": TacticKind(prior=0.8, cost=0.002, effort_limit=0.03, since=_AFTER_INTEGERS),
+    # What the user has asked for
+    "steered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.08, closes=True),
+    "registered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.1, closes=True),
 }
 
 SIMPLIFYING = frozenset(kind for kind in KINDS if kind.startswith(("simplify", "shrink", "tidy")))
 REWRITING = SIMPLIFYING | {"unfold", "unfold_all", "members", "casts", "rewrite", "reverse"}
 ARITHMETIC = frozenset(name for name, kind in KINDS.items() if kind.knows) - {"set"}
-INDUCTIONS = frozenset(["induct", "induct_guarded"])
+INDUCTIONS = frozenset(["induct", "induct_guarded", "rule_induct", "recursion"])
+MAY_OVERSHOOT = INDUCTIONS | {
+    *("apply", "apply_assumption", "conditional", "congruence", "discharge", "generalize"),
+    *("witness", "specialize", "instantiate", "inverses", "roots", "clear", "enumerate"),
+}
+"""These may leave a false subgoal of a true goal."""
+
 Z3_KINDS = frozenset(["sift", "sift_few", "sift_arithmetic"])
 """These run no tactic. They ask Z3 which of their lemmas the subgoal follows from."""
 
@@ -142,13 +184,15 @@ Z3_KINDS = frozenset(["sift", "sift_few", "sift_arithmetic"])
 class Citation(NamedTuple):
     """A theorem as a script writes it.
 
-    It is the theorem `name`, or what the rule `name`, such as ASSUME, makes of `term`.
+    It is the theorem `name`, or what the rule `name`, such as ASSUME, makes of `term`. The name
+    may be an expression, such as `injectivity "tree"`.
     """
 
     name: str
     arguments: tuple[Term, ...] = ()  # values for its leading quantifiers
     term: Term | None = None
     conjunct: tuple[int, int] | None = None  # to cite one conjunct: its index, and their count
+    rule: str = ""  # to apply last, such as GSYM
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -158,14 +202,16 @@ class Citation(NamedTuple):
         theorem = f"{self.name} {quote(self.term)}" if self.term else self.name
         match self.conjunct:
             case (index, 2):
-                theorem = f"CONJUNCT{index + 1} {theorem}"
+                theorem = f"CONJUNCT{index + 1} {_operand(theorem)}"
             case (index, _):
-                theorem = f"el {index} (CONJUNCTS {theorem})"
-        if not self.arguments:
-            return theorem
-        if theorem != self.name:
-            theorem = f"({theorem})"
-        return f"ISPECL [{'; '.join(map(quote, self.arguments))}] {theorem}"
+                theorem = f"el {index} (CONJUNCTS {_operand(theorem)})"
+        if self.arguments:
+            theorem = f"ISPECL [{'; '.join(map(quote, self.arguments))}] {_operand(theorem)}"
+        return f"{self.rule} {_operand(theorem)}" if self.rule else theorem
+
+
+def _operand(text: str) -> str:
+    return f"({text})" if " " in text else text
 
 
 class Tactic(NamedTuple):
@@ -184,4 +230,6 @@ class Tactic(NamedTuple):
 
     def text(self, quote: Quote) -> str:
         lemmas = "; ".join(lemma.text(quote) for lemma in self.lemmas)
+        if " {lemmas}" in self.template:
+            lemmas = _operand(lemmas)
         return self.template.format(*map(quote, self.terms), lemmas=lemmas)

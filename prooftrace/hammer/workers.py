@@ -11,9 +11,11 @@ from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.proofs import Proof
 from prooftrace.hammer.search import AttemptResult, TacticAttempt, TacticSearch
 from prooftrace.hammer.smt.selection import PremiseSelector
-from prooftrace.hammer.tactics import Z3_KINDS
+from prooftrace.hammer.tactics import Z3_KINDS, Tactic
 from prooftrace.hol_light.described import goals_in
-from prooftrace.hol_light.session import Limit, Session
+from prooftrace.hol_light.session import Limit, Reply, Session, Verdict
+
+_MAX_EXTRA_DEGREE = 2  # of a certificate, beyond that of its goal
 
 ProgressCallback = Callable[[TacticSearch, float], None]
 """A function that is called after each attempt, with the share of the seconds that is spent."""
@@ -31,42 +33,58 @@ class AttemptWorker:
     """Makes one attempt at a time: a tactic in its HOL Light, or a question to its Z3."""
 
     def __init__(self, session: Session, selector: PremiseSelector, index: LemmaIndex) -> None:
-        self._session = session
-        self._selector = selector
+        self.session = session
+        self.selector = selector
         self._index = index
         self._quote = functools.cache(index.quote)
         self._is_asking_z3 = False
+        self._certified: tuple[Tactic | None, float] = None, 0.0  # with the effort of finding it
 
-    def begin(self, attempt: TacticAttempt, limit: Limit) -> None:
+    def begin(self, attempt: TacticAttempt, limit: Limit) -> AttemptResult | None:
+        """Starts an attempt. It returns the result if that is known already."""
         goal = attempt.node.goal
         tactic = attempt.candidate.tactic
         self._is_asking_z3 = tactic.kind in Z3_KINDS
+        self._certified = None, 0.0
         if self._is_asking_z3:
             lemmas = [part for each in tactic.lemmas for part in self._index.conjuncts(each)]
             with_arithmetic = tactic.kind == "sift_arithmetic"
-            self._selector.begin(goal, lemmas, with_arithmetic, limit)
-        else:
-            self._session.begin("apply", limit, goal.packed, tactic.text(self._quote))
+            self.selector.begin(goal, lemmas, with_arithmetic, limit)
+            return None
+        if tactic.kind == "certificate":
+            from prooftrace.hammer.proposers.certificate import certified
+
+            retries = attempt.candidate.retries  # Each allows a higher degree.
+            self._certified = found, effort = certified(goal, self._index.builder, retries)
+            if found is None:
+                verdict: Verdict = "stopped" if retries < _MAX_EXTRA_DEGREE else "failed"
+                return AttemptResult(Reply(verdict, [], effort, seconds=0.0))
+            tactic = found
+        self.session.begin("apply", limit, goal.packed, tactic.text(self._quote))
+        return None
 
     def fileno(self) -> int:
         """Returns a descriptor that is readable once the attempt can be finished."""
-        return (self._selector if self._is_asking_z3 else self._session).fileno()
+        return (self.selector if self._is_asking_z3 else self.session).fileno()
 
     def finish(self) -> AttemptResult:
         if self._is_asking_z3:
-            reply, core = self._selector.finish()
+            reply, core = self.selector.finish()
             return AttemptResult(reply, core=core)
-        reply = self._session.finish()
+        tactic, effort = self._certified
+        reply = self.session.finish()
+        reply = reply._replace(effort=reply.effort + effort)
         if reply.verdict != "done":
             return AttemptResult(reply)
-        return AttemptResult(reply, subgoals=goals_in(reply, self._index.statements.theory))
+        subgoals = goals_in(reply, self._index.statements.theory)
+        return AttemptResult(reply, subgoals=subgoals, tactic=tactic)
 
 
 class WorkerPool:
     """Keeps each worker busy with the search's best attempt, and counts the CPU time spent."""
 
     def __init__(self, search: TacticSearch, workers: Sequence[AttemptWorker]) -> None:
-        self._search = search
+        self.search = search
         self._size = len(workers)
         self._idle = list(workers)
         self._busy: dict[AttemptWorker, TacticAttempt] = {}
@@ -81,23 +99,41 @@ class WorkerPool:
 
     def run(self, budget: HammerBudget, progress: ProgressCallback) -> Proof | None:
         """Works until the search has a proof, or has spent the budget over all calls."""
-        search = self._search
+        search = self.search
         while not search.root.proof:
             self._begin_attempts(budget)
             if not self._busy:
                 return None
-            ready, _, _ = select.select(list(self._busy), [], [])
-            worker = ready[0]
-            result = worker.finish()
-            self._idle.append(worker)
-            self._workers_seconds += result.reply.seconds
-            search.tell(self._busy.pop(worker), result)
+            self._finish_one()
             progress(search, self.seconds / budget.seconds)
         return search.root.proof
 
+    def run_aside(self, search: TacticSearch, budget: HammerBudget) -> Proof | None:
+        """Works on another search for a while. Its time counts as this one's."""
+        own, self.search = self.search, search
+        proof = self.run(budget, lambda *_: None)
+        while self._busy:
+            self._finish_one()
+        self.search = own
+        return proof
+
+    def attempt(self, request: str, limit: Limit, *fields: str | bytes) -> Reply:
+        """Makes one request of an idle worker's HOL Light, and waits for the reply."""
+        reply = self._idle[-1].session.attempt(request, limit, *fields)
+        self._workers_seconds += reply.seconds
+        return reply
+
+    def find_model(self, question: str, limit: Limit) -> Reply:
+        """Asks an idle worker's Z3 for values that satisfy a formula, and waits for the reply."""
+        z3 = self._idle[-1].selector.z3
+        z3.begin(question, limit)
+        reply = z3.finish(hoped_for=b"sat")
+        self._workers_seconds += reply.seconds
+        return reply
+
     def _begin_attempts(self, budget: HammerBudget) -> None:
-        while self._idle and self._search.effort_spent < budget.effort:
-            attempt = self._search.next_attempt()
+        while self._idle and self.search.effort_spent < budget.effort:
+            attempt = self.search.next_attempt()
             seconds_left = budget.seconds - self.seconds
             if attempt is None or seconds_left <= 0:
                 return
@@ -105,4 +141,14 @@ class WorkerPool:
             self._busy[worker] = attempt
             limit = Limit.of(attempt.candidate.effort_limit)
             seconds = min(limit.seconds, seconds_left / len(self._busy))
-            worker.begin(attempt, Limit(limit.effort, seconds))
+            if result := worker.begin(attempt, Limit(limit.effort, seconds)):
+                self._tell(worker, result)
+
+    def _finish_one(self) -> None:
+        [worker, *_], _, _ = select.select(list(self._busy), [], [])
+        self._tell(worker, worker.finish())
+
+    def _tell(self, worker: AttemptWorker, result: AttemptResult) -> None:
+        self._idle.append(worker)
+        self._workers_seconds += result.reply.seconds
+        self.search.tell(self._busy.pop(worker), result)

@@ -11,13 +11,16 @@ from typing import Self
 import numpy as np
 
 from prooftrace.formats.statements import Statement, Statements
+from prooftrace.hammer.building import TermBuilder
+from prooftrace.hammer.lemmas.definitions import Function, Relation, functions_of, relations_of
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma, lemma_of
 from prooftrace.hammer.lemmas.session import Steering
 from prooftrace.hammer.proofs import quotation
+from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.tactics import KINDS, Citation
 from prooftrace.hammer.theories import LOGIC, NUM, NUMERALS
-from prooftrace.hol.terms import Term, mk_comb, mk_const
+from prooftrace.hol.terms import Constant, Term, mk_comb, mk_const, sides, subterms
 from prooftrace.hol_light.described import Goal
 from th2vec.ragged import Array
 from utils.errors import InputError
@@ -31,6 +34,11 @@ _INTERNAL = re.compile(
     r"|real_of_int|int_of_real"
 )
 """The constants that the core builds its types and operators from, and never needs again."""
+
+_END_OF_BASICS = "CARD"  # The decision procedures and the set rules know what comes before.
+
+WELL_DEVELOPED = 40
+"""With so many theorems about a constant, there is little reason to unfold it."""
 
 _SUPERSEDED = {"FINITE_INDUCT", "FINITE_INDUCT_DELETE", "BINARY_INDUCT", "bool_INDUCT"}
 _SUPERSEDED |= {"SET_PROVE_CASES", "FINITE_RULES"}
@@ -64,6 +72,12 @@ class LemmaIndex:
         current = [lemma for lemma in self.lemmas if lemma.name not in _SUPERSEDED]
         self._inductions = [lemma for lemma in current if lemma.induction]
         self._equations = self._index_equations(current)
+        self.builder = TermBuilder(statements.theory)
+        self._datatypes = self._index_datatypes()
+        self.constructors = {each.name for listed in self._datatypes.values() for each in listed}
+        honest = [lemma for lemma in self.lemmas if not theorems[lemma.name].axioms]
+        self._functions = functions_of(honest, self.constructors)
+        self._relations = relations_of(honest)
 
     def _index_mentions(self) -> dict[str, list[int]]:
         mentions: dict[str, list[int]] = {}
@@ -95,6 +109,16 @@ class LemmaIndex:
                     equations.setdefault(path, {}).setdefault(constructor, lemma)
         return equations
 
+    def _index_datatypes(self) -> dict[str, list[Constant]]:
+        """Returns each datatype's constructors, as its theorem of cases lists them."""
+        listed = {"num": ["SUC"], "list": ["NIL", "CONS"], "prod": [","], "1": ["one"]}
+        for lemma in self.lemmas:
+            if lemma.name.startswith('cases "'):
+                equations = filter(None, map(sides, subterms(lemma.statement)))
+                listed[lemma.name.split('"')[1]] = [head_of(right) for _, right in equations]
+        constants = self.statements.theory.constants
+        return {ty: [constants[name] for name in names] for ty, names in listed.items()}
+
     def before(self, name: str | None) -> Self:
         """Returns a view that hides the theorem `name` and all later ones."""
         if name is None:
@@ -125,9 +149,9 @@ class LemmaIndex:
     def __getitem__(self, name: str) -> Lemma:
         return self.lemmas[self.positions[name]]
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         """Whether a visible theorem has this name."""
-        return self.positions.get(name, self.visible) < self.visible
+        return self.positions.get(str(name), self.visible) < self.visible
 
     def offers(self, kind: str) -> bool:
         """Whether a kind of tactic is defined by now. A later one rests on hidden theorems."""
@@ -152,6 +176,34 @@ class LemmaIndex:
     def equations(self, path: ArgumentPath) -> list[Lemma]:
         """Returns, for each constructor, the first theorem that rewrites it at this path."""
         return [lemma for lemma in self._equations.get(path, {}).values() if lemma.name in self]
+
+    def function(self, constant: str) -> Function | None:
+        """Returns the equations that define a constant, if they are visible."""
+        function = self._functions.get(constant)
+        return function if function and function.lemma.name in self else None
+
+    def relation(self, constant: str) -> Relation | None:
+        """Returns an inductive relation's theorems, if they are all visible."""
+        relation = self._relations.get(constant)
+        lemmas = [relation.induction, relation.rules, relation.cases] if relation else []
+        return relation if all(each.name in self for each in lemmas if each) else None
+
+    def constructors_of(self, datatype: str) -> list[Constant]:
+        return self._datatypes.get(datatype, [])
+
+    def mentioning(self, constant: str) -> list[Lemma]:
+        """Returns the visible theorems that have this constant, the earliest first."""
+        positions = self._mentions.get(constant, [])[: self.mentions(constant)]
+        return [self.lemmas[position] for position in positions]
+
+    def is_own(self, constant: str) -> bool:
+        """Whether a constant is little known, and first stated after the core's arithmetic."""
+        first = self._mentions.get(constant, [0])[0]
+        return self.is_little_known(constant) and first > self.positions.get(_END_OF_BASICS, 0)
+
+    def is_little_known(self, constant: str) -> bool:
+        """Whether so few theorems have a constant that a proof is likely to need its definition."""
+        return self.mentions(constant) < WELL_DEVELOPED
 
     def definitions(self, constant: str) -> list[int]:
         """Returns the positions of the visible theorems that define a constant."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import Lemma
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
 from prooftrace.hammer.shapes import SubtermIndex, claim_of, constants_of, head_of, match
 from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol_light.described import Goal
@@ -18,6 +19,8 @@ _MATCHING = 32  # and so many more that match a subterm of the goal,
 _SCANNED = 400  # from among so many of its best.
 _DEFINITIONS = 3  # of each constant
 _LOWEST_SCORE = -12  # below the best lemma's
+_LOWEST_OWN_SCORE = -1.5  # of a definition that the goal rests on
+_STEERED_SCORE = 5.0  # of a lemma that the user has named
 
 
 class LemmaFit(NamedTuple):
@@ -99,14 +102,19 @@ def shortlist_for(goal: Goal, index: LemmaIndex) -> Shortlist:
         for name in constants
         for position in sorted(index.definitions(name), key=lambda p: -scores[p])[:_DEFINITIONS]
     ]
-    found = dict.fromkeys([*ranked[:_RETRIEVED], *matching, *defining])
-    positions = [each for each in found if index.may_help(index.lemmas[each], present)]
+    own = [index.positions[each.name] for each in OwnTheory(goal.terms, index).definitions()]
+    steered = [index.positions[name] for name in index.steering.lemmas if name in index]
+    found = dict.fromkeys([*ranked[:_RETRIEVED], *matching, *defining, *own, *steered])
+    positions = [p for p in found if p in steered or index.may_help(index.lemmas[p], present)]
     if not positions:
         return NO_LEMMAS
 
     lemmas = [index.lemmas[position] for position in positions]
     fits = _fits(lemmas, goal, present, {index.lemmas[position] for position in defining})
     relative = (scores[positions] - scores[positions].max()).clip(_LOWEST_SCORE)
+    is_own = np.isin(positions, own)
+    relative[is_own] = relative[is_own].clip(_LOWEST_OWN_SCORE)
+    relative[np.isin(positions, steered)] = _STEERED_SCORE
     log_ranks = np.log1p(np.arange(len(lemmas)))
     log_sizes = np.log([lemma.statement.size for lemma in lemmas])
     # The divisors bring each feature to a scale of about 1.

@@ -7,10 +7,18 @@ from collections.abc import Iterator, Sequence
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
+from prooftrace.hammer.proposers.quoting import (
+    Template,
+    assumptions_about,
+    nameable_variables,
+    quotable_subterms,
+)
+from prooftrace.hammer.proposers.recursion import RecursionProposer
 from prooftrace.hammer.shapes import generalized, head_of, mentions_only, operands, spine
 from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hol.substitution import body_at, primed, unused_variable
-from prooftrace.hol.terms import Abs, Term, Var, free_variables, is_free_in, mk_var, subterms
+from prooftrace.hol.terms import Abs, Term, Var, free_variables, mk_var
 from prooftrace.hol.types import is_instance
 from prooftrace.hol_light.described import Goal
 
@@ -24,88 +32,110 @@ _ARITHMETIC = {"+", "-", "*", "<", "<=", ">", ">=", "=", "SUC"}
 _NEED_NO_INDUCTION = _ARITHMETIC | {"IN", "FINITE"}  # The decision procedures know these.
 
 _UNCALLED_FOR = 0.1  # the weight of an induction on a variable that no function recurses on
+_IN_RELATION = 0.5  # and on one that stands in an inductive relation
 _MAX_BOUND_VARIABLES = 4
 _MAX_FREE_VARIABLES = 5
 _MAX_PATH_LENGTH = 4  # Only so many applications around a variable are looked at.
 
 
-def inductions(goal: Goal, variables: Sequence[Var], index: LemmaIndex) -> Iterator[Tactic]:
-    """Yields inductions, the likeliest first. `variables` are the free ones a script can name."""
-    tactics: list[Tactic] = []
-    for theorem in index.inductions():
-        tactics += _on_bound_variables(theorem, goal, index)
-        tactics += _on_free_variables(theorem, goal, variables, index)
-    yield from sorted(tactics, key=lambda tactic: -tactic.weight)
-    if "FINITE_NUMSEG" in index:
-        for part in subterms(goal.conclusion):
-            ends = operands("..", part)
-            if len(ends) == 2 and not part.loose and mentions_only(variables, part):
-                yield _generalized_to_finite_set(part, ends, goal)
+class InductionProposer:
+    """Proposes the structural inductions for one goal."""
 
+    def __init__(self, goal: Goal, theory: OwnTheory, index: LemmaIndex) -> None:
+        self._goal = goal
+        self._theory = theory
+        self._index = index
+        self._variables = nameable_variables(goal)
+        self._accumulators = RecursionProposer(goal, theory, index).accumulators()
 
-def _on_bound_variables(theorem: Lemma, goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
-    """Yields inductions on a leading quantifier, which keep the later variables general."""
-    assert theorem.induction
-    ty, guard, _ = theorem.induction
-    binders, body = generalized(goal.conclusion)
-    is_guarded = any(head_of(part) == guard for part in operands("==>", body)[:1])
-    claim = goal.conclusion
-    for position in range(min(_MAX_BOUND_VARIABLES, len(binders))):
-        binder = spine(claim)[1][0]
-        assert type(binder) is Abs
-        variable = unused_variable(binder)
-        claim = body_at(binder, variable)
-        is_last = position == len(binders) - 1
-        # On the last variable, plain induction does as well after stripping.
-        is_suited = (is_guarded and is_last) if guard else not is_last
-        if is_suited and is_instance(variable.type, ty):
-            tactic = _induction(theorem, variable, [claim], index)
-            yield tactic._replace(
-                template="GEN_TAC THEN " * position + tactic.template,
-                weight=tactic.weight if guard else tactic.weight / 3,
-            )
+    def tactics(self) -> Iterator[Tactic]:
+        """Yields inductions, the likeliest first."""
+        goal = self._goal
+        tactics: list[Tactic] = []
+        for theorem in self._index.inductions():
+            tactics += self._on_bound_variables(theorem)
+            tactics += self._on_free_variables(theorem)
+        yield from sorted(tactics, key=lambda tactic: -tactic.weight)
+        if "FINITE_NUMSEG" in self._index:
+            for part in quotable_subterms(goal, goal.conclusion):
+                if len(ends := operands("..", part)) == 2:
+                    yield _generalized_to_finite_set(part, ends, goal)
 
+    def _on_bound_variables(self, theorem: Lemma) -> Iterator[Tactic]:
+        """Yields inductions on a leading quantifier, which keep the later variables general."""
+        assert theorem.induction
+        ty, guard, _ = theorem.induction
+        binders, body = generalized(self._goal.conclusion)
+        is_guarded = any(head_of(part) == guard for part in operands("==>", body)[:1])
+        claim = self._goal.conclusion
+        for position in range(min(_MAX_BOUND_VARIABLES, len(binders))):
+            binder = spine(claim)[1][0]
+            assert type(binder) is Abs
+            variable = unused_variable(binder)
+            claim = body_at(binder, variable)
+            is_last = position == len(binders) - 1
+            # On the last variable, plain induction does as well after stripping.
+            is_suited = (is_guarded and is_last) if guard else not is_last
+            if is_suited and is_instance(variable.type, ty):
+                tactic = self._induction(theorem, variable, [claim])
+                yield tactic._replace(
+                    template="GEN_TAC THEN " * position + tactic.template,
+                    weight=tactic.weight if guard else tactic.weight / 3,
+                )
 
-def _on_free_variables(
-    theorem: Lemma, goal: Goal, variables: Sequence[Var], index: LemmaIndex
-) -> Iterator[Tactic]:
-    """Yields inductions that first move the assumptions about a variable into the conclusion."""
-    assert theorem.induction
-    ty, guard, _ = theorem.induction
-    candidates = [each for each in variables if is_instance(each.type, ty)]
-    for variable in candidates[:_MAX_FREE_VARIABLES]:
-        about = [each for each in goal.assumptions if is_free_in(variable, each)]
-        guards = [each for each in about if guard and operands(guard, each) == [variable]][:1]
-        moved = [*(each for each in about if each not in guards), *guards]  # The guard is last.
-        if (guards or not guard) and mentions_only(variables, *moved):
-            tactic = _induction(theorem, variable, [goal.conclusion, *moved], index)
-            undischarge = "".join(f"UNDISCH_TAC {{{n + 1}}} THEN " for n in range(len(moved)))
-            template = undischarge + "SPEC_TAC({0},{0}) THEN " + tactic.template
-            yield tactic._replace(template=template, terms=(variable, *moved))
+    def _on_free_variables(self, theorem: Lemma) -> Iterator[Tactic]:
+        """Yields inductions that first move the assumptions about a variable into the conclusion.
 
+        The variables that change as the goal's functions recurse are generalized too.
+        """
+        assert theorem.induction
+        ty, guard, _ = theorem.induction
+        goal = self._goal
+        if guard in self._theory.relations:  # relations.py has those inductions.
+            return
+        candidates = [each for each in self._variables if is_instance(each.type, ty)]
+        for variable in candidates[:_MAX_FREE_VARIABLES]:
+            others = [each for each in self._accumulators if each is not variable]
+            for general in [others, []] if others and not guard else [[]]:
+                about = assumptions_about(goal, [variable, *general])
+                guards = [x for x in about if guard and operands(guard, x) == [variable]][:1]
+                moved = [
+                    *(each for each in about if each not in guards),
+                    *guards,
+                ]  # The guard last.
+                if (guards or not guard) and mentions_only(self._variables, *moved):
+                    tactic = self._induction(theorem, variable, [goal.conclusion, *moved])
+                    template = Template()
+                    template.slot(variable)
+                    steps = "".join(f"UNDISCH_TAC {template.slot(each)} THEN " for each in moved)
+                    steps += template.generalizing([variable, *general])
+                    yield tactic._replace(
+                        template=steps + tactic.template,
+                        terms=template.terms,
+                        weight=tactic.weight * (0.5 if others and not general else 1.0),
+                    )
 
-def _induction(theorem: Lemma, variable: Var, terms: Sequence[Term], index: LemmaIndex) -> Tactic:
-    """Returns the tactic for a goal that starts with `!variable` and is made of `terms`."""
-    assert theorem.induction
-    apply = f"MATCH_MP_TAC {theorem.name}"
-    if not theorem.induction.constructors:
-        return Tactic("induct", apply, weight=_UNCALLED_FOR)
-    recursions = dict.fromkeys(
-        recursion
-        for term in terms
-        for path in _paths_to(variable, term)
-        for recursion in _recursions(path, index)
-    )
-    equations = dict.fromkeys(
-        lemma.citation for path in recursions for lemma in index.equations(path)
-    )
-    is_called_for = any(name not in _NEED_NO_INDUCTION for path in recursions for name, _ in path)
-    return Tactic(
-        kind="induct_guarded" if theorem.induction.guard else "induct",
-        template=_OWN_TACTICS.get(theorem.name, f"{apply} THEN REPEAT CONJ_TAC") + THEN_SIMPLIFY,
-        lemmas=(*equations, *index.cite(*_EXTRA_REWRITES.get(theorem.name, ()))),
-        weight=1.0 if is_called_for else _UNCALLED_FOR,
-    )
+    def _induction(self, theorem: Lemma, variable: Var, terms: Sequence[Term]) -> Tactic:
+        """Returns the tactic for a goal that starts with `!variable` and is made of `terms`."""
+        assert theorem.induction
+        index = self._index
+        apply = f"MATCH_MP_TAC {theorem.name}"
+        if not theorem.induction.constructors:
+            return Tactic("induct", apply, weight=_UNCALLED_FOR)
+        paths = [path for term in terms for path in _paths_to(variable, term)]
+        recursions = dict.fromkeys(each for path in paths for each in _recursions(path, index))
+        lemmas = [lemma.citation for path in recursions for lemma in index.equations(path)]
+        lemmas += index.cite(*_EXTRA_REWRITES.get(theorem.name, ()))
+        lemmas += self._theory.rewrites()
+        recursing = {name for path in recursions for name, _ in path} - _NEED_NO_INDUCTION
+        in_relation = any(name in self._theory.relations for path in paths for name, _ in path)
+        template = _OWN_TACTICS.get(theorem.name, f"{apply} THEN REPEAT CONJ_TAC") + THEN_SIMPLIFY
+        return Tactic(
+            kind="induct_guarded" if theorem.induction.guard else "induct",
+            template=template,
+            lemmas=tuple(dict.fromkeys(lemmas)),
+            weight=1.0 if recursing else _IN_RELATION if in_relation else _UNCALLED_FOR,
+        )
 
 
 def _paths_to(variable: Var, term: Term) -> Iterator[ArgumentPath]:

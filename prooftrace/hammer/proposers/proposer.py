@@ -8,11 +8,21 @@ prior. The counts and weights are set by hand.
 import itertools
 from collections.abc import Callable, Hashable, Iterator
 
-from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.index import WELL_DEVELOPED, LemmaIndex
 from prooftrace.hammer.lemmas.lemma import Lemma, cite, cite_as_rewrites
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
 from prooftrace.hammer.lemmas.shortlist import LemmaFit, Shortlist
+from prooftrace.hammer.proposers.computation import ComputationProposer
+from prooftrace.hammer.proposers.enumeration import enumerations
+from prooftrace.hammer.proposers.instantiation import instantiations
+from prooftrace.hammer.proposers.nonlinear import nonlinear_tactics
 from prooftrace.hammer.proposers.procedures import procedures
+from prooftrace.hammer.proposers.recursion import RecursionProposer
+from prooftrace.hammer.proposers.relations import direct_inductions, relation_tactics
+from prooftrace.hammer.proposers.steering import steered_tactics
 from prooftrace.hammer.proposers.structure import StructuralProposer
+from prooftrace.hammer.proposers.successors import successor_forms
+from prooftrace.hammer.proposers.transfer import transfers
 from prooftrace.hammer.shapes import (
     SubtermIndex,
     claim_of,
@@ -27,7 +37,6 @@ from prooftrace.hammer.tactics import THEN_TIDY, UNDISCHARGE_ALL, Citation, Tact
 from prooftrace.hammer.theories import INT, NUM, REAL, SETS
 from prooftrace.hol_light.described import Goal
 
-_WELL_DEVELOPED = 40  # With so many theorems about a constant, there is little reason to unfold it.
 _UNFOLDING_ROUNDS = 2  # of further definitions, for the constants in those so far
 
 # The lengths of the lists of lemmas. A tuple gives one tactic for each length.
@@ -59,6 +68,7 @@ class TacticProposer:
         self._index = index
         self._ranked = list(zip(shortlist.lemmas, shortlist.fits, strict=True))
         self._constants = set(constants_of(goal.terms))
+        self._theory = OwnTheory(goal.terms, index)
         self._conclusion = SubtermIndex([goal.conclusion])
         # These prefixes let a tactic use the assumptions, if there are any.
         self._asm = "ASM_" if goal.assumptions else ""
@@ -70,12 +80,20 @@ class TacticProposer:
         One that does as well after stripping is left for then, unless this step `is_last` on its
         branch.
         """
-        structure = StructuralProposer(self._goal, self._index)
+        goal, index, theory = self._goal, self._index, self._theory
+        structure = StructuralProposer(goal, index, theory)
         head = "" if is_last else head_of(self._goal.conclusion)
-        if head == "!":
-            return list(structure.openings())
         tactics = [
-            *procedures(self._goal, self._index),
+            *steered_tactics(goal, index),
+            *ComputationProposer(goal, theory, index).tactics(),
+            *direct_inductions(goal, theory, index),
+        ]
+        if head == "!":
+            return self._offered([*tactics, *structure.openings()])
+        tactics += [
+            *procedures(goal, index),
+            *successor_forms(goal, theory, index),
+            *transfers(goal, index),
             *self._simplifications(),
             *self._unfoldings(),
             *self._rewritings(),
@@ -83,7 +101,12 @@ class TacticProposer:
         ]
         if head != "==>":
             tactics += [*self._first_order(), *self._backward_steps(), *self._instances()]
-        tactics += structure.tactics()
+            tactics += [*instantiations(goal, index), *enumerations(goal, index)]
+            tactics += [*relation_tactics(goal, theory, index), *nonlinear_tactics(goal, index)]
+        tactics += [*RecursionProposer(goal, theory, index).tactics(), *structure.tactics()]
+        return self._offered(tactics)
+
+    def _offered(self, tactics: list[Tactic]) -> list[Tactic]:
         distinct: dict[Hashable, Tactic] = {}
         for tactic in tactics:
             if self._index.offers(tactic.kind):
@@ -124,7 +147,7 @@ class TacticProposer:
         seen: set[frozenset[str]] = set()
         for tactic in self._simplifiers():
             start = frozenset(matching.intersection(lemma.name for lemma in tactic.lemmas))
-            if tactic.kind in ("tidy", "members", "shrink_all"):
+            if tactic.kind in ("tidy", "members", "shrink_all", "simplify_own"):
                 yield tactic
             elif start in seen:
                 yield tactic._replace(weight=tactic.weight * 0.3)
@@ -136,6 +159,13 @@ class TacticProposer:
         simplify = self._asm + "SIMP_TAC[{lemmas}]"
         numerals = self._index.cite("ARITH") if "NUMERAL" in self._constants else ()
         yield Tactic("tidy", simplify, numerals)
+
+        if self._theory.functions or self._theory.relations:
+            everywhere = self._undischarge + "SIMP_TAC[{lemmas}]"
+            yield Tactic("simplify_own", everywhere, self._theory.rewrites())
+            yield Tactic("simplify_own", everywhere, self._theory.rewrites(True), weight=0.5)
+        elif facts := self._theory.datatype_facts():
+            yield Tactic("simplify_own", self._undischarge + "SIMP_TAC[{lemmas}]", cite(facts))
 
         equations = [
             lemma
@@ -170,18 +200,18 @@ class TacticProposer:
         index = self._index
         definitions = self._best(lambda fit: fit.defines, count=8)
         everywhere = self._undischarge + "REWRITE_TAC[{lemmas}]"
-        new = [lemma for lemma in definitions if index.mentions(lemma.defines) < _WELL_DEVELOPED]
+        new = [lemma for lemma in definitions if index.is_little_known(lemma.defines)]
         best = {lemma.defines: lemma for lemma in reversed(new)}  # by constant
         if best:
             yield Tactic("unfold_all", everywhere, cite_as_rewrites(best.values()))
             for _ in range(_UNFOLDING_ROUNDS):
                 for name in [name for lemma in best.values() for name in lemma.constants]:
                     positions = index.definitions(name)
-                    if positions and index.mentions(name) < _WELL_DEVELOPED:
+                    if positions and index.is_little_known(name):
                         best.setdefault(name, index.lemmas[positions[0]])
                 yield Tactic("unfold_all", everywhere, cite_as_rewrites(best.values()), weight=0.6)
         for lemma in definitions:
-            weight = 1 / (1 + index.mentions(lemma.defines) / _WELL_DEVELOPED)
+            weight = 1 / (1 + index.mentions(lemma.defines) / WELL_DEVELOPED)
             yield Tactic("unfold", everywhere, cite([lemma]), weight=weight)
             if self._conclusion.has(lemma.rules[0].left):
                 yield Tactic("unfold", "REWRITE_TAC[{lemmas}]", cite([lemma]), weight=weight)

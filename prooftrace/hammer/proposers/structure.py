@@ -5,7 +5,9 @@ import itertools
 from collections.abc import Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.proposers.induction import inductions
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
+from prooftrace.hammer.proposers.induction import InductionProposer
+from prooftrace.hammer.proposers.quoting import nameable_variables
 from prooftrace.hammer.shapes import (
     bound_by,
     claim_of,
@@ -20,20 +22,18 @@ from prooftrace.hammer.shapes import (
 )
 from prooftrace.hammer.tactics import THEN_TIDY, Tactic
 from prooftrace.hammer.theories import LOGIC, NUMERALS
-from prooftrace.hol.parser import Parser
 from prooftrace.hol.substitution import mk_abs, primed
 from prooftrace.hol.terms import (
     Term,
     Var,
     free_variables,
     mk_comb,
-    mk_const,
     mk_eq,
     mk_var,
     sides,
     subterms,
 )
-from prooftrace.hol.types import BOOL, Type, domain_of, mk_fun
+from prooftrace.hol.types import BOOL, Type, domain_of
 from prooftrace.hol_light.described import Goal
 
 _PRODUCT_AND_SUM = {
@@ -57,11 +57,12 @@ _BODIES_PER_DEPTH = 24  # in up to so many ways at each depth.
 class StructuralProposer:
     """Proposes the structural tactics for one goal. They need no shortlist of lemmas."""
 
-    def __init__(self, goal: Goal, index: LemmaIndex) -> None:
+    def __init__(self, goal: Goal, index: LemmaIndex, theory: OwnTheory | None = None) -> None:
         self._goal = goal
         self._index = index
-        # HOL Light numbers the variables that it makes up, and differently in each process.
-        self._variables = [each for each in free_variables(*goal.terms) if each.name[0].isalpha()]
+        self._theory = theory or OwnTheory((), index)
+        self._build = index.builder
+        self._variables = nameable_variables(goal)
 
     @functools.cached_property
     def _terms(self) -> list[Term]:
@@ -116,7 +117,7 @@ class StructuralProposer:
     def openings(self) -> Iterator[Tactic]:
         """Yields all that is worth doing to a goal that starts with a universal quantifier."""
         yield from self.stripping()
-        yield from inductions(self._goal, self._variables, self._index)
+        yield from InductionProposer(self._goal, self._theory, self._index).tactics()
 
     def stripping(self) -> Iterator[Tactic]:
         """Yields the tactics that take connectives apart, or substitute an assumed equation."""
@@ -171,30 +172,30 @@ class StructuralProposer:
         for part in self._terms:
             element_and_set = operands("INSERT", part) or operands("DELETE", part)[::-1]
             if len(element_and_set) == 2:
-                yield self._applied("IN", BOOL, *element_and_set)
+                yield self._build.applied("IN", BOOL, *element_and_set)
         for variable in self._variables:
             if type_name(variable.type) in _PRODUCT_AND_SUM:
-                yield mk_eq(variable, self._numeral(0, variable.type))
+                yield mk_eq(variable, self._build.number(0, variable.type))
         for part in self._terms:
             if part.type is BOOL and head_of(part) not in LOGIC - {"="}:
                 yield part
         for variable in self._variables:
             if is_set(variable.type):
-                yield mk_eq(variable, self._applied("EMPTY", variable.type))
-                yield self._applied("FINITE", BOOL, variable)
+                yield mk_eq(variable, self._build.applied("EMPTY", variable.type))
+                yield self._build.applied("FINITE", BOOL, variable)
 
     def _values(self, ty: Type) -> Iterator[Term]:
         """Yields the goal's own terms of a type, then what one operation makes of its variables."""
         own = [term for term in self._terms if term.type is ty and not _is_numeral(term)]
         yield from own[:_OWN_WITNESSES]
         if type_name(ty) in _PRODUCT_AND_SUM:
-            yield from (self._numeral(number, ty) for number in (0, 1))
+            yield from (self._build.number(number, ty) for number in (0, 1))
             for pair in itertools.combinations([v for v in self._variables if v.type is ty], 2):
                 yield from (
-                    self._applied(name, ty, *pair) for name in _PRODUCT_AND_SUM[type_name(ty)]
+                    self._build.applied(name, ty, *pair) for name in _PRODUCT_AND_SUM[type_name(ty)]
                 )
         elif is_set(ty):
-            yield self._applied("EMPTY", ty)
+            yield self._build.applied("EMPTY", ty)
         elif domain := domain_of(ty):
             yield from (each for each in self._functions(domain) if each.type is ty)
 
@@ -214,21 +215,6 @@ class StructuralProposer:
         bodies = [body for body in bodies if body is point or spine(body)[1][-1] is not point]
         for body in [*bodies, *self._variables]:
             yield mk_abs(point, body)
-
-    def _numeral(self, number: int, ty: Type) -> Term:
-        text = f"{number}" if type_name(ty) == "num" else f"&{number}"
-        return _parsed(self._index.statements.parser, text, ty)
-
-    def _applied(self, name: str, result: Type, *arguments: Term) -> Term:
-        """Applies a constant, at the type that takes these arguments to `result`."""
-        ty = functools.reduce(lambda ty, last: mk_fun(last.type, ty), arguments[::-1], result)
-        constant: Term = mk_const(self._index.statements.theory.constants[name], ty)
-        return functools.reduce(mk_comb, arguments, constant)
-
-
-@functools.lru_cache(maxsize=16)
-def _parsed(parser: Parser, text: str, ty: Type) -> Term:
-    return parser.term(text, ty)
 
 
 def _type_of_sides(term: Term) -> Type | None:

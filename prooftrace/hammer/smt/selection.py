@@ -57,7 +57,7 @@ class PremiseSelector:
     def __init__(self, encoding: Encoding, constants: Mapping[str, Constant]) -> None:
         self._encoding = encoding
         self._constants = constants
-        self._z3 = Z3Process()
+        self.z3 = Z3Process()
 
     def begin(
         self, goal: Goal, lemmas: Sequence[Lemma], with_arithmetic: bool, limit: Limit
@@ -67,17 +67,17 @@ class PremiseSelector:
         self._with_arithmetic = with_arithmetic
         self._facts = monomorphize(goal.terms, [lemma.statement for lemma in lemmas])
         self._replies = []
-        self._z3.begin(self._question(goal.terms, range(len(lemmas))), limit)
+        self.z3.begin(self._question(goal.terms, range(len(lemmas))), limit)
 
     def fileno(self) -> int:
-        return self._z3.fileno()
+        return self.z3.fileno()
 
     def finish(self) -> tuple[Reply, UnsatCore | None]:
         """Returns Z3's reply, and the core if the subgoal follows.
 
         Minimizing the core and reading its proof take more questions. The reply counts them too.
         """
-        first = self._z3.finish()
+        first = self.z3.finish()
         self._replies.append(first)
         if first.verdict != "done":
             return first, None
@@ -111,8 +111,8 @@ class PremiseSelector:
         seconds_left = _FOLLOW_UP_SECONDS - sum(each.seconds for each in self._replies[1:])
         if seconds_left <= 0:
             return Reply("stopped", [], effort=0.0, seconds=0.0)
-        self._z3.begin(question, Limit(effort_limit, seconds_left))
-        self._replies.append(self._z3.finish())
+        self.z3.begin(question, Limit(effort_limit, seconds_left))
+        self._replies.append(self.z3.finish())
         return self._replies[-1]
 
     def _arithmetic(self, refutation: Refutation) -> Iterator[Citation]:
@@ -173,7 +173,7 @@ class PremiseSelector:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._z3.close()
+        self.z3.close()
 
 
 def _core_of(reply: Reply) -> list[int]:

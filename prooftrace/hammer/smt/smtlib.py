@@ -20,7 +20,7 @@ from prooftrace.hol.terms import Abs, Bound, Const, Term, free_variables
 from prooftrace.hol.types import BOOL, Type, TypeApplication, domain_of
 
 # The key is a constant with its number of arguments.
-_CONNECTIVES = {
+CONNECTIVES = {
     ("T", 0): "true",
     ("F", 0): "false",
     ("~", 1): "not",
@@ -79,7 +79,7 @@ class Encoding:
             self._arithmetic[f"(assert (= {self._as_number(symbol, term.type)} {value}))"] = None
             return symbol
         texts = [self._text(argument, depth) for argument in arguments]
-        if connective := _CONNECTIVES.get((name, len(texts))):
+        if connective := CONNECTIVES.get((name, len(texts))):
             return _call(connective, texts)
         if type(head) is Const:
             symbol = self._constant(head, [each.type for each in arguments], term.type)

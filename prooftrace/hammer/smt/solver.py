@@ -60,9 +60,9 @@ class Z3Process:
             questions.write(b'%s(echo "%s")\n' % (text.encode(), _END.strip()))
             questions.flush()
 
-    def finish(self) -> Reply:
-        """Waits for the answer. The verdict is `done` for unsat, and the one field is then the
-        core or the proof."""
+    def finish(self, hoped_for: bytes = b"unsat") -> Reply:
+        """Waits for the answer. The verdict is `done` if the check says what was `hoped_for`, and
+        the one field is then the core, the proof or the model."""
         answer = b""
         while not answer.endswith(_END) and (more := os.read(self.fileno(), _READ_BYTES)):
             answer += more
@@ -75,7 +75,7 @@ class Z3Process:
             return Reply("crashed", [], min(self._limit), seconds)
         status, output, rlimit = parsed.groups()
         effort = int(rlimit) / _RLIMIT_PER_EFFORT
-        if status == b"unsat":
+        if status == hoped_for:
             return Reply("done", [output], _READING_EFFORT + effort, seconds)
         verdict: Verdict = "stopped" if effort >= min(self._limit) else "failed"
         return Reply(verdict, [], _READING_EFFORT + effort, seconds)

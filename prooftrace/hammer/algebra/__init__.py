@@ -1,0 +1,1 @@
+"""Polynomial arithmetic that suggests steps to HOL Light: certificates, bounds and fractions."""

@@ -1,0 +1,205 @@
+"""Proposes the steps that follow a function's own recursion: inductions, cases and unfoldings."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from prooftrace.hammer.lemmas.definitions import Function
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
+from prooftrace.hammer.proposers.quoting import (
+    Template,
+    assumptions_about,
+    nameable_variables,
+    quotable_subterms,
+)
+from prooftrace.hammer.shapes import head_of, mentions_only, numeral_value, spine, type_name
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, THEN_TIDY, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hol.terms import Term, Var, free_variables
+from prooftrace.hol_light.described import Goal
+
+_MAX_CALLS = 3  # that are each unfolded, or followed by an induction
+_MAX_SPLITS = 3
+_MAX_STEPS = 4  # that one induction takes at once
+
+_SPLIT_CONDITIONS = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
+_CASES = {"num": "num_CASES", "list": "list_CASES", "prod": "PAIR_SURJECTIVE"}
+
+
+class Call(NamedTuple):
+    """An application of a defined function to all its arguments."""
+
+    term: Term
+    function: Function
+
+    @property
+    def changing(self) -> list[Term]:
+        """The arguments that are not passed on unchanged in each recursive call."""
+        positions = {
+            position
+            for clause in self.function.clauses
+            for arguments in clause.recursive_calls()
+            for position, pattern in enumerate(clause.patterns)
+            if arguments[position] is not pattern
+        }
+        return [each for n, each in enumerate(spine(self.term)[1]) if n in positions]
+
+    @property
+    def matched(self) -> list[tuple[Term, int]]:
+        """The arguments that the equations take apart, each with the depth of its patterns."""
+        columns = zip(*(clause.patterns for clause in self.function.clauses), strict=False)
+        depths = [max(map(pattern_depth, column)) for column in columns]
+        return [pair for pair in zip(spine(self.term)[1], depths, strict=False) if pair[1]]
+
+
+def pattern_depth(pattern: Term) -> int:
+    """Counts the constructors above a pattern's deepest variable. `n + 2` has two."""
+    parts = spine(pattern)[1]
+    if type(pattern) is Var:
+        return 0
+    if head_of(pattern) == "+":
+        return sum(numeral_value(each) or pattern_depth(each) for each in parts)
+    if head_of(pattern) in ("*", "NUMERAL"):
+        return 1
+    return 1 + max((pattern_depth(each) for each in parts if free_variables(each)), default=0)
+
+
+class RecursionProposer:
+    """Proposes tactics for the calls, in an opened goal, of the functions of its own theory."""
+
+    def __init__(self, goal: Goal, theory: OwnTheory, index: LemmaIndex) -> None:
+        self._goal = goal
+        self._theory = theory
+        self._index = index
+        self._variables = nameable_variables(goal)
+        self._calls = [
+            Call(part, function)
+            for part in quotable_subterms(goal)
+            if (function := theory.functions.get(head_of(part)))
+            and len(spine(part)[1]) == len(function.clauses[0].patterns)
+        ]
+
+    def tactics(self) -> Iterator[Tactic]:
+        yield from self._unfoldings()
+        yield from self._splits()
+        if mentions_only(self._variables, *self._goal.terms):
+            recursive = [each for each in self._calls if each.function.is_recursive]
+            for call in recursive[:_MAX_CALLS]:
+                yield from self._stepped_inductions(call)
+                yield from self._measured_inductions(call)
+
+    def accumulators(self) -> list[Var]:
+        """Returns the variables that change in a recursion, which an induction must generalize."""
+        changing = [each for call in self._calls for each in call.changing]
+        return [each for each in free_variables(*changing) if each in self._variables]
+
+    def _unfoldings(self) -> Iterator[Tactic]:
+        """Yields one unfolding of each call that the simplifier would unfold for ever."""
+        endless = [each for each in self._calls if not each.function.lemma.terminates]
+        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+        for term, function in endless[:_MAX_CALLS]:
+            unfold = "SUBST1_TAC(ONCE_REWRITE_CONV[{lemmas}] {0})"
+            template = f"{undischarge}{unfold} THEN {_SPLIT_CONDITIONS}"
+            yield Tactic("unfold_call", template, (function.lemma.citation,), (term,))
+
+    def _splits(self) -> Iterator[Tactic]:
+        """Yields case splits on the arguments for want of whose constructors no equation applies."""
+        stuck = [term for call in self._calls for term in self._stuck_parts(call)]
+        stuck += [
+            each for each in self._variables if f'cases "{type_name(each.type)}"' in self._index
+        ]
+        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+        for term in list(dict.fromkeys(stuck))[:_MAX_SPLITS]:
+            name = _CASES.get(type_name(term.type), f'cases "{type_name(term.type)}"')
+            if name in self._index:
+                theorem = f"({name})" if " " in name else name
+                template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
+                yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,))
+
+    def _stuck_parts(self, call: Call) -> Iterator[Term]:
+        for argument, depth in call.matched:
+            for _ in range(depth):
+                parts = spine(argument)[1]
+                if type(argument) is Var:
+                    yield argument
+                elif head_of(argument) in self._index.constructors | {"+"}:
+                    own = [each for each in parts if each.type is argument.type]
+                    argument = next((each for each in own if free_variables(each)), argument)
+
+    def _stepped_inductions(self, call: Call) -> Iterator[Tactic]:
+        """Yields inductions that assume a claim of several predecessors, as `n + 2` asks for."""
+        for argument, depth in call.matched:
+            for variable in free_variables(argument) if 1 < depth <= _MAX_STEPS else ():
+                if principle := _stepped_principle(type_name(variable.type), depth):
+                    template = Template()
+                    steps = self._generalizing(template, [variable]) + principle + THEN_TIDY
+                    yield Tactic("recursion", steps, terms=template.terms)
+
+    def _measured_inductions(self, call: Call) -> Iterator[Tactic]:
+        """Yields well-founded inductions, for a recursion that is not on one constructor."""
+        is_structural = len(call.matched) == 1 and call.function.lemma.terminates
+        if is_structural and all(self._is_structural(call)):
+            return
+        changing = [each for each in free_variables(*call.changing) if self._size(each)]
+        for variables, measure in self._measures(changing[:2]):
+            template = Template()
+            steps = self._generalizing(template, variables, quantified=False)
+            steps += f"WF_INDUCT_TAC {template.slot(measure)}"
+            lemmas: tuple[Citation, ...] = ()
+            if not call.function.lemma.terminates:
+                unfold = f"SUBST1_TAC(ONCE_REWRITE_CONV[{{lemmas}}] {template.slot(call.term)})"
+                is_free = not set(free_variables(call.term)) & set(self._others(variables))
+                if is_free:
+                    steps += f" THEN {unfold} THEN {_SPLIT_CONDITIONS}"
+                    lemmas = (call.function.lemma.citation,)
+            yield Tactic("recursion", steps, lemmas, template.terms)
+
+    def _is_structural(self, call: Call) -> Iterator[bool]:
+        """Yields for each recursive call whether its matched arguments are parts of the patterns."""
+        for clause in call.function.clauses:
+            for arguments in clause.recursive_calls():
+                for pattern, argument in zip(clause.patterns, arguments, strict=True):
+                    is_part = type(argument) is Var and head_of(pattern) != "*"
+                    is_step = head_of(pattern) == "+" and pattern_depth(argument) > 0
+                    yield type(pattern) is Var or is_part or is_step
+
+    def _measures(self, variables: Sequence[Var]) -> Iterator[tuple[Sequence[Var], Term]]:
+        """Yields terms that may decrease in each recursive call, each with its variables."""
+        build = self._index.builder
+        sizes = [size for each in variables if (size := self._size(each))]
+        yield from (([variable], size) for variable, size in zip(variables, sizes, strict=True))
+        if len(sizes) == 2:
+            yield variables, build.arithmetic("add", *sizes)
+        numbers = [each for each in self._variables if type_name(each.type) == "num"]
+        for limit, counter in itertools.product(numbers, variables):
+            if limit not in variables and limit.type is counter.type:
+                yield [limit, counter], build.arithmetic("sub", limit, counter)
+
+    def _size(self, variable: Var) -> Term | None:
+        build = self._index.builder
+        if type_name(variable.type) == "list":
+            return build.applied("LENGTH", build.type("num"), variable)
+        return variable if type_name(variable.type) == "num" else None
+
+    def _others(self, variables: Sequence[Var]) -> list[Var]:
+        return [each for each in self.accumulators() if each not in variables]
+
+    def _generalizing(
+        self, template: Template, variables: Sequence[Var], quantified: bool = True
+    ) -> str:
+        """Returns the steps before an induction on the variables, which end up `quantified`."""
+        others = self._others(variables)
+        moved = assumptions_about(self._goal, [*variables, *others])
+        steps = template.undischarging(self._goal, moved)
+        return steps + template.generalizing([*variables, *others] if quantified else others)
+
+
+def _stepped_principle(ty: str, depth: int) -> str:
+    """Returns an induction that proves a claim of a value and of its next successors together."""
+    if ty == "num":
+        claims = " /\\ ".join(f"P({'SUC(' * count}n{')' * count})" for count in range(depth))
+        return f"MATCH_MP_TAC(MESON[] `(!n. {claims}) ==> !n. P n`) THEN INDUCT_TAC"
+    if ty == "list":
+        claims = "(!l:A list. P l /\\ !x. P(CONS x l)) ==> !l. P l"
+        return f"MATCH_MP_TAC(MESON[] `{claims}`) THEN LIST_INDUCT_TAC"
+    return ""

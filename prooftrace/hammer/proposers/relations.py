@@ -1,0 +1,113 @@
+"""Proposes what an inductive relation's definition gives: rule induction, and inversion."""
+
+from collections.abc import Iterator, Sequence
+
+from prooftrace.hammer.building import applied_to, fresh_variable
+from prooftrace.hammer.lemmas.definitions import Relation
+from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.lemmas.lemma import cite
+from prooftrace.hammer.lemmas.rewrites import OwnTheory
+from prooftrace.hammer.proposers.quoting import Template, assumptions_about, nameable_variables
+from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, mentions_only, spine
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, Tactic
+from prooftrace.hol.terms import Term, Var, free_variables, mk_eq
+from prooftrace.hol_light.described import Goal
+
+_MAX_PREMISES = 3  # assumptions that are instances of relations
+_STRONG_WEIGHT = 0.5
+_INDIRECT_WEIGHT = 0.4  # of an induction on a relation of terms, or an inversion of variables
+
+
+def relation_tactics(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields inductions on, and inversions of, the relations that are assumed or to be proved."""
+    variables = nameable_variables(goal)
+    facts = cite(theory.datatype_facts())
+    premises = [each for each in reversed(goal.assumptions) if _relation_of(each, theory)]
+    for premise in premises[:_MAX_PREMISES] if mentions_only(variables, *goal.terms) else ():
+        relation = theory.relations[head_of(premise)]
+        yield from _inductions(goal, premise, relation, theory, index)
+        if relation.cases:
+            is_general = all(type(each) is Var for each in spine(premise)[1][relation.parameters :])
+            inverted = f"GEN_REWRITE_TAC LAND_CONV [{relation.cases.name}]"
+            yield Tactic(
+                "invert",
+                f"UNDISCH_TAC {{0}} THEN {inverted} THEN REWRITE_TAC[{{lemmas}}]",
+                facts,
+                (premise,),
+                weight=_INDIRECT_WEIGHT if is_general else 1.0,
+            )
+    claimed = _relation_of(goal.conclusion, theory)
+    if claimed and claimed.cases:
+        inverted = f"ONCE_REWRITE_TAC[{claimed.cases.name}]"
+        yield Tactic("invert", f"{inverted} THEN REWRITE_TAC[{{lemmas}}]", facts)
+
+
+def direct_inductions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields inductions for a goal that has the form of the theorem's conclusion already.
+
+    That is the only way to use the theorem of mutual relations, or of mutual datatypes.
+    """
+    lemmas = [each.induction for each in theory.relations.values()]
+    lemmas += [lemma for name in theory.constants for lemma in index.mentioning(name)[:1]]
+    for lemma in dict.fromkeys(lemmas):
+        parts = list(conjuncts(lemma.conclusion)) if lemma.conclusion else []
+        is_mutual = len(parts) > 1 and not any(head_of(claim_of(each)) for each in parts)
+        if is_mutual and len(parts) == len(list(conjuncts(goal.conclusion))):
+            template = f"MATCH_MP_TAC {lemma.name} THEN REPEAT CONJ_TAC{THEN_SIMPLIFY}"
+            yield Tactic("rule_induct", template, theory.rewrites())
+
+
+def _relation_of(claim: Term, theory: OwnTheory) -> Relation | None:
+    relation = theory.relations.get(head_of(claim))
+    return relation if relation and len(spine(claim)[1]) == relation.arity else None
+
+
+def _inductions(
+    goal: Goal, premise: Term, relation: Relation, theory: OwnTheory, index: LemmaIndex
+) -> Iterator[Tactic]:
+    """Yields inductions on the derivation of a premise. All but its parameters is generalized."""
+    arguments = spine(premise)[1]
+    fixed = free_variables(*arguments[: relation.parameters])
+    indices = arguments[relation.parameters :]
+    own = [each for each in free_variables(*indices) if each not in fixed]
+    moved = [each for each in assumptions_about(goal, own) if each is not premise]
+    staying = free_variables(*(each for each in goal.assumptions if each not in [*moved, premise]))
+    others = [
+        v for v in free_variables(goal.conclusion, *moved) if v not in [*own, *fixed, *staying]
+    ]
+    template = Template()
+    if own == indices:
+        start = template.undischarging(goal, moved) + template.generalizing(others)
+        start += template.undischarging(goal, [premise]) + template.generalizing(own)
+    else:
+        claim = _with_equations(goal, premise, relation, moved, [*own, *others], index)
+        start = f"SUBGOAL_THEN {template.slot(claim)} (fun th -> ASM_MESON_TAC[th]) THEN "
+    weight = 1.0 if own == indices else _INDIRECT_WEIGHT
+    theorems = {relation.induction.name: weight}
+    if relation.rules:  # This one also assumes that the rule's premises are in the relation.
+        strong = f"(derive_strong_induction({relation.rules.name},{relation.induction.name}))"
+        theorems[strong] = weight * _STRONG_WEIGHT
+    for theorem, own_weight in theorems.items():
+        steps = f"{start}MATCH_MP_TAC {theorem} THEN REPEAT CONJ_TAC{THEN_SIMPLIFY}"
+        yield Tactic("rule_induct", steps, theory.rewrites(), template.terms, own_weight)
+
+
+def _with_equations(
+    goal: Goal,
+    premise: Term,
+    relation: Relation,
+    conditions: Sequence[Term],
+    variables: Sequence[Var],
+    index: LemmaIndex,
+) -> Term:
+    """Restates a goal about `R (f x)` as `!a. R a ==> !x. a = f x ==> ...`, for an induction."""
+    build = index.builder
+    head, arguments = spine(premise)
+    indices = arguments[relation.parameters :]
+    names: list[Var] = []
+    for each in indices:
+        names.append(fresh_variable("a", each.type, *goal.terms, *names))
+    equations = list(map(mk_eq, names, indices))
+    claim = build.for_all(variables, build.implication([*equations, *conditions], goal.conclusion))
+    general = applied_to(head, [*arguments[: relation.parameters], *names])
+    return build.for_all(names, build.implication([general], claim))
