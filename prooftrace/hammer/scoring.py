@@ -16,7 +16,15 @@ from prooftrace.hammer.lemmas.shortlist import Shortlist
 from prooftrace.hammer.policy import TACTIC_FEATURES, HammerPolicy
 from prooftrace.hammer.shapes import claim_of, constants_of
 from prooftrace.hammer.smt.selection import UnsatCore
-from prooftrace.hammer.tactics import ARITHMETIC, INDUCTIONS, KINDS, REWRITING, Z3_KINDS, Tactic
+from prooftrace.hammer.tactics import (
+    ARITHMETIC,
+    INDUCTIONS,
+    KINDS,
+    REWRITING,
+    THEN_SIMPLIFY,
+    Z3_KINDS,
+    Tactic,
+)
 from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol_light.described import Goal
 
@@ -111,11 +119,14 @@ class SubgoalContext:
         return self._score(tactics, ranks, retries=0)
 
     def after_failure(self, failed: ScoredTactic, ran_out: bool) -> list[ScoredTactic]:
-        """Returns the retries of a tactic: with a higher limit, or for Z3 with fewer lemmas."""
+        """Returns the retries of a tactic: with a higher limit, less simplifying or fewer lemmas."""
         tactic = failed.tactic
         retries = []
         if ran_out and KINDS[tactic.kind].closes:
             retries += self._score([tactic], [failed.rank], retries=failed.retries + 1)
+        if ran_out and tactic.kind in INDUCTIONS and THEN_SIMPLIFY in tactic.template:
+            bare = tactic.template.replace(THEN_SIMPLIFY, "")
+            retries += self.score([tactic._replace(template=bare, lemmas=())])
         if tactic.kind == "sift" and not (failed.retries or self._origin.core):
             retries += self.score([Tactic("sift_few", "", tactic.lemmas[:_FEWER_LEMMAS])])
         return retries

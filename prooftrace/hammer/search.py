@@ -21,7 +21,7 @@ from prooftrace.hammer.proposers.reconstruction import reconstructions
 from prooftrace.hammer.scoring import OVERHEAD, ScoredTactic, SubgoalContext, SubgoalOrigin
 from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.smt.selection import UnsatCore
-from prooftrace.hammer.tactics import MAY_OVERSHOOT, SIMPLIFYING, Z3_KINDS, Tactic
+from prooftrace.hammer.tactics import COMPUTED, MAY_OVERSHOOT, SIMPLIFYING, Z3_KINDS, Tactic
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Reply
 
@@ -44,6 +44,7 @@ class HammerTuning(NamedTuple):
     stall_penalty: float = 0.5  # on the log of the effort spent under it since its last success
     shrink_bonus: float = 1.0  # for a rewrite that makes the goal smaller; a penalty if larger
     core_bonus: float = 1.5  # for a subgoal that Z3 has derived from a few lemmas
+    computed_bonus: float = 1.0  # for a subgoal that is left to computation
     noise: float = 0.0  # the standard deviation of Gaussian noise on each tactic's priority
 
 
@@ -213,7 +214,9 @@ class TacticSearch:
             priority += tuning.shrink_bonus * _shrinkage(unproved[0].origin.growth)
         if count > 1 or kind not in ("open", "strip"):
             in_vain = edge.effort_below - edge.effort_below_at_success
-            priority -= tuning.depth_penalty + tuning.branching_penalty * math.log2(len(unproved))
+            branching = 0.0 if kind in COMPUTED else math.log2(len(unproved))
+            priority += tuning.computed_bonus if kind in COMPUTED else 0.0
+            priority -= tuning.depth_penalty + tuning.branching_penalty * branching
             priority -= tuning.stall_penalty * math.log1p(in_vain / _PATIENCE)
         return priority
 

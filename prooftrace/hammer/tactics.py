@@ -42,13 +42,13 @@ _AFTER_SUMS = "dimindex"
 KINDS = {
     # Decision procedures
     "arith": TacticKind(
-        prior=0.25, cost=0.025, effort_limit=0.05, closes=True, since="BINARY_INDUCT", knows=NUM
+        prior=0.5, cost=0.005, effort_limit=0.05, closes=True, since="BINARY_INDUCT", knows=NUM
     ),
     "int_arith": TacticKind(
-        prior=0.4, cost=0.008, effort_limit=0.1, closes=True, since="INT_SUB", knows=INT
+        prior=0.5, cost=0.005, effort_limit=0.1, closes=True, since="INT_SUB", knows=INT
     ),
     "real_arith": TacticKind(
-        prior=0.4, cost=0.008, effort_limit=0.05, closes=True, since="integer", knows=REAL
+        prior=0.5, cost=0.005, effort_limit=0.05, closes=True, since="integer", knows=REAL
     ),
     "number": TacticKind(
         prior=0.6,
@@ -170,7 +170,11 @@ KINDS = {
 SIMPLIFYING = frozenset(kind for kind in KINDS if kind.startswith(("simplify", "shrink", "tidy")))
 REWRITING = SIMPLIFYING | {"unfold", "unfold_all", "members", "casts", "rewrite", "reverse"}
 ARITHMETIC = frozenset(name for name, kind in KINDS.items() if kind.knows) - {"set"}
+LINEAR_PROCEDURES = frozenset(["arith", "int_arith", "real_arith"])
 INDUCTIONS = frozenset(["induct", "induct_guarded", "rule_induct", "recursion"])
+COMPUTED = frozenset(["listing", "enumerate", "computed_witness"])
+"""These leave subgoals that computation is likely to settle."""
+
 MAY_OVERSHOOT = INDUCTIONS | {
     *("apply", "apply_assumption", "conditional", "congruence", "discharge", "generalize"),
     *("witness", "specialize", "instantiate", "inverses", "roots", "clear", "enumerate"),

@@ -10,11 +10,15 @@ from typing import NamedTuple
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.proofs import Proof
 from prooftrace.hammer.search import AttemptResult, TacticAttempt, TacticSearch
+from prooftrace.hammer.smt.linear import linear_question
 from prooftrace.hammer.smt.selection import PremiseSelector
-from prooftrace.hammer.tactics import Z3_KINDS, Tactic
-from prooftrace.hol_light.described import goals_in
+from prooftrace.hammer.tactics import LINEAR_PROCEDURES, Z3_KINDS, Tactic
+from prooftrace.hol_light.described import Goal, goals_in
 from prooftrace.hol_light.session import Limit, Reply, Session, Verdict
 
+_CHECK_LIMIT = Limit.of(0.005)
+_CERTAIN_FACTOR = 4.0  # on the limit of a procedure, once Z3 has proved its goal
+_NO_WORK = Reply("done", [], effort=0.0, seconds=0.0)
 _MAX_EXTRA_DEGREE = 2  # of a certificate, beyond that of its goal
 
 ProgressCallback = Callable[[TacticSearch, float], None]
@@ -38,29 +42,49 @@ class AttemptWorker:
         self._index = index
         self._quote = functools.cache(index.quote)
         self._is_asking_z3 = False
-        self._certified: tuple[Tactic | None, float] = None, 0.0  # with the effort of finding it
+        self._preparation = _NO_WORK  # what was done before the tactic could run
+        self._found: Tactic | None = None  # the tactic that this gave, if it is a new one
 
-    def begin(self, attempt: TacticAttempt, limit: Limit) -> AttemptResult | None:
-        """Starts an attempt. It returns the result if that is known already."""
+    def begin(self, attempt: TacticAttempt, seconds: float) -> AttemptResult | None:
+        """Starts an attempt of at most `seconds`. It returns the result if that is known already."""
+        effort_limit = attempt.candidate.effort_limit
         goal = attempt.node.goal
         tactic = attempt.candidate.tactic
         self._is_asking_z3 = tactic.kind in Z3_KINDS
-        self._certified = None, 0.0
+        self._preparation, self._found = _NO_WORK, None
         if self._is_asking_z3:
             lemmas = [part for each in tactic.lemmas for part in self._index.conjuncts(each)]
             with_arithmetic = tactic.kind == "sift_arithmetic"
-            self.selector.begin(goal, lemmas, with_arithmetic, limit)
+            self.selector.begin(goal, lemmas, with_arithmetic, _limit(effort_limit, seconds))
             return None
+        if tactic.kind in LINEAR_PROCEDURES:
+            is_provable = self._is_linear_truth(goal)
+            if is_provable is False:
+                return AttemptResult(self._preparation)
+            effort_limit *= _CERTAIN_FACTOR if is_provable else 1
         if tactic.kind == "certificate":
             from prooftrace.hammer.proposers.certificate import certified
 
             retries = attempt.candidate.retries  # Each allows a higher degree.
-            self._certified = found, effort = certified(goal, self._index.builder, retries)
+            found, effort = certified(goal, self._index.builder, retries)
+            verdict: Verdict = "stopped" if retries < _MAX_EXTRA_DEGREE else "failed"
+            self._preparation = Reply(verdict, [], effort, seconds=0.0)
             if found is None:
-                verdict: Verdict = "stopped" if retries < _MAX_EXTRA_DEGREE else "failed"
-                return AttemptResult(Reply(verdict, [], effort, seconds=0.0))
-            tactic = found
-        self.session.begin("apply", limit, goal.packed, tactic.text(self._quote))
+                return AttemptResult(self._preparation)
+            self._found = tactic = found
+        self.session.begin(
+            "apply", _limit(effort_limit, seconds), goal.packed, tactic.text(self._quote)
+        )
+        return None
+
+    def _is_linear_truth(self, goal: Goal) -> bool | None:
+        """Whether the goal follows by linear arithmetic, or None if Z3 cannot tell."""
+        if question := linear_question(goal, self._index.builder):
+            self.selector.z3.begin(question.text, _CHECK_LIMIT)
+            self._preparation = self.selector.z3.finish()
+            verdict = self._preparation.verdict
+            if verdict == "done" or (verdict == "failed" and question.is_complete):
+                return verdict == "done"
         return None
 
     def fileno(self) -> int:
@@ -71,13 +95,19 @@ class AttemptWorker:
         if self._is_asking_z3:
             reply, core = self.selector.finish()
             return AttemptResult(reply, core=core)
-        tactic, effort = self._certified
         reply = self.session.finish()
-        reply = reply._replace(effort=reply.effort + effort)
+        reply = reply._replace(
+            effort=reply.effort + self._preparation.effort,
+            seconds=reply.seconds + self._preparation.seconds,
+        )
         if reply.verdict != "done":
             return AttemptResult(reply)
         subgoals = goals_in(reply, self._index.statements.theory)
-        return AttemptResult(reply, subgoals=subgoals, tactic=tactic)
+        return AttemptResult(reply, subgoals=subgoals, tactic=self._found)
+
+
+def _limit(effort: float, seconds: float) -> Limit:
+    return Limit(effort, min(Limit.of(effort).seconds, seconds))
 
 
 class WorkerPool:
@@ -139,9 +169,7 @@ class WorkerPool:
                 return
             worker = self._idle.pop()
             self._busy[worker] = attempt
-            limit = Limit.of(attempt.candidate.effort_limit)
-            seconds = min(limit.seconds, seconds_left / len(self._busy))
-            if result := worker.begin(attempt, Limit(limit.effort, seconds)):
+            if result := worker.begin(attempt, seconds_left / len(self._busy)):
                 self._tell(worker, result)
 
     def _finish_one(self) -> None:

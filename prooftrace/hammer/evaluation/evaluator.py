@@ -47,21 +47,22 @@ _TRIED_VALUES = 6  # of a variable whose range is infinite
 _LESS = {"<", "<=", "int_lt", "int_le"}
 _STRICT = {"<", ">", "int_lt", "int_gt"}
 _ORDERS = _LESS | _STRICT | {">=", "int_ge"}
-_RECORDED = {"prime", "num_gcd", "num_lcm", "num_coprime", "sqrt"}
+_RECORDED = {"prime", "num_gcd", "num_lcm", "num_coprime", "sqrt", "DIV", "MOD"}
 _KNOWN = {*PRIMITIVES, *LOGIC, *NUMERALS, "GSPEC", "SETSPEC"} - {"?!"}
 
 
 class Evaluator:
     """Computes values in one library, and records what it needed.
 
-    `calls` are those of defined functions, each after the calls that it has made. `primitive_calls`
-    has the arguments that each primitive was given.
+    `calls` are those of defined functions, each after the calls that it has made, and `derived`
+    likewise the instances of relations. `primitive_calls` has the arguments of a few primitives.
     """
 
     def __init__(self, index: LemmaIndex) -> None:
         self._index = index
         self.values = Values(index)
         self.calls: dict[tuple[Const, tuple[Value, ...]], tuple[Value, Clause, Scope]] = {}
+        self.derived: dict[tuple[Const, tuple[Value, ...]], tuple[Clause, Scope]] = {}
         self.primitive_calls: dict[str, dict[tuple[Value, ...], None]] = {}
         self._compiled: dict[Term, Code] = {}
         self._clauses = functools.cache(self._typed_clauses)
@@ -74,6 +75,11 @@ class Evaluator:
             return self._code(term)(scope or {}, ())
         except RecursionError:
             raise NoValueError from None
+
+    @property
+    def has_divided_by_zero(self) -> bool:
+        calls = [*self.primitive_calls.get("DIV", ()), *self.primitive_calls.get("MOD", ())]
+        return any(divisor == 0 for _, divisor in calls)
 
     @property
     def fuel_left(self) -> int:
@@ -271,6 +277,7 @@ class Evaluator:
                     if not scope.keys() >= set(free_variables(*rule.conditions)):
                         raise NoValueError
                     if all(self._code(each)(scope, ()) for each in rule.conditions):
+                        self.derived[relation, arguments] = rule, scope
                         return True
             except NoValueError:
                 is_complete = False

@@ -20,7 +20,8 @@ from prooftrace.hol.types import (
     match_type,
 )
 
-_MAX_SIZE = 12  # of a small value
+_MAX_SIZE = 12  # of a small value,
+_MAX_NUMBER = 200  # unless it is a number
 _MAX_OF_ONE_SIZE = 60
 _MAX_FINITE = 32  # values of a type that is enumerated whole
 
@@ -68,15 +69,16 @@ class Values:
 
     def tuples(self, types: Sequence[Type]) -> Iterator[tuple[Value, ...]]:
         """Yields a value for each type, in the order of their total size."""
-        for size in range(_MAX_SIZE * len(types) + 1):
+        for size in range(sum(map(_largest_size, types)) + 1):
             yield from self._tuples_of_size(types, size)
 
     def _tuples_of_size(self, types: Sequence[Type], size: int) -> Iterator[tuple[Value, ...]]:
         if not types:
             yield from [()] if size == 0 else []
             return
-        for own in range(min(size, _MAX_SIZE) + 1) if types[1:] else [size]:
-            if own <= _MAX_SIZE and (values := self.of_size(types[0], own)):
+        largest = _largest_size(types[0])
+        for own in range(min(size, largest) + 1) if types[1:] else [size]:
+            if own <= largest and (values := self.of_size(types[0], own)):
                 for others in self._tuples_of_size(types[1:], size - own):
                     yield from ((value, *others) for value in values)
 
@@ -169,6 +171,12 @@ class Values:
             test = mk_eq(variable, self.term(value[1], domain))
             body = build.applied("COND", result, test, self.term(value[2], result), body)
         return mk_abs(variable, body)
+
+
+def _largest_size(ty: Type) -> int:
+    if type_name(ty) in NUMBER_TYPES:
+        return _MAX_NUMBER
+    return 1 if ty is BOOL else _MAX_SIZE
 
 
 @functools.lru_cache(maxsize=1024)

@@ -19,7 +19,7 @@ from prooftrace.hammer.proofs import quotation
 from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.tactics import KINDS, Citation
-from prooftrace.hammer.theories import LOGIC, NUM, NUMERALS
+from prooftrace.hammer.theories import INT, LOGIC, NUM, NUMERALS, REAL
 from prooftrace.hol.terms import Constant, Term, mk_comb, mk_const, sides, subterms
 from prooftrace.hol_light.described import Goal
 from th2vec.ragged import Array
@@ -35,6 +35,7 @@ _INTERNAL = re.compile(
 )
 """The constants that the core builds its types and operators from, and never needs again."""
 
+_OPERATORS = (NUM | INT | REAL) - {"SUC"}  # The rules of a relation may build with these.
 _END_OF_BASICS = "CARD"  # The decision procedures and the set rules know what comes before.
 
 WELL_DEVELOPED = 40
@@ -97,9 +98,8 @@ class LemmaIndex:
         return definitions
 
     def _index_equations(self, lemmas: list[Lemma]) -> dict[ArgumentPath, dict[str, Lemma]]:
-        constructors = {
-            name for lemma in lemmas if lemma.induction for name in lemma.induction.constructors
-        }
+        inductions = [lemma.induction for lemma in lemmas if lemma.induction]
+        constructors = {name for each in inductions for name in each.constructors} - _OPERATORS
         equations: dict[ArgumentPath, dict[str, Lemma]] = {}
         for lemma in lemmas:
             if constructors.isdisjoint(lemma.constants):

@@ -1,7 +1,7 @@
 """Works out from a theorem's shape how tactics can use it."""
 
 from collections.abc import Iterable, Iterator, Set
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from prooftrace.hammer.shapes import (
@@ -255,7 +255,7 @@ class Lemma:
                     yield tuple(filter(None, values))
 
 
-@cache
+@lru_cache(maxsize=2**15)
 def lemma_of(name: str, statement: Term) -> Lemma:
     """Returns the one Lemma for a theorem, so that a new index need not analyse it again."""
     return Lemma(name, statement)

@@ -13,7 +13,7 @@ from prooftrace.hol.terms import Term, subterms
 
 _MAX_FUNCTIONS = 24
 _MAX_LEMMAS = 24  # beside the definitions, the latest first
-_LIST_FACTS = ("NOT_CONS_NIL", "CONS_11")
+_NAMED_FACTS = {"list": ("NOT_CONS_NIL", "CONS_11"), "prod": ("PAIR_EQ",)}
 
 
 class OwnTheory:
@@ -59,7 +59,7 @@ class OwnTheory:
     def datatype_facts(self) -> list[Lemma]:
         """Returns the theorems that tell the constructors of the terms' types apart."""
         names = [f'{fact} "{ty}"' for ty in self._types for fact in ("distinctness", "injectivity")]
-        names += _LIST_FACTS if "list" in self._types else ()
+        names += [name for ty in self._types for name in _NAMED_FACTS.get(ty, ())]
         return [self._index[name] for name in names if name in self._index]
 
     def _rewrites(self, unfolding: bool = False) -> tuple[Citation, ...]:

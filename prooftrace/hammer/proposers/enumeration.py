@@ -12,15 +12,15 @@ from prooftrace.hammer.evaluation.primitives import MAX_ELEMENTS
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.proposers.quoting import Template, assumptions_about, nameable_variables
 from prooftrace.hammer.shapes import head_of, numeral_value, operands, spine, type_name
-from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.tactics import INSTANCES, UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hammer.theories import CASTS
-from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import Abs, Term, Var, free_variables, is_free_in, mk_eq, subterms
-from prooftrace.hol.types import BOOL
 from prooftrace.hol_light.described import Goal
 
 _MAX_SINGLES = 2  # variables that are each tried alone
 _FEW_CASES = 30  # An enumeration of so many has half the prior of one of none.
+
+_FACTORS = "MESON[DIVIDES_LE; divides; MULT_SYM] `a * b = n ==> a <= n /\\ b <= n \\/ n = 0`"
 
 # By type: the remainder, the operations that respect it, and the conversion that knows so.
 _REMAINDERS = {
@@ -40,56 +40,89 @@ _AS_REMAINDERS = {
 def enumerations(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     whole = [each for each in nameable_variables(goal) if type_name(each.type) in _REMAINDERS]
     if whole:
+        ranges = _ranges(goal, whole, index.builder)
         yield from _as_remainders(goal)
-        yield from _by_remainders(goal, whole, index.builder)
-        yield from _within_bounds(goal, whole, index.builder) if goal.assumptions else ()
+        yield from _within_bounds(goal, ranges, index.builder)
+        if len(ranges) < len(whole) or math.prod(map(len, ranges.values())) > _FEW_CASES:
+            yield from _by_remainders(goal, whole, index.builder)
 
 
-def _within_bounds(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> Iterator[Tactic]:
-    """Yields enumerations of all the bounded naturals and of single ones, and shifts of integers."""
+def _ranges(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> dict[Var, range]:
+    """Returns the values of each bounded variable, from 0 or from its least if that is negative."""
     bounds = Bounds(goal.assumptions, build)
-    counts = {}
+    ranges = {}
     for variable in variables:
         lowest, highest = bounds.of(variable)
-        if lowest is None or highest is None or not 0 <= highest - lowest < MAX_ELEMENTS:
-            continue
-        if type_name(variable.type) == "int":
-            yield _as_natural(variable, min(lowest, 0), goal, build)
-        elif highest < MAX_ELEMENTS:
-            counts[variable] = highest + 1
-    singles = [[each] for each in sorted(counts, key=counts.__getitem__)[:_MAX_SINGLES]]
-    for chosen in [list(counts), *singles] if len(counts) > 1 else singles:
-        cases = math.prod(counts[each] for each in chosen)
+        if (
+            lowest is not None
+            and highest is not None
+            and 0 <= highest - min(lowest, 0) < MAX_ELEMENTS
+        ):
+            ranges[variable] = range(min(lowest, 0), highest + 1)
+    return ranges
+
+
+def _within_bounds(goal: Goal, ranges: dict[Var, range], build: TermBuilder) -> Iterator[Tactic]:
+    """Yields enumerations of all the bounded variables, and of single ones."""
+    singles = [[each] for each in sorted(ranges, key=lambda v: len(ranges[v]))[:_MAX_SINGLES]]
+    for chosen in [list(ranges), *singles] if len(ranges) > 1 else singles:
+        cases = math.prod(len(ranges[each]) for each in chosen)
         if cases <= MAX_ELEMENTS:
-            limits = [build.arithmetic("lt", v, build.number(counts[v], v.type)) for v in chosen]
-            template = Template()
-            moved = template.undischarging(goal, assumptions_about(goal, chosen))
-            steps = (
-                f"SUBGOAL_THEN {template.slot(build.conjunction(limits))} (fun th -> {moved}MP_TAC th) "
-                f"THENL [ALL_TAC; {template.generalizing(chosen)}"
-                "REWRITE_TAC[IMP_CONJ; RIGHT_FORALL_IMP_THM]]"
-            )
             is_all = set(chosen) >= set(free_variables(*goal.terms))
-            yield Tactic("enumerate", steps, (), template.terms, _weight(cases, is_all))
+            weight = 1.0 if is_all else 0.5 / (1 + cases / _FEW_CASES)
+            yield _enumeration(goal, {v: ranges[v] for v in chosen}, build)._replace(weight=weight)
 
 
-def _weight(cases: int, leaves_no_variable: bool) -> float:
-    return 1.0 if leaves_no_variable else 0.5 / (1 + cases / _FEW_CASES)
-
-
-def _as_natural(variable: Var, lowest: int, goal: Goal, build: TermBuilder) -> Tactic:
-    """Returns the tactic that writes an integer of at least `lowest` in terms of a natural."""
-    natural = fresh_variable("n", build.type("num"), *goal.terms)
-    value = build.cast(natural, variable.type)
-    if lowest:
-        value = build.arithmetic("add", value, build.number(lowest, variable.type))
-    claim = build.applied("?", BOOL, mk_abs(natural, mk_eq(variable, value)))
-    rules = "GSYM INT_EQ_SUB_RADD; INT_OF_NUM_EXISTS" if lowest else "INT_OF_NUM_EXISTS"
-    template = (
-        "SUBGOAL_THEN {0} (X_CHOOSE_THEN {1} SUBST_ALL_TAC) THENL "
-        f"[REWRITE_TAC[{rules}] THEN TRY ASM_INT_ARITH_TAC; ALL_TAC]"
+def _enumeration(goal: Goal, ranges: dict[Var, range], build: TermBuilder) -> Tactic:
+    """Returns the tactic that leaves the bounds to prove, and the goal for all values within."""
+    template = Template()
+    about = assumptions_about(goal, list(ranges))
+    moved = template.undischarging(goal, about)
+    limits, generalized = [], ""
+    for variable, values in ranges.items():
+        counter: Term = variable
+        if values.start:  # It counts from 0 once the offset is added.
+            offset = build.number(-values.start, variable.type)
+            counter = build.arithmetic("add", variable, offset)
+            equation = mk_eq(variable, build.arithmetic("sub", counter, offset))
+            moved += f"SUBST1_TAC(INT_ARITH {template.slot(equation)}) THEN "
+        limits.append(_below(counter, build.number(len(values), variable.type), build))
+        generalized = (
+            f"SPEC_TAC({template.slot(counter)},{template.slot(variable)}) THEN {generalized}"
+        )
+    hints = tuple(filter(None, map(_divisor_bound, about)))
+    proof = f"{INSTANCES} THEN TRY ASM_ARITH_TAC" if hints else "ALL_TAC"
+    steps = (
+        f"SUBGOAL_THEN {template.slot(build.conjunction(limits))} (fun th -> {moved}MP_TAC th) "
+        f"THENL [{proof}; {generalized}{_nesting(ranges)}]"
     )
-    return Tactic("enumerate", template, terms=(claim, natural))
+    return Tactic("enumerate", steps, hints, template.terms)
+
+
+def _below(counter: Term, limit: Term, build: TermBuilder) -> Term:
+    """Returns `n < k`, or for an integer `&0 <= n /\\ n < k`."""
+    is_less = build.arithmetic("lt", counter, limit)
+    if type_name(counter.type) == "num":
+        return is_less
+    return build.conjunction(
+        [build.arithmetic("le", build.number(0, limit.type), counter), is_less]
+    )
+
+
+def _nesting(variables: Collection[Var]) -> str:
+    """Returns the step that puts each bound right after its quantifier, as one on a natural."""
+    has_integers = any(type_name(each.type) == "int" for each in variables)
+    as_naturals = "; GSYM INT_FORALL_POS; INT_OF_NUM_LT" if has_integers else ""
+    return f"REWRITE_TAC[IMP_CONJ; RIGHT_FORALL_IMP_THM{as_naturals}]"
+
+
+def _divisor_bound(assumption: Term) -> Citation | None:
+    """Cites what an assumed divisibility, or product, says of the size of a factor."""
+    if head_of(assumption) == "num_divides":
+        return Citation("ASSUME", term=assumption, rule="MATCH_MP DIVIDES_LE")
+    if [head_of(each) for each in operands("=", assumption)] == ["*", "NUMERAL"]:
+        return Citation("ASSUME", term=assumption, rule=f"MATCH_MP ({_FACTORS})")
+    return None
 
 
 def _as_remainders(goal: Goal) -> Iterator[Tactic]:
@@ -127,7 +160,7 @@ def _by_remainders(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> 
                 steps += f"SUBST1_TAC(SYM({conversion} {reduced})) THEN "
         for variable in reversed(chosen):
             steps += _generalized_remainder(template, variable, modulus, goal, build)
-        yield Tactic("enumerate", steps.removesuffix(" THEN "), terms=template.terms, weight=1.5)
+        yield Tactic("enumerate", steps + _nesting(chosen), terms=template.terms, weight=1.5)
 
 
 def _generalized_remainder(
@@ -136,13 +169,13 @@ def _generalized_remainder(
     """Returns the steps from a goal about `n MOD k` to one about every `n < k`."""
     is_natural = type_name(variable.type) == "num"
     remainder = build.applied("MOD" if is_natural else "rem", variable.type, variable, modulus)
-    fact = build.arithmetic("lt", remainder, modulus)
+    fact = _below(remainder, modulus, build)
+    assume = f"MP_TAC(ARITH_RULE {template.slot(fact)})"
     if not is_natural:
-        is_positive = build.arithmetic("le", build.number(0, variable.type), remainder)
-        fact = build.conjunction([is_positive, fact])
-    rule = "ARITH_RULE" if is_natural else "INT_ARITH"
+        proof = "SIMP_TAC[INT_REM_POS; INT_LT_REM; INT_OF_NUM_CLAUSES; ARITH]"
+        assume = f"SUBGOAL_THEN {template.slot(fact)} MP_TAC THENL [{proof}; ALL_TAC]"
     name = template.slot(fresh_variable(variable.name, variable.type, *goal.assumptions))
-    return f"MP_TAC({rule} {template.slot(fact)}) THEN SPEC_TAC({template.slot(remainder)},{name}) THEN "
+    return f"{assume} THEN SPEC_TAC({template.slot(remainder)},{name}) THEN "
 
 
 def _is_periodic(term: Term, modulus: Term, name: str) -> bool:

@@ -46,7 +46,7 @@ class InductionProposer:
         self._theory = theory
         self._index = index
         self._variables = nameable_variables(goal)
-        self._accumulators = RecursionProposer(goal, theory, index).accumulators()
+        self._accumulators = RecursionProposer(goal, theory, index).accumulators
 
     def tactics(self) -> Iterator[Tactic]:
         """Yields inductions, the likeliest first."""
@@ -95,7 +95,7 @@ class InductionProposer:
             return
         candidates = [each for each in self._variables if is_instance(each.type, ty)]
         for variable in candidates[:_MAX_FREE_VARIABLES]:
-            others = [each for each in self._accumulators if each is not variable]
+            others = self._accumulators([variable])
             for general in [others, []] if others and not guard else [[]]:
                 about = assumptions_about(goal, [variable, *general])
                 guards = [x for x in about if guard and operands(guard, x) == [variable]][:1]
@@ -124,7 +124,8 @@ class InductionProposer:
             return Tactic("induct", apply, weight=_UNCALLED_FOR)
         paths = [path for term in terms for path in _paths_to(variable, term)]
         recursions = dict.fromkeys(each for path in paths for each in _recursions(path, index))
-        lemmas = [lemma.citation for path in recursions for lemma in index.equations(path)]
+        computing = [path for path in recursions if path[-1][0] != "="]
+        lemmas = [lemma.citation for path in computing for lemma in index.equations(path)]
         lemmas += index.cite(*_EXTRA_REWRITES.get(theorem.name, ()))
         lemmas += self._theory.rewrites()
         recursing = {name for path in recursions for name, _ in path} - _NEED_NO_INDUCTION

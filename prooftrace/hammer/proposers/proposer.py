@@ -160,12 +160,13 @@ class TacticProposer:
         numerals = self._index.cite("ARITH") if "NUMERAL" in self._constants else ()
         yield Tactic("tidy", simplify, numerals)
 
-        if self._theory.functions or self._theory.relations:
-            everywhere = self._undischarge + "SIMP_TAC[{lemmas}]"
-            yield Tactic("simplify_own", everywhere, self._theory.rewrites())
-            yield Tactic("simplify_own", everywhere, self._theory.rewrites(True), weight=0.5)
-        elif facts := self._theory.datatype_facts():
-            yield Tactic("simplify_own", self._undischarge + "SIMP_TAC[{lemmas}]", cite(facts))
+        goal_terms = SubtermIndex(self._goal.terms)
+        for unfolding, weight in ((False, 1.0), (True, 0.5)):
+            own = self._theory.rewrites(unfolding)
+            rules = [rule for each in own for rule in self._index[each.name].rules]
+            if any(goal_terms.has(rule.left) for rule in rules):
+                template = self._undischarge + "SIMP_TAC[{lemmas}]"
+                yield Tactic("simplify_own", template, own, weight=weight)
 
         equations = [
             lemma

@@ -20,6 +20,8 @@ from prooftrace.hol_light.described import Goal
 
 _MAX_CALLS = 3  # that are each unfolded, or followed by an induction
 _MAX_SPLITS = 3
+_URGENT_WEIGHT = 3.0  # of a split that completes a pattern which a call has begun to match
+_STRUCTURAL_WEIGHT = 0.2  # of a well-founded induction, where a structural one should do
 _MAX_STEPS = 4  # that one induction takes at once
 
 _SPLIT_CONDITIONS = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
@@ -88,9 +90,15 @@ class RecursionProposer:
                 yield from self._stepped_inductions(call)
                 yield from self._measured_inductions(call)
 
-    def accumulators(self) -> list[Var]:
-        """Returns the variables that change in a recursion, which an induction must generalize."""
-        changing = [each for call in self._calls for each in call.changing]
+    def accumulators(self, variables: Sequence[Var]) -> list[Var]:
+        """Returns the other variables that change as a function recurses on these.
+
+        An induction on these must generalize them.
+        """
+        changing = []
+        for call in self._calls:
+            others = [x for x in call.changing if set(variables).isdisjoint(free_variables(x))]
+            changing += others if len(others) < len(call.changing) else []
         return [each for each in free_variables(*changing) if each in self._variables]
 
     def _unfoldings(self) -> Iterator[Tactic]:
@@ -109,12 +117,15 @@ class RecursionProposer:
             each for each in self._variables if f'cases "{type_name(each.type)}"' in self._index
         ]
         undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
-        for term in list(dict.fromkeys(stuck))[:_MAX_SPLITS]:
+        begun = [call for call in self._calls if any(head_of(x) for x, _ in call.matched)]
+        urgent = [term for call in begun for term in self._stuck_parts(call)]
+        for term in list(dict.fromkeys([*urgent, *stuck]))[:_MAX_SPLITS]:
             name = _CASES.get(type_name(term.type), f'cases "{type_name(term.type)}"')
             if name in self._index:
                 theorem = f"({name})" if " " in name else name
                 template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
-                yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,))
+                weight = _URGENT_WEIGHT if term in urgent else 1.0
+                yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,), weight)
 
     def _stuck_parts(self, call: Call) -> Iterator[Term]:
         for argument, depth in call.matched:
@@ -137,9 +148,10 @@ class RecursionProposer:
 
     def _measured_inductions(self, call: Call) -> Iterator[Tactic]:
         """Yields well-founded inductions, for a recursion that is not on one constructor."""
-        is_structural = len(call.matched) == 1 and call.function.lemma.terminates
-        if is_structural and all(self._is_structural(call)):
+        is_structural = call.function.lemma.terminates and all(self._is_structural(call))
+        if is_structural and len(call.matched) == 1:
             return
+        weight = _STRUCTURAL_WEIGHT if is_structural else 1.0
         changing = [each for each in free_variables(*call.changing) if self._size(each)]
         for variables, measure in self._measures(changing[:2]):
             template = Template()
@@ -148,11 +160,11 @@ class RecursionProposer:
             lemmas: tuple[Citation, ...] = ()
             if not call.function.lemma.terminates:
                 unfold = f"SUBST1_TAC(ONCE_REWRITE_CONV[{{lemmas}}] {template.slot(call.term)})"
-                is_free = not set(free_variables(call.term)) & set(self._others(variables))
+                is_free = not set(free_variables(call.term)) & set(self.accumulators(variables))
                 if is_free:
                     steps += f" THEN {unfold} THEN {_SPLIT_CONDITIONS}"
                     lemmas = (call.function.lemma.citation,)
-            yield Tactic("recursion", steps, lemmas, template.terms)
+            yield Tactic("recursion", steps, lemmas, template.terms, weight)
 
     def _is_structural(self, call: Call) -> Iterator[bool]:
         """Yields for each recursive call whether its matched arguments are parts of the patterns."""
@@ -181,14 +193,11 @@ class RecursionProposer:
             return build.applied("LENGTH", build.type("num"), variable)
         return variable if type_name(variable.type) == "num" else None
 
-    def _others(self, variables: Sequence[Var]) -> list[Var]:
-        return [each for each in self.accumulators() if each not in variables]
-
     def _generalizing(
         self, template: Template, variables: Sequence[Var], quantified: bool = True
     ) -> str:
         """Returns the steps before an induction on the variables, which end up `quantified`."""
-        others = self._others(variables)
+        others = self.accumulators(variables)
         moved = assumptions_about(self._goal, [*variables, *others])
         steps = template.undischarging(self._goal, moved)
         return steps + template.generalizing([*variables, *others] if quantified else others)

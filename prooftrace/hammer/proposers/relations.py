@@ -14,8 +14,9 @@ from prooftrace.hol.terms import Term, Var, free_variables, mk_eq
 from prooftrace.hol_light.described import Goal
 
 _MAX_PREMISES = 3  # assumptions that are instances of relations
+_UNWINDING = ("IMP_CONJ", "RIGHT_FORALL_IMP_THM", "FORALL_UNWIND_THM1")
 _STRONG_WEIGHT = 0.5
-_INDIRECT_WEIGHT = 0.4  # of an induction on a relation of terms, or an inversion of variables
+_INDIRECT_WEIGHT = 0.5  # of an induction on a relation of terms, or an inversion of variables
 
 
 def relation_tactics(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
@@ -55,6 +56,9 @@ def direct_inductions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Itera
         if is_mutual and len(parts) == len(list(conjuncts(goal.conclusion))):
             template = f"MATCH_MP_TAC {lemma.name} THEN REPEAT CONJ_TAC{THEN_SIMPLIFY}"
             yield Tactic("rule_induct", template, theory.rewrites())
+            if len(parts) == 2:
+                swapped = f"GEN_REWRITE_TAC I [CONJ_SYM] THEN {template}"
+                yield Tactic("rule_induct", swapped, theory.rewrites())
 
 
 def _relation_of(claim: Term, theory: OwnTheory) -> Relation | None:
@@ -76,20 +80,23 @@ def _inductions(
         v for v in free_variables(goal.conclusion, *moved) if v not in [*own, *fixed, *staying]
     ]
     template = Template()
+    finish, lemmas = THEN_SIMPLIFY, theory.rewrites()
     if own == indices:
         start = template.undischarging(goal, moved) + template.generalizing(others)
         start += template.undischarging(goal, [premise]) + template.generalizing(own)
     else:
         claim = _with_equations(goal, premise, relation, moved, [*own, *others], index)
         start = f"SUBGOAL_THEN {template.slot(claim)} (fun th -> ASM_MESON_TAC[th]) THEN "
+        finish = " THEN REWRITE_TAC[{lemmas}]"  # The simplifier would loop on the equations.
+        lemmas = (*cite(theory.datatype_facts()), *index.cite(*_UNWINDING))
     weight = 1.0 if own == indices else _INDIRECT_WEIGHT
     theorems = {relation.induction.name: weight}
     if relation.rules:  # This one also assumes that the rule's premises are in the relation.
         strong = f"(derive_strong_induction({relation.rules.name},{relation.induction.name}))"
         theorems[strong] = weight * _STRONG_WEIGHT
     for theorem, own_weight in theorems.items():
-        steps = f"{start}MATCH_MP_TAC {theorem} THEN REPEAT CONJ_TAC{THEN_SIMPLIFY}"
-        yield Tactic("rule_induct", steps, theory.rewrites(), template.terms, own_weight)
+        steps = f"{start}MATCH_MP_TAC {theorem} THEN REPEAT CONJ_TAC{finish}"
+        yield Tactic("rule_induct", steps, lemmas, template.terms, own_weight)
 
 
 def _with_equations(
