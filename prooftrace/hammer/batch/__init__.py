@@ -2,15 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
-from prooftrace.hammer.chain import LemmaChain
+from prooftrace.hammer.batch.chain import LemmaChain
 from prooftrace.hammer.prover import AxiomUse, GoalError, Hammer, HammerResult
-from prooftrace.hammer.typos import typo_warnings
+from prooftrace.hammer.refuter import Counterexample
+from prooftrace.hammer.scripts.partial import PartialProof
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.branch import branch_of
 from prooftrace.hol_light.session import MEMORY_MB, Limit
@@ -48,10 +48,23 @@ class GoalOutcome(NamedTuple):
 
     @classmethod
     def of(cls, result: HammerResult, budget: float) -> "GoalOutcome":
-        outcome = cls(result.seconds, budget, result.script)
+        outcome = cls(result.seconds, budget, result.script, known_as=result.known_as)
         if result.counterexample is not None:
             outcome = outcome._replace(values=result.counterexample.values)
+        if result.partial is not None:
+            tactic, subgoals = result.partial
+            outcome = outcome._replace(partial_tactic=tactic, subgoals=subgoals)
         return outcome
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return None if self.values is None else Counterexample(self.values)
+
+    @property
+    def partial(self) -> PartialProof | None:
+        if self.partial_tactic is None:
+            return None
+        return PartialProof(self.partial_tactic, list(self.subgoals))
 
 
 class GoalResult(NamedTuple):
@@ -62,7 +75,6 @@ class GoalResult(NamedTuple):
     axiom_use: AxiomUse = AxiomUse()
     is_bound: bool = False  # whether the script is to be bound to the goal's name
     is_new: bool = False  # whether this run has searched for it
-    warnings: Sequence[str] = ()  # of typos
 
 
 def read_goals(path: Path) -> list[NamedGoal]:
@@ -155,9 +167,12 @@ class GoalBatch:
             entries = entries[:1]  # A replay is too quick to be worth the forks.
         else:
             chain.for_search()  # The forks share its index.
-        with map_in_forks(partial(self._result, chain), entries, jobs) as results:
-            for result in results:
-                entry, script = result.entry, result.outcome.script
+        with map_in_forks(lambda entry: self._result(chain, entry), entries, jobs) as results:
+            for entry in entries:
+                if not self.outcome(entry, chain):
+                    self._warn_of_typos(entry)
+                result = next(results)
+                script = result.outcome.script
                 if result.is_new:
                     FORMAT.write(self._path(entry, chain), {"outcome": result.outcome}, {})
                     _log(result)
@@ -166,6 +181,11 @@ class GoalBatch:
                 if script and is_bound and self._chained:
                     chain.add(entry.name, entry.goal, script)
                     return
+
+    def _warn_of_typos(self, entry: NamedGoal) -> None:
+        """This is not left to the search, which may be one that is dropped."""
+        with contextlib.suppress(GoalError):
+            self._hammer.parse(entry.goal, f"{entry.name}: ")
 
     def _result(self, chain: LemmaChain, entry: NamedGoal) -> GoalResult:
         """Returns the stored outcome if it still holds, and otherwise searches."""
@@ -191,8 +211,7 @@ class GoalBatch:
             return GoalResult(entry, outcome, is_new=True)
         result = hammer.prove(stated, self._budget)
         outcome = GoalOutcome.of(result, seconds)._replace(lemmas=chain.digest)
-        warnings = typo_warnings(stated.goal.conclusion, hammer.index.statements.parser)
-        return GoalResult(entry, outcome, result.axiom_use, is_new=True, warnings=warnings)
+        return GoalResult(entry, outcome, result.axiom_use, is_new=True)
 
     def _path(self, entry: NamedGoal, chain: LemmaChain | None = None) -> Path:
         """A goal that repeats a lemma has a file of its own, since its script cites that lemma."""
@@ -203,8 +222,6 @@ class GoalBatch:
 
 def _log(result: GoalResult) -> None:
     name, outcome = result.entry.name, result.outcome
-    for warning in result.warnings:
-        log.warning(f"{name}: {warning}")
     if outcome.script:
         log.info(f"{name}: proved in {outcome.seconds:.1f} s")
     elif not outcome.error:
