@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from prooftrace.hammer.algebra.polynomials import Monomial, Polynomial, Ring, comparisons
+from prooftrace.hammer.algebra.polynomials import ONE, Monomial, Polynomial, Ring, comparisons
 from prooftrace.hammer.building import TermBuilder
 from prooftrace.hammer.shapes import head_of, numeral_value, operands, spine, type_name
 from prooftrace.hol.terms import Term, Var
@@ -25,38 +25,41 @@ class Bounds:
         self._highest: dict[Monomial, Fraction] = {}
         facts = [fact for each in assumptions for fact in self._nonnegative(each)]
         for _ in range(_ROUNDS):
-            for polynomial, is_strict in facts:
-                self._propagate(polynomial, is_strict)
+            for polynomial in facts:
+                self._propagate(polynomial)
 
     def of(self, variable: Var) -> tuple[int | None, int | None]:
         """Returns the least and the greatest value of a variable. None is no bound."""
         [monomial] = self._ring.polynomial(variable).terms
         lowest, highest = self._low(monomial), self._highest.get(monomial)
-        return None if lowest is None else int(lowest), None if highest is None else int(highest)
+        least = None if lowest is None else math.ceil(lowest)
+        return least, None if highest is None else math.floor(highest)
 
-    def _nonnegative(self, assumption: Term) -> Iterator[tuple[Polynomial, bool]]:
-        """Yields polynomials that the assumption makes nonnegative, each with its strictness."""
+    def _nonnegative(self, assumption: Term) -> Iterator[Polynomial]:
+        """Yields the polynomials that an assumption makes nonnegative."""
         read = self._ring.polynomial
         for smaller, relation, larger in comparisons(assumption):
-            yield read(larger) - read(smaller), relation == "<"
+            gap = relation == "<" and type_name(smaller.type) != "real"
+            room = read(larger) - ONE.scaled(gap)
+            yield room - read(smaller)
             if relation == "=":
-                yield read(smaller) - read(larger), False
+                yield read(smaller) - room
             for inner in operands("int_abs", smaller):
-                yield read(larger) - read(inner), relation == "<"
-                yield read(larger) + read(inner), relation == "<"
+                yield from (room - read(inner), room + read(inner))
         match operands("num_divides", assumption):
             case [divisor, dividend] if numeral_value(dividend):
-                yield read(dividend) - read(divisor), False
+                yield read(dividend) - read(divisor)
 
-    def _propagate(self, polynomial: Polynomial, is_strict: bool) -> None:
-        """Bounds each monomial of a nonnegative polynomial by the bounds of the others."""
+    def _propagate(self, polynomial: Polynomial) -> None:
+        """Bounds each monomial of a nonnegative polynomial by the bounds of the others.
+
+        Nothing is rounded on the way, since HOL Light's linear arithmetic would not follow.
+        """
         for monomial, coefficient in polynomial.terms.items():
             others = [self._most(*each) for each in polynomial.terms.items() if each[0] != monomial]
             if not monomial or None in others:
                 continue
             room = sum(filter(None, others), Fraction(0)) / abs(coefficient)
-            if all(type_name(self._ring.atoms[each].type) != "real" for each in monomial):
-                room = Fraction(math.ceil(room) - 1 if is_strict else math.floor(room))
             if coefficient < 0:
                 self._at_most(monomial, room)
             else:

@@ -39,7 +39,7 @@ _MAX_CALLS = 60  # that a script lists
 _MAX_LISTED = 120  # elements of a set that a script lists
 _WITNESS_TRIES = 300
 _LARGE_EXPONENT = 24  # From here on, a power under MOD is worth computing modularly.
-_SMALL_PRIME = 40  # Up to here, trying every smaller divisor is quick enough.
+_SMALL_PRIME = 40  # If the numbers tested add up to no more, every smaller divisor is tried.
 
 _LITERAL = NUMERALS | CASTS | {"real_neg", "int_neg", "real_div", "EMPTY", "INSERT", "T", "F"}
 
@@ -235,9 +235,9 @@ class ComputationProposer:
         recorded = self._evaluator.primitive_calls
         yield from (Citation(text) for name, text in _BY_GCD.items() if name in recorded)
         yield from [Citation(_END_OF_EUCLID)] if recorded.keys() & {"num_gcd", *_BY_GCD} else []
-        largest = max((number for [number] in recorded.get("prime", ())), default=0)
-        if largest > _SMALL_PRIME:
-            root = build.number(math.isqrt(largest) + 1, build.type("num"))
+        tested = [number for [number] in recorded.get("prime", ())]
+        if sum(tested) > _SMALL_PRIME or 0 in tested:
+            root = build.number(math.isqrt(max(tested)) + 1, build.type("num"))
             yield from (Citation(_TRIAL_DIVISION, (root,)), *self._index.cite("ARITH"))
         elif "prime" in recorded or any(map(_is_over_divisors, subterms(*self._goal.terms))):
             yield from self._index.cite("prime") if "prime" in recorded else ()

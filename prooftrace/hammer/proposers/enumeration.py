@@ -9,16 +9,27 @@ from collections.abc import Collection, Iterator, Sequence
 from prooftrace.hammer.algebra.bounds import Bounds
 from prooftrace.hammer.building import TermBuilder, applied_to, fresh_variable
 from prooftrace.hammer.evaluation.primitives import MAX_ELEMENTS
+from prooftrace.hammer.evaluation.testing import Claim, Tester
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.proposers.quoting import Template, assumptions_about, nameable_variables
-from prooftrace.hammer.shapes import head_of, numeral_value, operands, spine, type_name
+from prooftrace.hammer.shapes import (
+    constants_of,
+    head_of,
+    numeral_value,
+    operands,
+    spine,
+    type_name,
+)
 from prooftrace.hammer.tactics import INSTANCES, UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hammer.theories import CASTS
 from prooftrace.hol.terms import Abs, Term, Var, free_variables, is_free_in, mk_eq, subterms
+from prooftrace.hol.types import BOOL
 from prooftrace.hol_light.described import Goal
 
 _MAX_SINGLES = 2  # variables that are each tried alone
-_FEW_CASES = 30  # An enumeration of so many has half the prior of one of none.
+_FEW_CASES = 30  # With no more, remainders are not worth trying too.
+_FEW_LEFT = 4  # An enumeration that leaves so many cases open has half the prior.
+_DENIED_WEIGHT = 0.6
 
 _FACTORS = "MESON[DIVIDES_LE; divides; MULT_SYM] `a * b = n ==> a <= n /\\ b <= n \\/ n = 0`"
 
@@ -39,12 +50,21 @@ _AS_REMAINDERS = {
 
 def enumerations(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     whole = [each for each in nameable_variables(goal) if type_name(each.type) in _REMAINDERS]
-    if whole:
-        ranges = _ranges(goal, whole, index.builder)
-        yield from _as_remainders(goal)
-        yield from _within_bounds(goal, ranges, index.builder)
-        if len(ranges) < len(whole) or math.prod(map(len, ranges.values())) > _FEW_CASES:
-            yield from _by_remainders(goal, whole, index.builder)
+    if not whole:
+        return
+    build = index.builder
+    ranges = _ranges(goal, whole, build)
+    yield from _as_remainders(goal)
+    yield from _within_bounds(goal, ranges, index)
+    if len(ranges) < len(whole) or math.prod(map(len, ranges.values())) > _FEW_CASES:
+        yield from _by_remainders(goal, whole, build)
+    if not ranges and goal.assumptions and set(whole) == set(free_variables(*goal.terms)):
+        # A claim such as `39 <= n` bounds its counterexamples.
+        denial = build.negation(goal.conclusion)
+        refuted = Goal(build.applied("F", BOOL), (denial, *goal.assumptions), goal.packed)
+        for tactic in _within_bounds(refuted, _ranges(refuted, whole, build), index):
+            template = f"REFUTE_THEN ASSUME_TAC THEN {tactic.template}"
+            yield tactic._replace(template=template, weight=tactic.weight * _DENIED_WEIGHT)
 
 
 def _ranges(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> dict[Var, range]:
@@ -62,15 +82,29 @@ def _ranges(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> dict[Va
     return ranges
 
 
-def _within_bounds(goal: Goal, ranges: dict[Var, range], build: TermBuilder) -> Iterator[Tactic]:
+def _within_bounds(goal: Goal, ranges: dict[Var, range], index: LemmaIndex) -> Iterator[Tactic]:
     """Yields enumerations of all the bounded variables, and of single ones."""
     singles = [[each] for each in sorted(ranges, key=lambda v: len(ranges[v]))[:_MAX_SINGLES]]
     for chosen in [list(ranges), *singles] if len(ranges) > 1 else singles:
         cases = math.prod(len(ranges[each]) for each in chosen)
         if cases <= MAX_ELEMENTS:
             is_all = set(chosen) >= set(free_variables(*goal.terms))
-            weight = 1.0 if is_all else 0.5 / (1 + cases / _FEW_CASES)
-            yield _enumeration(goal, {v: ranges[v] for v in chosen}, build)._replace(weight=weight)
+            left = 0 if is_all else _cases_left(goal, chosen[0], ranges[chosen[0]], index)
+            if len(chosen) > 1 and not is_all:
+                left = cases
+            tactic = _enumeration(goal, {each: ranges[each] for each in chosen}, index.builder)
+            yield tactic._replace(weight=1 / (1 + left / _FEW_LEFT))
+
+
+def _cases_left(goal: Goal, variable: Var, values: range, index: LemmaIndex) -> int:
+    """Counts the values of a variable that the assumptions about it alone do not rule out."""
+    own = [each for each in goal.assumptions if free_variables(each) == [variable]]
+    claim = Claim(tuple(own), index.builder.applied("F", BOOL))
+    tester = Tester(index)
+    if not all(map(tester.evaluator.knows, constants_of(own))):
+        return len(values)
+    assignments = ({variable: each} for each in values)
+    return len(list(tester.failures_among(claim, assignments, fuel=2 * len(values))))
 
 
 def _enumeration(goal: Goal, ranges: dict[Var, range], build: TermBuilder) -> Tactic:
@@ -142,25 +176,44 @@ def _as_remainders(goal: Goal) -> Iterator[Tactic]:
 def _by_remainders(goal: Goal, variables: Sequence[Var], build: TermBuilder) -> Iterator[Tactic]:
     """Yields an enumeration of remainders, if the conclusion depends on nothing else."""
     name, _, conversion = _REMAINDERS[type_name(variables[0].type)]
-    moduli = [operands(name, part)[-1:] for part in subterms(*goal.terms)]
-    for modulus in dict.fromkeys(each for found in moduli for each in found if _literal(each)):
-        claims = [each for each in goal.terms if _is_periodic(each, modulus, name)]
+    remainders = [part for part in subterms(*goal.terms) if _modulus(part, name)]
+    moduli = list(dict.fromkeys(_modulus(each, name) for each in remainders))
+    periods = [*moduli, math.lcm(*moduli)] if name == "MOD" and moduli else moduli
+    for period in sorted(set(periods), reverse=True):
+        claims = [each for each in goal.terms if _is_periodic(each, period, name)]
         chosen = [each for each in variables if is_free_in(each, *claims)]
-        cases = (_literal(modulus) or 0) ** len(chosen)
-        is_covered = goal.conclusion in claims and {v.type for v in chosen} == {modulus.type}
-        if not is_covered or cases > MAX_ELEMENTS:
+        is_covered = goal.conclusion in claims and {v.type for v in chosen} == {variables[0].type}
+        if not is_covered or period ** len(chosen) > MAX_ELEMENTS:
             continue
         template = Template()
         moved = [each for each in claims[1:] if set(chosen) & set(free_variables(each))]
         steps = template.undischarging(goal, moved)
-        for part in subterms(goal.conclusion, *moved):
-            dividend, *rest = operands(name, part) or [part]
-            if rest == [modulus] and type(dividend) is not Var and free_variables(part):
-                reduced = template.slot(pushed_down(part, chosen, build))
-                steps += f"SUBST1_TAC(SYM({conversion} {reduced})) THEN "
+        own = [
+            x for x in subterms(goal.conclusion, *moved) if x in remainders and free_variables(x)
+        ]
+        for part in [each for each in own if type(spine(each)[1][0]) is not Var]:
+            steps += f"SUBST1_TAC(SYM({conversion} {template.slot(pushed_down(part, chosen, build))})) THEN "
+        for smaller in sorted({_modulus(each, name) for each in own} - {period}):
+            steps += _to_period(template, chosen, smaller, period, build)
+        modulus = build.number(period, chosen[0].type)
         for variable in reversed(chosen):
             steps += _generalized_remainder(template, variable, modulus, goal, build)
         yield Tactic("enumerate", steps + _nesting(chosen), terms=template.terms, weight=1.5)
+
+
+def _to_period(
+    template: Template, variables: Sequence[Var], modulus: int, period: int, build: TermBuilder
+) -> str:
+    """Returns the steps that write `n MOD 4` as `n MOD 8 MOD 4`, for a period of 8."""
+    numbers = [build.number(each, variables[0].type) for each in (modulus, period // modulus)]
+    instances = [f"SPECL {template.listed([each, *numbers])} MOD_MOD" for each in variables]
+    return "".join(f"SUBST1_TAC(SYM(REWRITE_RULE[ARITH] ({each}))) THEN " for each in instances)
+
+
+def _modulus(term: Term, name: str) -> int:
+    """Returns `k` for a term `e MOD k` with a numeral, and 0 for any other."""
+    parts = operands(name, term)
+    return _literal(parts[1]) or 0 if len(parts) == 2 else 0
 
 
 def _generalized_remainder(
@@ -178,16 +231,17 @@ def _generalized_remainder(
     return f"{assume} THEN SPEC_TAC({template.slot(remainder)},{name}) THEN "
 
 
-def _is_periodic(term: Term, modulus: Term, name: str) -> bool:
-    """Whether each free variable of a term stands only in polynomials, under this remainder."""
+def _is_periodic(term: Term, period: int, name: str) -> bool:
+    """Whether a term's variables stand only in polynomials, modulo the period or a divisor."""
     if not free_variables(term):
         return True
-    if operands(name, term)[1:] == [modulus]:
-        return _is_polynomial(spine(term)[1][0], _REMAINDERS[type_name(modulus.type)][1])
+    if modulus := _modulus(term, name):
+        fits = period % modulus == 0 if name == "MOD" else period == modulus
+        return fits and _is_polynomial(spine(term)[1][0], _REMAINDERS[type_name(term.type)][1])
     head, arguments = spine(term)
     if type(head) is Abs:
         arguments.append(head.body)
-    return type(head) is not Var and all(_is_periodic(each, modulus, name) for each in arguments)
+    return type(head) is not Var and all(_is_periodic(each, period, name) for each in arguments)
 
 
 def _is_polynomial(term: Term, operations: Collection[str]) -> bool:

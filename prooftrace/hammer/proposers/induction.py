@@ -29,7 +29,12 @@ _EXTRA_REWRITES = {
     "FINITE_INDUCT_STRONG": ("FORALL_IN_INSERT", "EXISTS_IN_INSERT", "FINITE_IMAGE"),
 }
 _ARITHMETIC = {"+", "-", "*", "<", "<=", ">", ">=", "=", "SUC"}
-_NEED_NO_INDUCTION = _ARITHMETIC | {"IN", "FINITE"}  # The decision procedures know these.
+_NEED_NO_INDUCTION = _ARITHMETIC | {
+    "IN",
+    "FINITE",
+    "DIV",
+    "MOD",
+}  # The decision procedures know these.
 
 _UNCALLED_FOR = 0.1  # the weight of an induction on a variable that no function recurses on
 _IN_RELATION = 0.5  # and on one that stands in an inductive relation
