@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from prooftrace.hammer.evaluation.primitives import NoValueError
 from prooftrace.hammer.evaluation.testing import Assignment, Claim, Tester
+from prooftrace.hammer.scripts.layout import laid_out
+from prooftrace.hammer.scripts.script import from_proof
 from prooftrace.hammer.smt.models import model_question, model_values
 from prooftrace.hammer.workers import HammerBudget, WorkerPool
 from prooftrace.hol.printer import Printer
@@ -86,5 +88,5 @@ def _is_proved(claim: Term, pool: WorkerPool, budget: HammerBudget) -> bool:
     if proof is None:
         return False
     limit = Limit.of(1 + 3 * proof.total_effort)
-    reply = pool.attempt("apply", limit, goals[0].packed, proof.text(index.quote))
+    reply = pool.attempt("apply", limit, goals[0].packed, laid_out(from_proof(proof, index.quote)))
     return reply.is_closed and not axioms_in(reply, theory)

@@ -119,7 +119,7 @@ class SubgoalContext:
         return self._score(tactics, ranks, retries=0)
 
     def after_failure(self, failed: ScoredTactic, ran_out: bool) -> list[ScoredTactic]:
-        """Returns the retries of a tactic: with a higher limit, less simplifying or fewer lemmas."""
+        """Returns the retries of a tactic: with a higher limit, or with fewer lemmas."""
         tactic = failed.tactic
         retries = []
         if ran_out and KINDS[tactic.kind].closes:

@@ -148,6 +148,9 @@ KINDS = {
     "evaluate": TacticKind(
         prior=0.95, cost=0.005, effort_limit=1.0, closes=True, since=_AFTER_SUMS
     ),
+    "evaluate_long": TacticKind(
+        prior=0.9, cost=0.02, effort_limit=5.0, closes=True, since=_AFTER_SUMS
+    ),
     "reduce": TacticKind(prior=0.8, cost=0.01, effort_limit=0.3, since=_AFTER_SUMS),
     "computed_witness": TacticKind(prior=1.0, cost=0.002, effort_limit=0.02),
     "listing": TacticKind(prior=1.0, cost=0.005, effort_limit=0.1, since=_AFTER_SUMS),

@@ -46,7 +46,7 @@ class AttemptWorker:
         self._found: Tactic | None = None  # the tactic that this gave, if it is a new one
 
     def begin(self, attempt: TacticAttempt, seconds: float) -> AttemptResult | None:
-        """Starts an attempt of at most `seconds`. It returns the result if that is known already."""
+        """Starts an attempt of at most `seconds`. It returns the result if it has one already."""
         effort_limit = attempt.candidate.effort_limit
         goal = attempt.node.goal
         tactic = attempt.candidate.tactic

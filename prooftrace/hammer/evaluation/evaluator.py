@@ -66,7 +66,8 @@ class Evaluator:
         self.primitive_calls: dict[str, dict[tuple[Value, ...], None]] = {}
         self._compiled: dict[Term, Code] = {}
         self._clauses = functools.cache(self._typed_clauses)
-        self._fuel = 0
+        self._fuel = 0  # that the current evaluation has left
+        self.fuel_spent = 0
 
     def value(self, term: Term, scope: Scope | None = None, fuel: int = _FUEL) -> Value:
         """Returns a term's value, or raises NoValueError."""
@@ -80,11 +81,6 @@ class Evaluator:
     def has_divided_by_zero(self) -> bool:
         calls = [*self.primitive_calls.get("DIV", ()), *self.primitive_calls.get("MOD", ())]
         return any(divisor == 0 for _, divisor in calls)
-
-    @property
-    def fuel_left(self) -> int:
-        """What the last evaluation has left of its fuel."""
-        return self._fuel
 
     def knows(self, constant: str) -> bool:
         """Whether a constant has a meaning here."""
@@ -152,7 +148,9 @@ class Evaluator:
                         return decisive
                 except NoValueError:
                     is_complete = False
-            return not decisive if is_complete else _no_value()
+            if not is_complete:
+                raise NoValueError
+            return not decisive
 
         return code
 
@@ -285,6 +283,7 @@ class Evaluator:
 
     def _spend(self) -> None:
         self._fuel -= 1
+        self.fuel_spent += 1
         if self._fuel < 0:
             raise RecursionError  # Unlike NoValueError, no connective goes on after it.
 

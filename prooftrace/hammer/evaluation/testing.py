@@ -70,10 +70,10 @@ class Tester:
         without_value = 0
         for assignment in assignments:
             allowed = min(fuel, _FUEL_OF_A_TEST) if assignment else fuel
-            holds = None
+            holds, before = None, self.evaluator.fuel_spent
             with contextlib.suppress(NoValueError):
                 holds = self.evaluator.value(statement, assignment, allowed)
-            fuel -= 1 + allowed - self.evaluator.fuel_left
+            fuel -= 1 + self.evaluator.fuel_spent - before
             without_value = without_value + 1 if holds is None else 0
             if holds is False:
                 yield assignment

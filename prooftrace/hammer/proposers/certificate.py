@@ -84,8 +84,8 @@ def _tactic(
     claim = build.conjunction([_claim(part, signs, ring, build) for part in parts])
     template = (
         f"{'REFUTE_THEN ASSUME_TAC THEN ' if needs_denial else ''}SUBGOAL_THEN {{0}} MP_TAC THENL "
-        f"[REPEAT(CONJ_TAC ORELSE MATCH_MP_TAC {prefix}_LE_MUL ORELSE MATCH_MP_TAC {prefix}_LT_MUL) "
-        f"THEN REWRITE_TAC[{{lemmas}}]; ALL_TAC] THEN {arithmetic}"
+        f"[REPEAT(CONJ_TAC ORELSE MATCH_MP_TAC {prefix}_LE_MUL ORELSE "
+        f"MATCH_MP_TAC {prefix}_LT_MUL) THEN REWRITE_TAC[{{lemmas}}]; ALL_TAC] THEN {arithmetic}"
     )
     lemmas = Citation(f"{prefix}_LE_POW_2"), Citation(f"{prefix}_ENTIRE")
     return Tactic("certificate", template, lemmas, (claim,))

@@ -111,7 +111,7 @@ class RecursionProposer:
             yield Tactic("unfold_call", template, (function.lemma.citation,), (term,))
 
     def _splits(self) -> Iterator[Tactic]:
-        """Yields case splits on the arguments for want of whose constructors no equation applies."""
+        """Yields case splits on the variables that keep a function's equations from applying."""
         stuck = [term for call in self._calls for term in self._stuck_parts(call)]
         stuck += [
             each for each in self._variables if f'cases "{type_name(each.type)}"' in self._index
@@ -167,7 +167,7 @@ class RecursionProposer:
             yield Tactic("recursion", steps, lemmas, template.terms, weight)
 
     def _is_structural(self, call: Call) -> Iterator[bool]:
-        """Yields for each recursive call whether its matched arguments are parts of the patterns."""
+        """Yields for each argument of a recursive call whether it is a part of its pattern."""
         for clause in call.function.clauses:
             for arguments in clause.recursive_calls():
                 for pattern, argument in zip(clause.patterns, arguments, strict=True):
