@@ -136,7 +136,7 @@ class Evaluator:
         body = self._code(binder.body)
         guards = list(conjuncts(binder.body) if decisive else _conditions(binder.body))
 
-        def code(scope: Scope, bound: tuple[Value, ...]) -> bool:
+        def code(scope: Scope, bound: tuple[Value, ...]) -> Value:
             try:
                 values, is_complete = self._range(binder.domain, guards, scope, bound), True
             except NoValueError:

@@ -161,7 +161,7 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "sqrt": _root,
     "real_of_int": lambda number: number,
     "num_of_int": _natural,
-    "==": lambda left, right: lambda relation: relation(left)(right),
+    "==": lambda left, right: lambda relation: call(call(relation, left), right),
     "FST": lambda pair: pair[1],
     "SND": lambda pair: pair[2],
     "LET": call,

@@ -1,6 +1,7 @@
 """The tactics that are proposed for a goal, and what is known of a lemma from its shape."""
 
 import random
+import re
 
 import pytest
 
@@ -55,7 +56,9 @@ def test_a_theorem_is_offered_nothing_that_comes_after_it(core):
         goal = Goal(lemma.statement, (), b"")
         earlier = core.before(name)
         steps = TacticProposer(goal, shortlist_for(goal, earlier), earlier).tactics(is_last=True)
-        cited = {core.positions[each.name] for step in steps for each in step.lemmas}
+        texts = " ".join(step.text(lambda _: "") for step in steps)
+        words = re.findall(r"\w+", re.sub("`[^`]*`", "", texts))
+        cited = {core.positions[word] for word in words if word in core.positions}
         assert max(cited) < core.positions[name]
     assert "ARITH_TAC" in texts_for(core, "m + n = n + m")
     assert "ARITH_TAC" not in texts_for(core.before("ADD_SYM"), "m + n = n + m")
