@@ -13,7 +13,7 @@ from prooftrace.hol.terms import Term
 Quote = Callable[[Term], str]
 """A function that writes a term as a HOL Light quotation."""
 
-# Pieces of templates. Pruning tries a tactic without each of them.
+# Pieces of templates.
 INSTANCES = "MAP_EVERY MP_TAC [{lemmas}]"
 PUSH_CASTS = "REWRITE_TAC(map GSYM [{lemmas}])"
 STRIP_THEN = "REPEAT STRIP_TAC THEN "

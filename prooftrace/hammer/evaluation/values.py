@@ -69,6 +69,8 @@ class Values:
 
     def tuples(self, types: Sequence[Type]) -> Iterator[tuple[Value, ...]]:
         """Yields a value for each type, in the order of their total size."""
+        if not all(any(self.of_size(ty, size) for size in range(_MAX_SIZE)) for ty in types):
+            return
         for size in range(sum(map(_largest_size, types)) + 1):
             yield from self._tuples_of_size(types, size)
 
@@ -77,8 +79,9 @@ class Values:
             yield from [()] if size == 0 else []
             return
         largest = _largest_size(types[0])
-        for own in range(min(size, largest) + 1) if types[1:] else [size]:
-            if own <= largest and (values := self.of_size(types[0], own)):
+        least = max(0, size - sum(map(_largest_size, types[1:])))
+        for own in range(least, min(size, largest) + 1):
+            if values := self.of_size(types[0], own):
                 for others in self._tuples_of_size(types[1:], size - own):
                     yield from ((value, *others) for value in values)
 

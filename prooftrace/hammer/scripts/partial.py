@@ -10,15 +10,13 @@ from prooftrace.hammer.scripts.script import Script, branched, from_proof, parse
 from prooftrace.hammer.scripts.source import listed
 from prooftrace.hammer.search import Edge, SubgoalNode
 from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, match, spine
-from prooftrace.hammer.tactics import INDUCTIONS, Z3_KINDS, Quote
+from prooftrace.hammer.tactics import INDUCTIONS, MAY_OVERSHOOT, Z3_KINDS, Quote
 from prooftrace.hammer.theories import LOGIC
 from prooftrace.hol.terms import Abs, Term
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Limit, Session
 
-_GUESSES = {"apply", "apply_assumption", "conditional", "congruence", "discharge", "function"}
-_GUESSES |= {"generalize", "refute", "reverse", "specialize", "witness"}
-_GUESSES |= {"instantiate", "inverses", "roots", "clear", "enumerate"}
+_GUESSES = (MAY_OVERSHOOT - INDUCTIONS) | {"function", "refute", "reverse"}
 """These kinds can lead a true goal astray, so only a whole proof vouches for them."""
 
 _BEFORE_INDUCTION = {"open", "strip", "both_ways", "unfold", "unfold_all"}

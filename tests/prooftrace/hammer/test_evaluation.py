@@ -99,7 +99,7 @@ def test_the_semidefinite_solver_finds_a_point_or_says_that_there_is_none():
 @pytest.mark.parametrize(
     ("claim", "has_certificate"),
     [
-        ("&36 * a * z <= &9 * a pow 2 + &36 * z pow 2:real", True),
+        ("&36 * (a:real) * z <= &9 * a pow 2 + &36 * z pow 2", True),
         ("&0 < x pow 4 - &3 * x pow 2 + x + &4:real", True),
         ("&0 < x pow 4 - &3 * x pow 2 + x + &3:real", False),
         ("x * y <= x pow 2 + y pow 2 - &1:real", False),

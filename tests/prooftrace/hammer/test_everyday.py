@@ -49,15 +49,14 @@ def kinds_that_prove(hammer, goal):
     [
         (r"!E (x:A) y z m n. path E x m y /\ path E y n z ==> path E x (m + n) z", "rule_induct"),
         ("!a b. reach(a,b) ==> b = 2 * a", "rule_induct"),
-        ("!v p. holds v (Neg (And p (Neg p))) /\\ ~(Neg p = Atom 0)", "simplify_own"),
-        ("!a b. reach(a,b) ==> a <= 10", "invert"),
         ("reach(2,4)", "evaluate"),
         ("!a l:A list. onto a l = APPEND (REVERSE l) a", "induct"),
         ("!n. 1 <= luc n", "recursion"),
         ("!n. bits n <= n", "recursion"),
         ("!n. luc(SUC n + 1) = luc(SUC n) + luc n", "successors"),
         ("luc 20 = 15127 /\\ bits 255 = 8", "evaluate"),
-        ("prime 7 /\\ lcm(12,18) = 36 /\\ coprime(35,64)", "evaluate"),
+        ("prime 7", "evaluate"),
+        ("lcm(12,18) = 36 /\\ coprime(35,64)", "evaluate"),
         ("prime 7919 /\\ ~prime 7917", "evaluate"),
         ("(3 EXP 1000 + 4 EXP 1000) MOD 5 = 2", "evaluate"),
         ("nsum {d | d divides 28} (\\d. d) = 56", "listing"),
@@ -75,6 +74,18 @@ def kinds_that_prove(hammer, goal):
 )
 def test_a_goal_is_proved_by_the_step_that_it_asks_for(hammer, goal, kind):
     assert kind in kinds_that_prove(hammer, goal)
+
+
+@pytest.mark.parametrize(
+    ("goal", "cited"),
+    [
+        ("!p q. Neg p = Neg q ==> p = q", 'injectivity "form"'),
+        ("!p. ~(Neg p = Atom 0)", 'distinctness "form"'),
+        ("!E (x:A) y. path E x 0 y ==> x = y", "path_CASES"),
+    ],
+)
+def test_what_a_definition_gives_is_a_lemma(hammer, goal, cited):
+    assert cited in hammer.prove(hammer.parse(goal), AMPLE).script
 
 
 @pytest.mark.parametrize(

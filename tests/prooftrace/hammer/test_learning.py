@@ -28,13 +28,13 @@ from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 def search_by_induction(core, policy):
-    root, base, step = map(goal_of, ["!n m. n + m = m", "0 + m = m", "SUC n + m = m"])
+    root, base, step = map(goal_of, ["!n m. m <= n + m", "m <= 0 + m", "m <= SUC n + m"])
     search = TacticSearch(root, core, policy, HammerTuning())
     answers = {
         (root, "open"): [root],
         (root, "induct"): [base, step],
         (base, "arith"): [],
-        (step, "arith"): [],
+        (step, "meson"): [],
     }
     while not search.root.proof:
         attempt = search.next_attempt()
@@ -46,7 +46,7 @@ def search_by_induction(core, policy):
 
 def test_a_search_needs_every_subgoal_and_passes_over_circles(core):
     search = search_by_induction(core, HammerPolicy())
-    assert [part.tactic.kind for part in search.root.proof.parts()] == ["induct", "arith", "arith"]
+    assert [part.tactic.kind for part in search.root.proof.parts()] == ["induct", "arith", "meson"]
     assert search.edges[0].subgoals is None
     assert [lent.template for lent in search.edges[-1].node.from_siblings] == ["ARITH_TAC"]
 
@@ -55,7 +55,7 @@ def test_learning_from_a_proof_makes_the_same_search_shorter(core):
     search = search_by_induction(core, HammerPolicy())
     record = json.loads(json.dumps(record_of(HammerResult(search, 0, search.root.proof))))
     credited = [[row[0] for row in ranking if row[1]] for ranking in record["steps"]]
-    assert credited == [["induct"], ["arith"], ["arith"]]
+    assert credited == [["induct"], ["arith"], ["meson"]]
     steps = HammerExamples.of(record).tactics
     weights = {name: torch.zeros(shape) for name, shape in weight_shapes(1).items()}
     biases = weights["step_biases"].requires_grad_()
