@@ -29,6 +29,9 @@ _MAX_SUBGOALS = 12  # of one tactic
 _MAX_SUBGOAL_SIZE = 4000
 _TESTING_FUEL = 40  # that the evaluator has for each new subgoal
 
+_JUDGED_BY_SIZE = SIMPLIFYING - {"simplify_own", "simplify_cases"} | {"rewrite"}
+"""These are better the smaller they make a goal. Computing with definitions need not."""
+
 _UNEXPANDED_PRIORITY = 2.3  # stands in for the best tactic's, until a subgoal's are proposed
 _EXPANSION_EFFORT = 0.008  # of proposing a subgoal's tactics
 _PATIENCE = 0.3  # The effort spent in vain under an edge is measured in this unit.
@@ -210,7 +213,7 @@ class TacticSearch:
             priority = tuning.core_bonus if edge.node.origin.core is None else 0.0
         else:  # Each subgoal that is proved speaks for the tactic.
             priority = tuning.prior_weight * edge.candidate.log_prior * len(unproved) / count
-        if kind in SIMPLIFYING or kind == "rewrite":
+        if kind in _JUDGED_BY_SIZE:
             priority += tuning.shrink_bonus * _shrinkage(unproved[0].origin.growth)
         if count > 1 or kind not in ("open", "strip"):
             in_vain = edge.effort_below - edge.effort_below_at_success

@@ -100,6 +100,11 @@ def numeral_value(term: Term) -> int | None:
     return None
 
 
+def has_conditional(term: Term) -> bool:
+    """Whether the term has an `if` that a case split could decide."""
+    return any(len(operands("COND", part)) == 3 and not part.loose for part in subterms(term))
+
+
 def is_variable(term: Term) -> bool:
     return type(term) in (Var, Bound)
 

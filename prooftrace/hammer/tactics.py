@@ -19,6 +19,7 @@ PUSH_CASTS = "REWRITE_TAC(map GSYM [{lemmas}])"
 STRIP_THEN = "REPEAT STRIP_TAC THEN "
 THEN_TIDY = " THEN ASM_REWRITE_TAC[]"
 THEN_SIMPLIFY = " THEN ASM_SIMP_TAC[{lemmas}]"
+SPLIT_AND_SIMPLIFY = f"REPEAT(COND_CASES_TAC{THEN_SIMPLIFY})"
 UNDISCHARGE_ALL = "REPEAT(POP_ASSUM MP_TAC) THEN "  # goes before a tactic that ignores assumptions
 
 
@@ -136,6 +137,7 @@ KINDS = {
     "generalize": TacticKind(prior=0.4, cost=0.002, effort_limit=0.03),
     # What definitions give
     "simplify_own": TacticKind(prior=0.9, cost=0.008, effort_limit=0.06),
+    "simplify_cases": TacticKind(prior=1.0, cost=0.01, effort_limit=0.08),
     "rule_induct": TacticKind(prior=1.0, cost=0.008, effort_limit=0.08),
     "invert": TacticKind(prior=0.5, cost=0.002, effort_limit=0.03),
     "recursion": TacticKind(prior=0.8, cost=0.005, effort_limit=0.05, since=_AFTER_ARITH),

@@ -6,9 +6,16 @@ from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import cite, cite_as_rewrites
 from prooftrace.hammer.proposers.procedures import procedures
 from prooftrace.hammer.proposers.structure import StructuralProposer
-from prooftrace.hammer.shapes import head_of, is_encodable
+from prooftrace.hammer.shapes import has_conditional, head_of, is_encodable
 from prooftrace.hammer.smt.selection import KIND_OF_RULE, UnsatCore
-from prooftrace.hammer.tactics import INSTANCES, STRIP_THEN, UNDISCHARGE_ALL, Z3_KINDS, Tactic
+from prooftrace.hammer.tactics import (
+    INSTANCES,
+    SPLIT_AND_SIMPLIFY,
+    STRIP_THEN,
+    UNDISCHARGE_ALL,
+    Z3_KINDS,
+    Tactic,
+)
 from prooftrace.hol_light.described import Goal
 
 _MAX_INSTANCES = 12
@@ -71,6 +78,8 @@ def _rewritings(core: UnsatCore, goal: Goal) -> Iterator[Tactic]:
     yield Tactic("simplify_sifted", undischarge + "SIMP_TAC[]", weight=0.5)
     rewrites = [each for each in core.lemmas if each.terminates and not each.needs_guess]
     yield Tactic("simplify_sifted", asm + "SIMP_TAC[{lemmas}]", cite_as_rewrites(rewrites))
+    if has_conditional(goal.conclusion):
+        yield Tactic("simplify_cases", SPLIT_AND_SIMPLIFY, cite_as_rewrites(rewrites))
     if definitions := [each for each in rewrites if each.defines]:
         template = undischarge + "REWRITE_TAC[{lemmas}]"
         yield Tactic("simplify_sifted", template, cite_as_rewrites(definitions))

@@ -13,14 +13,29 @@ from prooftrace.hammer.proposers.quoting import (
     nameable_variables,
     quotable_subterms,
 )
-from prooftrace.hammer.shapes import head_of, mentions_only, numeral_value, spine, type_name
-from prooftrace.hammer.tactics import THEN_SIMPLIFY, THEN_TIDY, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.shapes import (
+    has_conditional,
+    head_of,
+    mentions_only,
+    numeral_value,
+    spine,
+    type_name,
+)
+from prooftrace.hammer.tactics import (
+    SPLIT_AND_SIMPLIFY,
+    THEN_SIMPLIFY,
+    THEN_TIDY,
+    UNDISCHARGE_ALL,
+    Citation,
+    Tactic,
+)
 from prooftrace.hol.terms import Term, Var, free_variables
 from prooftrace.hol_light.described import Goal
 
 _MAX_CALLS = 3  # that are each unfolded, or followed by an induction
 _MAX_SPLITS = 3
 _URGENT_WEIGHT = 3.0  # of a split that completes a pattern which a call has begun to match
+_NUMBER_WEIGHT = 0.3  # of any other split of a number
 _STRUCTURAL_WEIGHT = 0.2  # of a well-founded induction, where a structural one should do
 _MAX_STEPS = 4  # that one induction takes at once
 
@@ -84,6 +99,8 @@ class RecursionProposer:
     def tactics(self) -> Iterator[Tactic]:
         yield from self._unfoldings()
         yield from self._splits()
+        if self._calls and has_conditional(self._goal.conclusion):
+            yield Tactic("simplify_cases", SPLIT_AND_SIMPLIFY, self._theory.rewrites())
         if mentions_only(self._variables, *self._goal.terms):
             recursive = [each for each in self._calls if each.function.is_recursive]
             for call in recursive[:_MAX_CALLS]:
@@ -117,15 +134,21 @@ class RecursionProposer:
             each for each in self._variables if f'cases "{type_name(each.type)}"' in self._index
         ]
         undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
-        begun = [call for call in self._calls if any(head_of(x) for x, _ in call.matched)]
+        begun = [call for call in self._calls if self._has_begun_to_match(call)]
         urgent = [term for call in begun for term in self._stuck_parts(call)]
         for term in list(dict.fromkeys([*urgent, *stuck]))[:_MAX_SPLITS]:
             name = _CASES.get(type_name(term.type), f'cases "{type_name(term.type)}"')
             if name in self._index:
                 theorem = f"({name})" if " " in name else name
                 template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
-                weight = _URGENT_WEIGHT if term in urgent else 1.0
+                weight = _NUMBER_WEIGHT if name == "num_CASES" else 1.0
+                weight = _URGENT_WEIGHT if term in urgent else weight
                 yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,), weight)
+
+    def _has_begun_to_match(self, call: Call) -> bool:
+        """Whether a constructor stands in a call. SUC counts only beside another argument."""
+        heads = [head_of(each) for each, _ in call.matched]
+        return heads != ["SUC"] and not self._index.constructors.isdisjoint(heads)
 
     def _stuck_parts(self, call: Call) -> Iterator[Term]:
         for argument, depth in call.matched:

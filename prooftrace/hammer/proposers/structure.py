@@ -12,6 +12,7 @@ from prooftrace.hammer.shapes import (
     bound_by,
     claim_of,
     conjuncts,
+    has_conditional,
     head_of,
     is_map,
     is_set,
@@ -108,8 +109,7 @@ class StructuralProposer:
 
     def splitting(self) -> Iterator[Tactic]:
         """Yields case splits: on the conclusion's `if`s, or on one proposition."""
-        parts = subterms(self._goal.conclusion)
-        if any(len(operands("COND", part)) == 3 and not part.loose for part in parts):
+        if has_conditional(self._goal.conclusion):
             yield Tactic("conditional_cases", f"REPEAT(COND_CASES_TAC{THEN_TIDY})")
         for case in itertools.islice(self._cases(), _MAX_CASES):
             yield Tactic("cases", "ASM_CASES_TAC {0}" + THEN_TIDY, terms=(case,))
