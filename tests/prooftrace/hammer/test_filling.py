@@ -108,7 +108,7 @@ def test_each_hole_is_attempted_in_its_own_context_and_the_rest_stays(processes)
     command = processes.run("prooftrace_prove", *flags, code=1)
     wrong, later, *filled = command.json["results"]
     assert wrong["script"] is later["script"] is None
-    assert "draft.ml: line 4, in WRONG: " in command.stderr
+    assert f"draft.ml: line 4, in WRONG: false for {wrong['counterexample']}" in command.stderr
     assert [bool(result["script"]) for result in filled] == [True] * 4
     assert (processes.folder / "draft.ml.bak").read_bytes() == saved(DRAFT)
     new = path.read_bytes()

@@ -115,6 +115,21 @@ def test_a_goal_that_is_left_gets_what_was_tried_and_a_partial_script(processes)
     assert "cube" in result["partial"]["subgoals"][0]
 
 
+def test_a_false_goal_is_told_with_its_values_and_they_are_kept(processes):
+    alone = processes.run("prooftrace_prove", "!n. ~(n = 1)", code=1)
+    assert alone.stdout == "The goal is false for n = 1.\n"
+    (processes.folder / "goals.jsonl").write_text('{"goal": "!n. ~(n = 1)"}\n{"goal": "2 < 1"}')
+    command = "prooftrace_prove", "--file=goals.jsonl", "--json"
+    first = processes.run(*command, code=1)
+    assert [(each["counterexample"], each["values"]) for each in first.json["results"]] == [
+        ("n = 1", {"n": "1"}),
+        ("false as it stands", {}),
+    ]
+    assert first.stdout.count("\n") == 1
+    assert "line 1 is false for n = 1" in first.stderr
+    assert processes.run(*command, AMPLE, code=1).json == first.json
+
+
 def test_a_known_theorem_is_named_and_a_goal_may_follow_the_names_to_use(processes):
     goal = "g `!m n. m + n = n + m`;;"
     command = processes.run("prooftrace_prove", "--json", "--using", "ADD1", "ARITH_TAC", goal)
