@@ -6,10 +6,12 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from prooftrace.commands.proving import print_summary, search_with_progress
+from prooftrace.commands.proving import print_summary, proposers_of, search_with_progress
 from prooftrace.commands.suggest import bundle_at
+from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.filling.editing import require_editable, rewrite, unified_diff
 from prooftrace.hammer.filling.filler import Filler, HoleResult
 from prooftrace.hammer.filling.holes import end_of_header
@@ -43,12 +45,13 @@ def fill(arguments: Namespace) -> int:
     header = end_of_header(phrases)
     weights = bundle_at(arguments.load_dir) if arguments.load_dir else None
     policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    proposers = proposers_of(arguments)
     results = []
     with _loader(arguments, Source(path, header)) as loader:
         with Progress(f"HOL Light is loading {path.name}"), loader.fork() as trial:
             trial.load(text[header:end], line=text.count(b"\n", 0, header) + 1)
             _require_defined(trial, arguments.using)
-        make_hammer = functools.partial(_hammer, arguments, policy)
+        make_hammer = functools.partial(_hammer, arguments, policy, proposers)
         search = functools.partial(search_with_progress, arguments)
         filler = Filler(text, loader, make_hammer, search)
         for result in filler.run([phrase for phrase in phrases if phrase.start >= header]):
@@ -89,9 +92,11 @@ def _require_defined(loader: PartLoader, names: Sequence[str]) -> None:
                 raise InputError(f"no theorem, tactic or conversion is named {name}")
 
 
-def _hammer(arguments: Namespace, policy: HammerPolicy, connect: Callable[[], Session]) -> Hammer:
+def _hammer(
+    arguments: Namespace, policy: HammerPolicy, proposers: Proposers, connect: Callable[[], Session]
+) -> Hammer:
     """Returns the hammer of one hole. It does without a name of --using that comes later."""
-    hammer = Hammer.on(connect, policy, arguments.allow_axioms)
+    hammer = replace(Hammer.on(connect, policy, arguments.allow_axioms), proposers=proposers)
     for name in arguments.using:
         try:
             hammer = hammer.using([name])

@@ -55,6 +55,8 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
         arguments.goal = arguments.using.pop()
     if arguments.in_place and not arguments.fill:
         parser.error("--in_place goes with --fill")
+    if arguments.proposer_only and not arguments.proposer:
+        parser.error("--proposer_only goes with --proposer")
     return arguments
 
 
@@ -125,6 +127,16 @@ def _parser() -> Parser:
         type=expand_home,
         metavar="PLACE",
         help="search with the weights in a run, checkpoint or bundle of `hammer`",
+    )
+    parser.add_argument(
+        "--proposer",
+        action="append",
+        default=[],
+        metavar="FILE.py:CLASS",
+        help="your own Proposer, whose tactics are run as OCaml; may be repeated",
+    )
+    parser.add_argument(
+        "--proposer_only", action="store_true", help="with --proposer: try no built-in tactic"
     )
     parser.add_argument("--fresh", action="store_true", help="with --file: do not resume")
     parser.add_argument(

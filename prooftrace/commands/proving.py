@@ -9,6 +9,7 @@ from pathlib import Path
 import xxhash
 
 from prooftrace.commands.suggest import bundle_at
+from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.batch import GoalBatch, GoalResult, NamedGoal, read_goals
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import GoalError, Hammer, HammerResult, StatedGoal
@@ -55,6 +56,7 @@ def current_goal(arguments: Namespace) -> int:
         HammerPolicy(),
         arguments.allow_axioms,
     ).using(arguments.using)
+    hammer = replace(hammer, proposers=proposers_of(arguments))
     result = search_with_progress(arguments, hammer, hammer.current_goal())
     _print_result(result, hammer, ending="")
     return DONE if result.script else NEGATIVE
@@ -138,16 +140,21 @@ def _connect(arguments: Namespace) -> tuple[Hammer, str]:
     """Returns a hammer on the resident HOL Light, and a hash of all that its outcomes depend on."""
     weights = bundle_at(arguments.load_dir) if arguments.load_dir else None
     policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    proposers = proposers_of(arguments)
     sources = sources_of(arguments.load, arguments.before)
     resident = Resident(sources, arguments.memory, arguments.idle)
     hammer = Hammer.on(resident.connect, policy, arguments.allow_axioms)
     if all(source.length is None for source in sources):  # `--before` has cut no file short.
         hammer = replace(hammer, index=hammer.index.before(arguments.before))
-    hammer = hammer.using(arguments.using)
-    flags = [arguments.before, arguments.allow_axioms, arguments.independent]
+    hammer = replace(hammer.using(arguments.using), proposers=proposers)
+    flags = [arguments.before, arguments.allow_axioms, arguments.independent, proposers.identity]
     known_by = repr([resident.identity, flags, hammer.index.steering, list(KINDS)])
     learned = weights.read_bytes() if weights else b""
     return hammer, xxhash.xxh64_hexdigest(known_by.encode() + learned)
+
+
+def proposers_of(arguments: Namespace) -> Proposers:
+    return Proposers.load(arguments.proposer, built_in=not arguments.proposer_only)
 
 
 def search_with_progress(arguments: Namespace, hammer: Hammer, stated: StatedGoal) -> HammerResult:
@@ -159,7 +166,10 @@ def search_with_progress(arguments: Namespace, hammer: Hammer, stated: StatedGoa
         def show(search: TacticSearch, share: float) -> None:
             progress.show(f"searching: {len(search.edges):,} attempts", share)
 
-        return hammer.prove(stated, budget, progress=show)
+        result = hammer.prove(stated, budget, progress=show)
+    if hammer.proposers.own:
+        log.info(f"proposers took {result.proposer_seconds:.1f} s of {result.seconds:.1f} s")
+    return result
 
 
 def print_summary(results: Sequence[Mapping[str, object]], **more: object) -> None:

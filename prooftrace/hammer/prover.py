@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from prooftrace.hammer.api.proposer import ProposerCalls, Proposers
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.session import registered, steered, with_datatype_facts
 from prooftrace.hammer.policy import HammerPolicy
@@ -75,6 +76,11 @@ class HammerResult(NamedTuple):
     partial: PartialProof | None = None  # after a failure, if the budget is for pruning too
     known_as: str | None = None  # the theorem that states the goal, or has it as a conjunct
 
+    @property
+    def proposer_seconds(self) -> float:
+        """The part of `seconds` that the user's proposers took, on one core."""
+        return self.search.proposers.seconds if self.search.proposers else 0.0
+
 
 @dataclass
 class Hammer:
@@ -85,6 +91,7 @@ class Hammer:
     policy: HammerPolicy
     tuning: HammerTuning = HammerTuning()  # noqa: RUF009
     jobs: int = 1
+    proposers: Proposers = Proposers()  # noqa: RUF009
 
     @classmethod
     def on(
@@ -154,11 +161,12 @@ class Hammer:
         progress: ProgressCallback = lambda *_: None,
     ) -> HammerResult:
         """Searches until it has a script that replays, or the budget is spent."""
-        search = TacticSearch(stated.goal, self.index, self.policy, self.tuning, seed)
         known = known_theorem(stated.goal.conclusion, self.index)
-        if known and (result := self._cited(stated, known, search)):
-            return result
         with ExitStack() as stack:
+            calls = self._start_proposers(stack)
+            search = TacticSearch(stated.goal, self.index, self.policy, self.tuning, seed, calls)
+            if known and self.proposers.built_in and (cited := self._cited(stated, known, search)):
+                return cited
             pool = WorkerPool(search, self._start_workers(stack))
             if counterexample := refuted(stated.goal, pool, budget):
                 return HammerResult(search, pool.seconds, counterexample=counterexample)
@@ -206,6 +214,11 @@ class Hammer:
         [goal] = goals_in(reply, statements.theory)
         text = plain_quotation(statements.parser, goal.conclusion, binder_names_in(reply))
         return StatedGoal(goal, text)
+
+    def _start_proposers(self, stack: ExitStack) -> ProposerCalls | None:
+        if self.proposers.built_in and not self.proposers.own:
+            return None
+        return ProposerCalls(self.proposers, self.index, stack.enter_context(self.connect()))
 
     def _start_workers(self, stack: ExitStack) -> list[AttemptWorker]:
         encoding = Encoding()

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from prooftrace.hammer.api.proposer import ProposerCalls
 from prooftrace.hammer.evaluation.testing import Tester
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.shortlist import NO_LEMMAS, shortlist_for
@@ -114,8 +115,10 @@ class TacticSearch:
         policy: HammerPolicy,
         tuning: HammerTuning,
         seed: int = 0,
+        proposers: ProposerCalls | None = None,
     ) -> None:
         self.index = index
+        self.proposers = proposers  # the user's own
         self._policy = policy
         self._tuning = tuning
         self.tester = Tester(index)
@@ -233,9 +236,11 @@ class TacticSearch:
         else:
             is_last = self._is_last_step(node)
             # A universal goal is only opened, which takes no lemmas. The root's go in the report.
-            if node is self.root or is_last or head_of(goal.conclusion) != "!":
+            if node is self.root or is_last or self.proposers or head_of(goal.conclusion) != "!":
                 shortlist = self._policy.rank(shortlist_for(goal, self.index))
-            tactics = TacticProposer(goal, shortlist, self.index).tactics(is_last)
+            tactics = self.proposers.tactics(goal, shortlist) if self.proposers else []
+            if not self.proposers or self.proposers.with_built_in:
+                tactics += TacticProposer(goal, shortlist, self.index).tactics(is_last)
         node.context = SubgoalContext(goal, origin, shortlist, self._policy)
         self._enqueue(node, node.context.score([*node.from_siblings, *tactics]))
 

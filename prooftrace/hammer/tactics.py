@@ -170,6 +170,7 @@ KINDS = {
     # What the user has asked for
     "steered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.08, closes=True),
     "registered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.1, closes=True),
+    "proposed": TacticKind(prior=1.0, cost=0.02, effort_limit=0.1, closes=True),
 }
 
 SIMPLIFYING = frozenset(kind for kind in KINDS if kind.startswith(("simplify", "shrink", "tidy")))
@@ -183,6 +184,7 @@ COMPUTED = frozenset(["listing", "enumerate", "computed_witness"])
 MAY_OVERSHOOT = INDUCTIONS | {
     *("apply", "apply_assumption", "conditional", "congruence", "discharge", "generalize"),
     *("witness", "specialize", "instantiate", "inverses", "roots", "clear", "enumerate"),
+    "proposed",
 }
 """These may leave a false subgoal of a true goal."""
 

@@ -125,6 +125,8 @@ class WorkerPool:
     def seconds(self) -> float:
         """The CPU time of this process and the workers. Cores that wait for us count too."""
         ours = time.process_time() - self._started
+        if self.search.proposers:  # One that waits for a GPU or a server is charged for that too.
+            ours += self.search.proposers.waiting_seconds
         return max(ours + self._workers_seconds, ours * self._size)
 
     def run(self, budget: HammerBudget, progress: ProgressCallback) -> Proof | None:
