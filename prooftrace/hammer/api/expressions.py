@@ -1,10 +1,14 @@
 """Prepares OCaml text from outside, such as a language model's, for HOL Light to evaluate."""
 
+import re
+
 from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.scripts.source import masked
+from prooftrace.hammer.scripts.source import masked, outline
 from prooftrace.hol_light.phrases import phrases_of
 
 _OPENING = {")": "(", "]": "["}
+_UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
+_THEOREM = re.compile(r"(?:let [\w']+ ?= ?)?(prove ?\(~*\))")  # as its outline reads
 
 
 class ExpressionError(ValueError):
@@ -12,25 +16,41 @@ class ExpressionError(ValueError):
 
 
 def expression_in(text: str, index: LemmaIndex) -> str:
-    """Returns the text's one expression, without its comments, line breaks and final `;;`.
+    """Returns the text's one expression, without comments, line breaks, `let NAME =` and `;;`.
 
     It may name no theorem that `--before` has hidden, for such a one may still be loaded.
     """
-    phrases = [each for each in phrases_of(text.encode(errors="replace")) if each.tokens]
-    if len(phrases) != 1:
-        raise ExpressionError("it has several phrases" if phrases else "it is empty")
-    tokens = [token for token in phrases[0].tokens if token.text != b";;"]
-    expression = ""
-    end = 0
-    for token in tokens:
-        word = token.text.decode()
-        if word in index.positions and word not in index:
-            raise ExpressionError(f"{word} is not proved until later")
-        expression += word if token.start == end else f" {word}"
-        end = token.end
+    expression = _compacted(text)
     if not _is_balanced(expression):
         raise ExpressionError("its brackets do not match")
-    return expression.strip()
+    if theorem := _THEOREM.fullmatch(outline(expression)):
+        expression = expression[theorem.start(1) :]
+    for word in re.findall(r"[\w']+", masked(expression)):
+        if word in index.positions and word not in index:
+            raise ExpressionError(f"{word} is not proved until later")
+    return expression
+
+
+def is_theorem(expression: str) -> bool:
+    """Whether an expression is `prove (statement, tactic)`."""
+    return bool(_THEOREM.fullmatch(outline(expression)))
+
+
+def _compacted(text: str) -> str:
+    """Returns the tokens of the text's only phrase, with one space for whatever parts them."""
+    one_byte_each = _UNUSUAL_CHARACTER.sub("?", text).encode()  # Its offsets are the text's.
+    phrases = [phrase for phrase in phrases_of(one_byte_each) if phrase.tokens]
+    if len(phrases) > 1:
+        raise ExpressionError("it has several phrases")
+    tokens = [token for phrase in phrases for token in phrase.tokens if token.text != b";;"]
+    if not tokens:
+        raise ExpressionError("it is empty")
+    compacted = ""
+    end = tokens[0].start
+    for token in tokens:
+        compacted += ("" if token.start == end else " ") + text[token.start : token.end]
+        end = token.end
+    return compacted
 
 
 def _is_balanced(expression: str) -> bool:
