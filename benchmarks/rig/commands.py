@@ -18,9 +18,10 @@ def command_line(name: str, *arguments: object) -> list[str]:
     return [str(Path(sysconfig.get_path("scripts"), name)), *map(str, arguments)]
 
 
-def results_of(name: str, *arguments: object) -> dict[str, Any]:
+def results_of(name: str, *arguments: object, check: bool = True) -> dict[str, Any]:
     """Run a command with `--json`, and return its last line, parsed."""
-    printed = subprocess.check_output(command_line(name, *arguments, "--json"))
+    line = command_line(name, *arguments, "--json")
+    printed = subprocess.run(line, stdout=subprocess.PIPE, check=check).stdout
     return dict(json.loads(printed.splitlines()[-1]))
 
 
