@@ -168,7 +168,8 @@ class Hammer:
             if known and self.proposers.built_in and (cited := self._cited(stated, known, search)):
                 return cited
             pool = WorkerPool(search, self._start_workers(stack))
-            if counterexample := refuted(stated.goal, pool, budget):
+            counterexample = refuted(stated.goal, pool, budget)
+            if counterexample and not self.index.offers_axioms:  # From those it may yet follow.
                 return HammerResult(search, pool.seconds, counterexample=counterexample)
             while found := pool.run(budget, progress):
                 result = HammerResult(search, pool.seconds, found, known_as=known and known.name)
@@ -178,9 +179,13 @@ class Hammer:
                     allowance = max(_MIN_ALLOWANCE, _ALLOWANCE_PER_SECOND * seconds)
                     scripts = self._finished(stated, scripts[0], allowance)
                 if replayed := self._first_replayed(stated, scripts, result):
+                    if counterexample:
+                        log.warning("the goal is false, and so is an axiom that its proof rests on")
                     return replayed
                 search.reject_proof()
             seconds = pool.seconds
+        if counterexample:
+            return HammerResult(search, seconds, counterexample=counterexample)
         partial = self._partial(stated, search) if budget.pruning else None
         return HammerResult(search, seconds, partial=partial, known_as=known and known.name)
 

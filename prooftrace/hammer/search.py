@@ -272,7 +272,8 @@ class TacticSearch:
         is_too_deep = kind not in Z3_KINDS and self._is_last_step(node)
         if is_too_deep or len(goals) > _MAX_SUBGOALS or max(sizes) > _MAX_SUBGOAL_SIZE:
             return None
-        if kind in MAY_OVERSHOOT and any(self.tester.is_false(x, _TESTING_FUEL) for x in goals):
+        is_tested = kind in MAY_OVERSHOOT and not self.index.offers_axioms
+        if is_tested and any(self.tester.is_false(x, _TESTING_FUEL) for x in goals):
             return None
         nodes = []
         for goal, size in zip(goals, sizes, strict=True):

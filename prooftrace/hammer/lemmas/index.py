@@ -65,6 +65,7 @@ class LemmaIndex:
         self.lemmas = [lemma_of(name, each.conclusion) for name, each in theorems.items()]
         self.positions = {name: position for position, name in enumerate(theorems)}
         self.visible = len(theorems)
+        self.offers_axioms = any(each.axioms for each in theorems.values())
         self._undefined: set[str] = set()  # kinds of tactic, beside those that are hidden
         self._suggester = Suggester(theorems, allow_axioms=allow_axioms)
         self._internal = set(filter(_INTERNAL.fullmatch, statements.theory.constants))
