@@ -51,7 +51,7 @@ def train_all(trials: Sequence[Trial]) -> None:
 def gain(scores: Scores, over: Scores) -> str:
     """Formats the mean gain and its interval, paired by problem and seed, clustered by theorem."""
     gains = [
-        (ours.problem, ours.proved - theirs.proved)
+        (ours.theorem, ours.proved - theirs.proved)
         for pair in zip(scores, over, strict=True)
         for ours, theirs in zip(*(sorted(s, key=lambda o: o.problem) for s in pair), strict=True)
     ]

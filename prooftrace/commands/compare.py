@@ -13,6 +13,7 @@ from prooftrace.learn.settings import LmSettings
 from prooftrace.search.comparison import CONFIDENCE, Comparison
 from prooftrace.search.report import (
     FOLDER,
+    LIBRARY,
     Outcome,
     Report,
     mean_over_theorems,
@@ -65,7 +66,8 @@ def main(argv: Sequence[str]) -> int:
     for label, (path, report) in zip("AB", (a, b), strict=True):
         print_line(f"{label}: {path}")
         print_line(f"   {setting_text(report)}, {count_text(len(report.outcomes), 'problem')}")
-        print_line(f"   weights: {report.origin.weights or 'none; the random policy'}")
+        unlearned = "none" if report.benchmark == LIBRARY else "none; the random policy"
+        print_line(f"   weights: {report.origin.weights or unlearned}")
     if changed:
         rows = [[key, *map(_value_text, values)] for key, values in changed.items()]
         print_table(["config", "A", "B"], rows)

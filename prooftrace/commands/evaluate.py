@@ -1,13 +1,17 @@
 """`prooftrace_eval`: reports the share of a benchmark's problems that a policy proves."""
 
 import argparse
+import os
 import statistics
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prooftrace.algorithms import ALGORITHMS
+# Before NumPy is imported: its idle threads would count against a search's CPU seconds.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from prooftrace.algorithms import ALGORITHMS, TASKS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.commands.report_text import (
     count_text,
@@ -28,6 +32,7 @@ from prooftrace.problems.settings import DataSettings
 from prooftrace.search.contract import Budget, Policy, SearchResult, random_policy
 from prooftrace.search.report import (
     FOLDER,
+    LIBRARY,
     Origin,
     Outcome,
     Report,
@@ -56,6 +61,18 @@ from utils.forks import map_in_forks
 from utils.log import Progress
 from utils.outputs import require_replaceable
 
+_HAMMER = "hammer"
+_LIBRARY_SECONDS = 5.0
+_LIBRARY_FLAGS = ("load", "seconds", "first", "unlearned", "fresh")
+_STEPWISE_FLAGS = (
+    "task",
+    "unhinted",
+    "policy",
+    "random_sample",
+    "export",
+    "corpus",
+    "dataset_size",
+)
 _POLICIES = {"model": "model", "random": "random policy"}
 _SEARCH_KEYS = [
     SCHEMA.name_of(SearchSettings, "type"),
@@ -66,11 +83,15 @@ _SEARCH_KEYS = [
 def _parser() -> Parser:
     parser = Parser(description="Report the share of a benchmark's problems that a policy proves.")
     parser.add_config("device", "run_dir", "corpus", "dataset_size", "save_dir", "load_dir")
-    parser.add_argument("--algo", choices=ALGORITHMS, default="lm", help="whose run to take")
+    parser.add_argument(
+        "--algo",
+        choices=TASKS,
+        help=f"whose run to take; by default lm, and none for the {LIBRARY} benchmark",
+    )
     parser.add_argument(
         "--task", metavar="FILE.py:CLASS", help="your own Task, in place of --algo's"
     )
-    parser.add_argument("--benchmark", choices=BENCHMARKS, default="standard")
+    parser.add_argument("--benchmark", choices=[*BENCHMARKS, LIBRARY], help="by default, standard")
     parser.add_split("test")
     parser.add_argument("--limit", type=at_least(int, 1), help="only a fixed sample of this size")
     parser.add_argument(
@@ -97,12 +118,56 @@ def _parser() -> Parser:
         help="write the found proofs as a script for HOL Light to check",
     )
     parser.add_json()
+    library = parser.add_argument_group(f"whole theorems, with --benchmark {LIBRARY}")
+    library.add_argument(
+        "--load",
+        action="append",
+        type=expand_home,
+        metavar="FILE.ml",
+        help="attempt this file's theorems, in place of a split's; may be repeated",
+    )
+    library.add_argument(
+        "--seconds",
+        type=at_least(float, 0.01),
+        default=_LIBRARY_SECONDS,
+        help=f"of one core, for each theorem (default {_LIBRARY_SECONDS:g})",
+    )
+    library.add_argument(
+        "--first",
+        type=at_least(int, 1),
+        metavar="N",
+        help="only the first N of each file's list, which is in a fixed random order",
+    )
+    library.add_argument(
+        "--unlearned", action="store_true", help="search with no learned weights (the default)"
+    )
+    library.add_argument("--fresh", action="store_true", help="do not resume")
     return parser
+
+
+def _arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """Reads the arguments, and refuses those that mean nothing for the benchmark."""
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    arguments.benchmark = arguments.benchmark or (LIBRARY if arguments.load else "standard")
+    is_library = arguments.benchmark == LIBRARY
+    for flag in _STEPWISE_FLAGS if is_library else _LIBRARY_FLAGS:
+        if getattr(arguments, flag) != parser.get_default(flag):
+            parser.error(f"--{flag} does not go with --benchmark {arguments.benchmark}")
+    if arguments.algo and (arguments.algo == _HAMMER) != is_library:
+        parser.error(f"--algo {arguments.algo} does not go with --benchmark {arguments.benchmark}")
+    if arguments.load and arguments.split != parser.get_default("split"):
+        parser.error("--split does not go with --load, which attempts all of a file")
+    if not is_library:
+        arguments.algo = arguments.algo or "lm"
+    return arguments
 
 
 @command
 def main(argv: Sequence[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _arguments(argv)
+    if arguments.benchmark == LIBRARY:
+        return _whole_theorems(arguments)
     config, jobs = _parallelism(arguments, load_config(arguments, SCHEMA))
     algorithms = _algorithms(arguments)
     settings = config.section(LmSettings)
@@ -160,6 +225,24 @@ def main(argv: Sequence[str]) -> int:
     if arguments.json:
         print_json(summary)
     return DONE
+
+
+def _whole_theorems(arguments: argparse.Namespace) -> int:
+    """Runs the library benchmark with the weights of --load_dir, or of the run, or with none."""
+    from prooftrace.commands.library_benchmark import evaluate_library
+
+    settings = load_config(arguments, SCHEMA).section(LmSettings)
+    place = None
+    if "prooftrace_load_dir" in overrides_of(arguments, SCHEMA):
+        place = settings.places.load_dir
+    is_runs_own = place is None and arguments.algo is not None
+    if is_runs_own:
+        place = settings.checkpoint_folder(_HAMMER)
+    if place and arguments.unlearned:
+        raise InputError("--unlearned takes no weights, so leave out --load_dir and --algo")
+    if arguments.load:
+        arguments.split = "all"
+    return evaluate_library(arguments, place, _destination(arguments, settings, is_runs_own))
 
 
 def _parallelism(arguments: argparse.Namespace, config: Config) -> tuple[Config, int]:

@@ -9,7 +9,7 @@ from prooftrace.hol.printer import Printer
 from prooftrace.hol.steps import Step
 from prooftrace.problems.benchmarks import Benchmark
 from prooftrace.problems.problem import Problem
-from prooftrace.search.report import Outcome, Report, share
+from prooftrace.search.report import LIBRARY, Outcome, Report, share
 from utils.cli import print_line, print_table
 
 _SHORTEST_SHOWN = 8
@@ -18,6 +18,9 @@ _PROOFS_CONSIDERED = 40
 
 
 def setting_text(report: Report) -> str:
+    if report.benchmark == LIBRARY:
+        where = f" on {report.corpus}" if report.corpus else f", {report.split} split"
+        return f"{LIBRARY} benchmark{where}"
     on = "" if report.corpus == str(BUNDLED) else f"'s cut of {report.corpus}"
     hints = "hinted" if report.hinted else "without term hints"
     return f"{report.benchmark} benchmark{on}, {report.split} split, {hints}"

@@ -26,7 +26,9 @@ class Comparison:
         }
         self.only_first = [problem for problem, gain in self._gains.items() if gain < 0]
         self.only_second = [problem for problem, gain in self._gains.items() if gain > 0]
-        self.theorems = by_theorem(self._gains.items())
+        self.theorems = by_theorem(
+            (outcome.theorem, self._gains[outcome.problem]) for outcome in self.first
+        )
 
     @property
     def difference(self) -> float:

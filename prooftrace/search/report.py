@@ -14,7 +14,9 @@ from utils.files import write_atomically
 from utils.storage.documents import document_of
 
 FOLDER = "evaluations"
-_VERSION = 2
+LIBRARY = "library"
+"""The benchmark of whole theorems."""
+_VERSION = 3
 _VERSION_1_WALL_SECONDS = 10.0
 
 Item = TypeVar("Item")
@@ -24,13 +26,20 @@ class Outcome(BaseModel):
     """The saved result of the search on one problem."""
 
     problem: str
-    recorded_steps: int
+    recorded_steps: int = 0  # A whole theorem has none.
     proved: bool
-    steps: int
+    steps: int  # for a whole theorem, the attempts
     seconds: float
     cpu_seconds: float
-    proof: list[Step] | None
+    proof: list[Step] | None = None
     timed_out: bool = False
+    file: str | None = None  # of a whole theorem
+    script: str | None = None  # that HOL Light has replayed, for a whole theorem
+
+    @property
+    def theorem(self) -> str:
+        """The theorem that the problem is, or is a piece of."""
+        return self.problem if self.file else theorem_of(self.problem)
 
     @classmethod
     def of(cls, result: SearchResult, recorded_steps: int) -> Self:
@@ -40,7 +49,7 @@ class Outcome(BaseModel):
 class Origin(BaseModel):
     """Where a policy comes from."""
 
-    weights: str | None = None  # a path or "shipped"; None for the random policy
+    weights: str | None = None  # a path or "shipped"; None for the random policy, or unlearned
     training_steps: int | None = None
     training_cpu_seconds: float | None = None
     config: dict[str, Any] = {}  # that of the training, with the evaluation's search settings
@@ -58,6 +67,7 @@ class Report(BaseModel):
     hinted: bool
     origin: Origin
     outcomes: list[Outcome] = Field(min_length=1)
+    missing: dict[str, str] = {}  # why each of these theorems could not be attempted
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json().encode())
@@ -83,16 +93,16 @@ def timed_out_count(outcomes: Sequence[Outcome]) -> int:
 
 
 def by_theorem(named: Iterable[tuple[str, Item]]) -> list[list[Item]]:
-    """Groups items by the theorem that their problem is a piece of."""
+    """Groups items that each come with the name of their theorem."""
     groups: dict[str, list[Item]] = {}
-    for problem, item in named:
-        groups.setdefault(theorem_of(problem), []).append(item)
+    for theorem, item in named:
+        groups.setdefault(theorem, []).append(item)
     return list(groups.values())
 
 
 def mean_over_theorems(outcomes: Sequence[Outcome]) -> float:
     """Returns the mean of each theorem's share proved. A few long proofs give many problems."""
-    groups = by_theorem((outcome.problem, outcome) for outcome in outcomes)
+    groups = by_theorem((outcome.theorem, outcome) for outcome in outcomes)
     return statistics.mean(map(share, groups))
 
 

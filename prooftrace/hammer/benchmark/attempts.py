@@ -1,0 +1,133 @@
+"""Attempts theorems, each in a process of its own, so that no attempt can affect another."""
+
+import contextlib
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple
+
+from prooftrace.hammer.benchmark.walk import BoundTheorem, Stop
+from prooftrace.hammer.prover import Hammer, StatedGoal
+from prooftrace.hammer.scripts.quoting import plain_quotation
+from prooftrace.hammer.workers import HammerBudget
+from prooftrace.hol_light.described import binder_names_in, goals_in
+from prooftrace.hol_light.session import Session
+from prooftrace.search.report import Outcome
+from utils.errors import InputError
+
+_FORKING = multiprocessing.get_context("fork")
+
+
+class Contender(NamedTuple):
+    """The prover that is measured, and its CPU seconds for each theorem."""
+
+    make_hammer: Callable[[Callable[[], Session]], Hammer]
+    seconds: float
+
+    def attempt(self, file: str, theorem: BoundTheorem, connect: Callable[[], Session]) -> Outcome:
+        """Searches in the HOL Light that `connect` reaches. A proof that comes late is none."""
+        hammer = self.make_hammer(connect)
+        statements = hammer.index.statements
+        [goal] = goals_in(theorem.statement, statements.theory)
+        binder_names = binder_names_in(theorem.statement)
+        stated = StatedGoal(goal, plain_quotation(statements.parser, goal.conclusion, binder_names))
+        started = time.monotonic()
+        result = hammer.prove(stated, HammerBudget(self.seconds, pruning=False))
+        is_proved = result.script is not None and result.seconds <= self.seconds
+        return Outcome(
+            problem=problem_name(file, theorem.name),
+            file=file,
+            proved=is_proved,
+            script=result.script if is_proved else None,
+            steps=len(result.search.edges),
+            seconds=time.monotonic() - started,
+            cpu_seconds=result.seconds,
+            timed_out=not is_proved and result.seconds >= self.seconds,
+        )
+
+
+def problem_name(file: str, theorem: str) -> str:
+    return f"{file}:{theorem}"
+
+
+class _Running(NamedTuple):
+    process: BaseProcess
+    problem: str
+    stop: Stop
+
+
+class AttemptPool:
+    """Runs up to `jobs` attempts at a time, and hands each outcome to `keep` as it comes."""
+
+    def __init__(self, contender: Contender, jobs: int, keep: Callable[[Outcome], None]) -> None:
+        self._contender = contender
+        self._jobs = jobs
+        self._keep = keep
+        self._running: dict[Connection, _Running] = {}
+        self._starting: Stop | None = None
+
+    def run(self, file: str, stop: Stop, theorems: list[BoundTheorem]) -> None:
+        """Starts these attempts, and returns once a core is free. The stop ends after the last."""
+        self._starting = stop
+        try:
+            for theorem in theorems:
+                self._start(file, stop, theorem)
+                self.wait_until(self._jobs - 1)
+        finally:
+            self._starting = None
+            self._end_if_unused(stop)
+
+    def wait_until(self, most: int) -> None:
+        """Collects outcomes until at most so many attempts are running."""
+        while len(self._running) > most:
+            for ready in wait(list(self._running)):
+                assert isinstance(ready, Connection)
+                self._collect(ready)
+
+    def close(self) -> None:
+        for connection in list(self._running):
+            self._running[connection].process.kill()
+            self._remove(connection)
+
+    def _start(self, file: str, stop: Stop, theorem: BoundTheorem) -> None:
+        ours, theirs = _FORKING.Pipe(duplex=False)
+
+        def attempt() -> None:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it with no traceback.
+            answer: Outcome | str
+            try:
+                answer = self._contender.attempt(file, theorem, stop.before.connect)
+            except InputError as error:
+                answer = str(error)
+            with contextlib.suppress(BrokenPipeError):
+                theirs.send(answer)
+
+        process = _FORKING.Process(target=attempt)
+        with theirs:
+            process.start()
+        self._running[ours] = _Running(process, problem_name(file, theorem.name), stop)
+
+    def _collect(self, connection: Connection) -> None:
+        problem = self._running[connection].problem
+        try:
+            answer = connection.recv()
+        except EOFError:
+            answer = "the search's process died; the same command resumes"
+        self._remove(connection)
+        if isinstance(answer, str):
+            raise InputError(f"{problem}: {answer}")
+        self._keep(answer)
+
+    def _remove(self, connection: Connection) -> None:
+        running = self._running.pop(connection)
+        connection.close()
+        running.process.join()
+        self._end_if_unused(running.stop)
+
+    def _end_if_unused(self, stop: Stop) -> None:
+        users = [self._starting, *(running.stop for running in self._running.values())]
+        if not any(user is stop for user in users):
+            stop.ending.close()
