@@ -147,7 +147,16 @@ def test_a_part_joins_into_a_problem_set(stored, tmp_path):
     assert_has_the_two_problems(ProblemSet(tmp_path / "set"))
 
 
-@opens("evaluation-*")
+@opens("evaluation-3*")
+def test_an_evaluation_of_whole_theorems_has_their_scripts(stored):
+    report = Report.of(json.loads(stored.read_text()), stored)
+    (outcome,) = report.outcomes
+    assert (report.benchmark, report.origin.config["seconds"]) == ("library", 5.0)
+    assert (outcome.theorem, outcome.file, outcome.proved) == ("twice.ml:TWICE_0", "twice.ml", True)
+    assert "`twice 0 = 0`" in outcome.script
+
+
+@opens("evaluation-[12]*")
 def test_an_evaluations_proof_still_proves_its_problem(stored):
     report = Report.of(json.loads(stored.read_text()), stored)
     assert (report.benchmark, report.split, report.hinted) == ("standard", "all", True)

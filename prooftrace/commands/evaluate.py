@@ -63,7 +63,7 @@ from utils.outputs import require_replaceable
 
 _HAMMER = "hammer"
 _LIBRARY_SECONDS = 5.0
-_LIBRARY_FLAGS = ("load", "seconds", "first", "unlearned", "fresh")
+_LIBRARY_FLAGS = ("load", "seconds", "first", "unlearned", "proposer", "proposer_only", "fresh")
 _STEPWISE_FLAGS = (
     "task",
     "unhinted",
@@ -141,6 +141,16 @@ def _parser() -> Parser:
     library.add_argument(
         "--unlearned", action="store_true", help="search with no learned weights (the default)"
     )
+    library.add_argument(
+        "--proposer",
+        action="append",
+        default=[],
+        metavar="FILE.py:CLASS",
+        help="your own Proposer, whose tactics are run as OCaml; may be repeated",
+    )
+    library.add_argument(
+        "--proposer_only", action="store_true", help="with --proposer: try no built-in tactic"
+    )
     library.add_argument("--fresh", action="store_true", help="do not resume")
     return parser
 
@@ -158,6 +168,8 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.error(f"--algo {arguments.algo} does not go with --benchmark {arguments.benchmark}")
     if arguments.load and arguments.split != parser.get_default("split"):
         parser.error("--split does not go with --load, which attempts all of a file")
+    if arguments.proposer_only and not arguments.proposer:
+        parser.error("--proposer_only goes with --proposer")
     if not is_library:
         arguments.algo = arguments.algo or "lm"
     return arguments

@@ -1,6 +1,5 @@
 """The work of prooftrace_eval --benchmark library, which attempts whole theorems."""
 
-import functools
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,12 +9,12 @@ import xxhash
 
 from prooftrace.commands.report_text import count_text, setting_text, share_text
 from prooftrace.commands.suggest import bundle_at
+from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.benchmark.attempts import Contender, problem_name
 from prooftrace.hammer.benchmark.files import BenchmarkFile
 from prooftrace.hammer.benchmark.journal import environment
 from prooftrace.hammer.benchmark.splits import LISTED_SPLITS, listed_theorems
 from prooftrace.hammer.policy import HammerPolicy
-from prooftrace.hammer.prover import Hammer
 from prooftrace.hol_light.installation import LOADERS, Installation
 from prooftrace.hol_light.loading import find_file, short_name
 from prooftrace.problems.benchmarks import sample
@@ -36,9 +35,11 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
     hol_light = Installation.find()
     weights = bundle_at(place) if place else None
     policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    proposers = Proposers.load(arguments.proposer, built_in=not arguments.proposer_only)
     setting = {
         "seconds": arguments.seconds,
         "weights": xxhash.xxh3_64_hexdigest(read_bytes(weights)) if weights else None,
+        "proposers": proposers.identity if proposers.own else None,
         **environment(hol_light),
     }
     if arguments.load:
@@ -49,7 +50,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         for file in plan:
             file.forget()
     plan = _narrowed(plan, arguments.first, arguments.limit)
-    contender = Contender(functools.partial(Hammer.on, policy=policy), arguments.seconds)
+    contender = Contender(policy, proposers, arguments.seconds)
     _attempt(plan, contender, arguments.jobs or usable_cores())
 
     outcomes = [outcome for file, names in plan.items() for outcome in file.outcomes(names)]
@@ -188,6 +189,9 @@ def _show(report: Report, out: Path) -> None:
     print_table(["file", "proved"], rows, right=1)
     if rate := _attempts_per_second(report.outcomes):
         print(f"A search that runs out of time makes {rate:.0f} attempts a second.")
+    if report.origin.config["proposers"]:
+        spent = sum(outcome.proposer_seconds for outcome in report.outcomes)
+        print(f"Your proposers took {spent:,.1f} s of the searches' time.")
     if report.missing:
         print(f"Not attempted, and not counted: {count_text(len(report.missing), 'theorem')}.")
     print(f"The search proves {share_text(report.outcomes)}.")
@@ -207,6 +211,7 @@ def _summary(report: Report) -> dict[str, Any]:
         "missing": report.missing,
         "attempts_per_second": _attempts_per_second(outcomes),
         "cpu_seconds": sum(outcome.cpu_seconds for outcome in outcomes),
+        "proposer_seconds": sum(outcome.proposer_seconds for outcome in outcomes),
         "seconds": report.origin.config["seconds"],
         "weights": report.origin.weights,
         "benchmark": report.benchmark,

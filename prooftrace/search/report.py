@@ -35,6 +35,7 @@ class Outcome(BaseModel):
     timed_out: bool = False
     file: str | None = None  # of a whole theorem
     script: str | None = None  # that HOL Light has replayed, for a whole theorem
+    proposer_seconds: float = 0.0  # the part of `cpu_seconds` that a user's proposers took
 
     @property
     def theorem(self) -> str:

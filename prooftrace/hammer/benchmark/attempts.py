@@ -5,11 +5,14 @@ import multiprocessing
 import signal
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
+from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.benchmark.walk import BoundTheorem, Stop
+from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import Hammer, StatedGoal
 from prooftrace.hammer.scripts.quoting import plain_quotation
 from prooftrace.hammer.workers import HammerBudget
@@ -24,12 +27,13 @@ _FORKING = multiprocessing.get_context("fork")
 class Contender(NamedTuple):
     """The prover that is measured, and its CPU seconds for each theorem."""
 
-    make_hammer: Callable[[Callable[[], Session]], Hammer]
+    policy: HammerPolicy
+    proposers: Proposers
     seconds: float
 
     def attempt(self, file: str, theorem: BoundTheorem, connect: Callable[[], Session]) -> Outcome:
         """Searches in the HOL Light that `connect` reaches. A proof that comes late is none."""
-        hammer = self.make_hammer(connect)
+        hammer = replace(Hammer.on(connect, self.policy), proposers=self.proposers)
         statements = hammer.index.statements
         [goal] = goals_in(theorem.statement, statements.theory)
         binder_names = binder_names_in(theorem.statement)
@@ -45,6 +49,7 @@ class Contender(NamedTuple):
             steps=len(result.search.edges),
             seconds=time.monotonic() - started,
             cpu_seconds=result.seconds,
+            proposer_seconds=result.proposer_seconds,
             timed_out=not is_proved and result.seconds >= self.seconds,
         )
 
@@ -73,6 +78,8 @@ class AttemptPool:
         """Starts these attempts, and returns once a core is free. The stop ends after the last."""
         self._starting = stop
         try:
+            if theorems:
+                stop.before.request(["compact"])
             for theorem in theorems:
                 self._start(file, stop, theorem)
                 self.wait_until(self._jobs - 1)

@@ -4,18 +4,15 @@ module Walk = struct
   let state () = !Toploop.toplevel_env, constants (), types ()
   let marked = ref (state ())
 
-  (* Loading lets the heap grow, and each fork costs by its size. *)
-  let compact_words = ref (Gc.quick_stat ()).Gc.heap_words
-
-  let tidy () =
+  (* A resident does this after loading. Without it, an attempt's fork costs three times as much. *)
+  let compact () =
+    let settings = Gc.get () in
     Cmt_format.clear ();
-    if (Gc.quick_stat ()).Gc.heap_words > !compact_words + !compact_words / 4 then begin
-      let settings = Gc.get () in
-      Gc.set { settings with Gc.space_overhead = 5 };
-      Gc.compact ();
-      Gc.set settings;
-      compact_words := (Gc.quick_stat ()).Gc.heap_words
-    end
+    Gc.set { settings with Gc.space_overhead = 5 };
+    (* With so much to spare, the heap moves to new memory, which can have huge pages again. *)
+    ignore (Sys.opaque_identity (Bytes.create (16 * (Gc.quick_stat ()).Gc.heap_words)));
+    Gc.compact ();
+    Gc.set settings
 
   let rec is_made_of old_types = function
     | Tyvar _ -> true
@@ -44,6 +41,7 @@ module Walk = struct
     List.concat_map (fun (name, _, th) -> [name; kind th]) (List.sort by_age theorems)
 
   let () =
-    Server.on "mark" (fun _ -> marked := state (); tidy (); Server.send ["done"]);
+    Server.on "mark" (fun _ -> marked := state (); Server.send ["done"]);
+    Server.on "compact" (fun _ -> compact (); Server.send ["done"]);
     Server.on "bound" (Server.attempt bound)
 end;;
