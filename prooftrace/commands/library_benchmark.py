@@ -42,8 +42,9 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         "proposers": proposers.identity if proposers.own else None,
         **environment(hol_light),
     }
+    absent: dict[str, str] = {}
     if arguments.load:
-        plan, absent = _own_files(arguments.load, hol_light, setting), {}
+        plan = _own_files(arguments.load, hol_light, setting)
     else:
         plan, absent = _listed_files(arguments.split, hol_light, setting)
     if arguments.fresh:
@@ -61,6 +62,9 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
     }
     for problem, reason in missing.items():
         log.warning(f"{problem} was not attempted: {reason}")
+    for outcome in outcomes:
+        if outcome.error:
+            log.warning(f"{outcome.problem} counts as not proved: {outcome.error}")
     if not outcomes:
         files = ", ".join(file.label for file in plan) or hol_light.folder
         raise InputError(f"{files}: no theorem to attempt")
@@ -104,7 +108,7 @@ def _listed_files(
     if split not in LISTED_SPLITS:
         raise InputError(f"--split {split}: this benchmark has {' and '.join(LISTED_SPLITS)}")
     plan: Plan = {}
-    absent = {}
+    absent: dict[str, str] = {}
     for label, names in listed_theorems(split).items():
         path = hol_light.folder / label
         if path.is_file():

@@ -36,6 +36,7 @@ class Outcome(BaseModel):
     file: str | None = None  # of a whole theorem
     script: str | None = None  # that HOL Light has replayed, for a whole theorem
     proposer_seconds: float = 0.0  # the part of `cpu_seconds` that a user's proposers took
+    error: str | None = None  # if a fault in the prover has ended the search
 
     @property
     def theorem(self) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import signal
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
@@ -58,6 +59,19 @@ def problem_name(file: str, theorem: str) -> str:
     return f"{file}:{theorem}"
 
 
+def _crashed(file: str, theorem: BoundTheorem, error: Exception) -> Outcome:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return Outcome(
+        problem=problem_name(file, theorem.name),
+        file=file,
+        proved=False,
+        steps=0,
+        seconds=0.0,
+        cpu_seconds=0.0,
+        error=f"the prover raised {error!r} in {place.name}, at line {place.lineno}",
+    )
+
+
 class _Running(NamedTuple):
     process: BaseProcess
     problem: str
@@ -109,6 +123,8 @@ class AttemptPool:
                 answer = self._contender.attempt(file, theorem, stop.before.connect)
             except InputError as error:
                 answer = str(error)
+            except Exception as error:  # Otherwise one theorem would keep any run from ending.
+                answer = _crashed(file, theorem, error)
             with contextlib.suppress(BrokenPipeError):
                 theirs.send(answer)
 

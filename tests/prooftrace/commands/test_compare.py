@@ -82,7 +82,7 @@ def test_a_run_stands_for_its_newest_evaluation_that_fits_the_other(compared, tm
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"format": "evaluation", "version": 3}', "newer than this program"),
+        ('{"format": "evaluation", "version": 4}', "newer than this program"),
         ('{"format": "evaluation", "version": 1}', "not a readable evaluation: benchmark"),
         ('{"format": "evalu', "b.json: line 1"),
         ("{}", "runs: no saved evaluation"),
