@@ -237,7 +237,7 @@ def test_no_false_goal_is_proved_from_a_cheat_unless_that_is_allowed_and_said(pr
     assert [result["script"] for result in false] == [None] * len(FALSE)
     assert "twice" in honest["script"].lower().rpartition("`")[2]
     assert honest["axioms"] == []
-    one = "prooftrace_prove", FALSE[0], "--load=holes.ml", "--seconds=0.2"
+    one = "prooftrace_prove", FALSE[2], "--load=holes.ml", "--seconds=0.2"
     assert (
         "for an added axiom: WRONG, REMOTE, NEVER, REWRITTEN" in processes.run(*one, code=1).stdout
     )
