@@ -6,8 +6,8 @@ import pytest
 
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.library import load_library
+from prooftrace.problems import export
 from prooftrace.problems.export import export_proofs, require_exportable
-from prooftrace.problems.export import proofs as export
 from prooftrace.problems.export.premise_sources import PremiseSources
 from utils.errors import InputError
 
