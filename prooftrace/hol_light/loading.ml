@@ -52,17 +52,37 @@ module Loading = struct
   let add_directive name action = Toploop.add_directive name action { Toploop.section = ""; doc = "" }
   let () = add_directive "phrase_start" (Toploop.Directive_int (fun offset -> phrase_start := offset))
 
-  let with_its_start phrase =
+  (* What runs a file's definitions in the toplevel's place, given the file and its text. *)
+  let runner : (string -> string -> Parsetree.structure -> unit) option ref = ref None
+
+  (* Work that waits for its turn in a file, when a directive asks for it by its number. *)
+  let deferred : (int, unit -> unit) Hashtbl.t = Hashtbl.create 256
+  let last_deferred = ref 0
+
+  let () = add_directive "deferred" (Toploop.Directive_int (fun number ->
+    let work = Hashtbl.find deferred number in
+    Hashtbl.remove deferred number;
+    work ()))
+
+  let directive name number loc =
     let open Parsetree in
-    let mark (loc : Location.t) =
-      let offset = Pdir_int (string_of_int loc.loc_start.pos_cnum, None) in
-      Ptop_dir { pdir_name = { txt = "phrase_start"; loc };
-                 pdir_arg = Some { pdira_desc = offset; pdira_loc = loc };
-                 pdir_loc = loc } in
-    match phrase with
-    | Ptop_def [] -> [phrase]
-    | Ptop_def (first :: _) -> [mark first.pstr_loc; phrase]
-    | Ptop_dir directive -> [mark directive.pdir_loc; phrase]
+    let argument = { pdira_desc = Pdir_int (string_of_int number, None); pdira_loc = loc } in
+    Ptop_dir { pdir_name = { txt = name; loc }; pdir_arg = Some argument; pdir_loc = loc }
+
+  let defer work loc =
+    incr last_deferred;
+    Hashtbl.add deferred !last_deferred work;
+    directive "deferred" !last_deferred loc
+
+  let with_its_start run phrase =
+    let open Parsetree in
+    let mark (loc : Location.t) = directive "phrase_start" loc.loc_start.pos_cnum loc in
+    match phrase, run with
+    | Ptop_def [], _ -> [phrase]
+    | Ptop_def (first :: _), None -> [mark first.pstr_loc; phrase]
+    | Ptop_def (first :: _ as items), Some run ->
+        [mark first.pstr_loc; defer (fun () -> run items) first.pstr_loc]
+    | Ptop_dir directive, _ -> [mark directive.pdir_loc; phrase]
 
   (* The toplevel loads the file, but its parser reads our text of it. *)
   let use file =
@@ -72,7 +92,8 @@ module Loading = struct
       Toploop.parse_use_file := parse;
       let source = Lexing.from_string (readable text) in
       Lexing.set_filename source file;
-      List.concat_map with_its_start (parse source));
+      let run = Option.map (fun runner -> runner file text) !runner in
+      List.concat_map (with_its_start run) (parse source));
     phrase_start := -1;
     if not (Toploop.use_file complain file) then give_up file !phrase_start;
     phrase_start := outer

@@ -29,6 +29,9 @@ from utils.log import Progress, log
 IDLE_MINUTES = 60.0
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # A fork has fewer pages to map.
 
+SCRIPT_FILES = "server.ml", "tactic_proofs/splitting.ml", "tactic_proofs/log.ml", "resident.ml"
+_LATER_FILES = "tactic_proofs/recording.ml", "axioms.ml", "goals.ml", "tactic_proofs/describing.ml"
+
 _LONGEST_SOCKET_PATH = 107
 _GROUP_AND_OTHERS = 0o077
 _PEER_CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
@@ -42,7 +45,8 @@ _END_POLL = 0.005
 class Resident:
     """A client's handle on the resident that has loaded the core and then `sources`.
 
-    `memory` is the megabytes that each attempt of a session may take.
+    `memory` is the megabytes that each attempt of a session may take. With `replays`, each
+    tactic proof of the sources, or with none of the core, is replayed from its record as it loads.
     """
 
     def __init__(
@@ -50,11 +54,13 @@ class Resident:
         sources: Sequence[Source] = (),
         memory: int = MEMORY_MB,
         idle_minutes: float = IDLE_MINUTES,
+        replays: bool = False,
     ) -> None:
         self._hol_light = Installation.find()
         self._sources = sources
         self._memory = memory
         self._idle_minutes = idle_minutes
+        self._replays = str(replays).lower()  # as OCaml spells it
         self._digests: dict[Path, str] | None = None  # of the loaded files, once connected
         self.socket_path = _socket_folder() / f"{self._name()}.socket"
         self.log_path = self.socket_path.with_suffix(".log")
@@ -74,12 +80,17 @@ class Resident:
 
     def core_variables(self) -> dict[str, str]:
         """Return the environment variables with which resident.ml starts."""
-        return variables_of(self._hol_light, SOCKET=self.socket_path, IDLE=60 * self._idle_minutes)
+        return variables_of(
+            self._hol_light,
+            SOCKET=self.socket_path,
+            IDLE=60 * self._idle_minutes,
+            REPLAYS=self._replays,
+        )
 
     def _name(self) -> str:
         """Hash what the resident loads, so that each version of it has a resident of its own."""
-        scripts = script_of("server.ml", "resident.ml", "axioms.ml", "goals.ml")
-        key: list[object] = [self._hol_light, self._hol_light.digest(), scripts]
+        scripts = script_of(*SCRIPT_FILES, *_LATER_FILES)
+        key: list[object] = [self._hol_light, self._hol_light.digest(), scripts, self._replays]
         if self._sources:
             key += [[source.path for source in self._sources], Path.cwd(), load_path()]
         kind = "files" if self._sources else "core"
@@ -115,7 +126,7 @@ class Resident:
     def _start_core(self) -> socket.socket:
         log.info("starting HOL Light, which takes about two minutes; it then stays for next time")
         with tempfile.TemporaryFile("w+") as script, self.log_path.open("w") as output:
-            script.write(script_of("server.ml", "resident.ml"))
+            script.write(script_of(*SCRIPT_FILES))
             script.seek(0)
             process = subprocess.Popen(
                 command_of(self._hol_light),
@@ -135,7 +146,7 @@ class Resident:
     def _fork_core(self) -> socket.socket:
         """Have the core's resident fork one that loads the user's files."""
         request: list[str | Path] = ["load", self.socket_path, self.log_path, Path.cwd()]
-        request += [load_path(), str(60 * self._idle_minutes)]
+        request += [load_path(), str(60 * self._idle_minutes), self._replays]
         for path, length in self._sources:
             request += [path, "" if length is None else str(length)]
         with Resident(idle_minutes=self._idle_minutes)._session() as core:

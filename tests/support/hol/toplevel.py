@@ -7,7 +7,7 @@ import subprocess
 import psutil
 
 from prooftrace.hol_light.loading import ML_FOLDER, script_of
-from prooftrace.hol_light.resident import HUGE_PAGES, session_at
+from prooftrace.hol_light.resident import HUGE_PAGES, SCRIPT_FILES, session_at
 from prooftrace.hol_light.session import GoneError
 from tests.support.hol.releases import in_symbols
 from tests.support.processes import SCRIPTS, eventually, is_running
@@ -104,7 +104,7 @@ class Toplevel:
         folder = self._folder / "resident"
         folder.mkdir(exist_ok=True)
         (folder / "hol.ml").write_text(self._loading_functions())
-        (folder / "script.ml").write_text(script_of("server.ml", "resident.ml"))
+        (folder / "script.ml").write_text(script_of(*SCRIPT_FILES))
         variables = resident.core_variables() | {"HOLLIGHT_DIR": folder}
         *_, pid = self.loadt(
             _BECOME_RESIDENT.format(
