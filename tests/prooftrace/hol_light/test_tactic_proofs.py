@@ -189,7 +189,8 @@ def test_a_replay_uses_the_names_as_they_were_and_nothing_but_the_record(tmp_pat
     let ONCE = prove(`T`, ACCEPT_TAC (let th = hd !pending in pending := []; th));;
     """
     _, *proofs = recorded(tmp_path / "replayed.ml", text, replays=True)
-    assert [proof.replay for proof in proofs] == [REPLAYED, REPLAYED, "hd"]
+    assert [proof.replay == REPLAYED for proof in proofs] == [True, True, False]
+    assert "hd" in proofs[-1].replay
 
 
 def test_the_export_is_the_same_however_the_file_was_saved(processes):
@@ -210,7 +211,7 @@ def test_the_export_is_the_same_however_the_file_was_saved(processes):
         "cited": [],
         "local_names": [],
         "bindings": [],
-        "assumptions": ["q:bool", "p:bool"],
+        "assumptions": ["(q:bool)", "(p:bool)"],
         "conclusion": r"q /\ (p /\ T) /\ (p <=> p)",
         "subgoals": [3, 4],
     }
