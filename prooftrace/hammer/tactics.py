@@ -139,7 +139,7 @@ KINDS = {
     "simplify_own": TacticKind(prior=0.9, cost=0.008, effort_limit=0.06),
     "simplify_cases": TacticKind(prior=1.0, cost=0.01, effort_limit=0.08),
     "rule_induct": TacticKind(prior=1.0, cost=0.008, effort_limit=0.08),
-    "invert": TacticKind(prior=0.5, cost=0.002, effort_limit=0.03),
+    "invert": TacticKind(prior=0.5, cost=0.004, effort_limit=0.06, since="list_INDUCT"),
     "recursion": TacticKind(prior=0.8, cost=0.005, effort_limit=0.05, since=_AFTER_ARITH),
     "unfold_call": TacticKind(prior=0.5, cost=0.003, effort_limit=0.03),
     "datatype_cases": TacticKind(prior=0.3, cost=0.008, effort_limit=0.06),

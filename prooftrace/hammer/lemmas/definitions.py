@@ -125,6 +125,19 @@ def is_pattern(term: Term, constructors: Set[str]) -> bool:
     return is_constructed and all(is_pattern(each, constructors) for each in arguments)
 
 
+def as_application(claim: Term) -> tuple[Term, list[Term]]:
+    """Splits a claim into its predicate and arguments. `x IN s a` counts as `s a x`."""
+    match operands("IN", claim):
+        case [element, collection]:
+            head, parameters = spine(collection)
+            return head, [*parameters, element]
+    return spine(claim)
+
+
+def relation_name(claim: Term) -> str:
+    return head_of(as_application(claim)[0])
+
+
 def relations_of(lemmas: Sequence[Lemma]) -> dict[str, Relation]:
     """Returns the inductive relations by name. Each is known by its first induction theorem."""
     relations: dict[str, Relation] = {}
@@ -151,7 +164,7 @@ def _inducted_on(lemma: Lemma) -> Mapping[str, Relation]:
     relations = {}
     for part in conjuncts(lemma.conclusion) if lemma.conclusion else ():
         values, body = generalized(part)
-        match [spine(each) for each in operands("==>", body)]:
+        match [as_application(each) for each in operands("==>", body)]:
             case [(Const() as relation, arguments), (Bound() as predicate, claimed)]:
                 parameters = len(arguments) - len(values)
                 is_about_values = claimed == arguments[parameters:] and parameters >= 0
@@ -163,9 +176,9 @@ def _inducted_on(lemma: Lemma) -> Mapping[str, Relation]:
 
 def _has_rules_for(name: str, lemma: Lemma) -> bool:
     return all(rule.right is None for rule in lemma.rules) and any(
-        head_of(rule.left) == name for rule in lemma.rules
+        relation_name(rule.left) == name for rule in lemma.rules
     )
 
 
 def _has_cases_for(name: str, lemma: Lemma) -> bool:
-    return any(rule.right and head_of(rule.left) == name for rule in lemma.rules)
+    return any(rule.right and relation_name(rule.left) == name for rule in lemma.rules)

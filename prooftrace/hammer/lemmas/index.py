@@ -16,7 +16,7 @@ from prooftrace.hammer.lemmas.definitions import Function, Relation, functions_o
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma, lemma_of
 from prooftrace.hammer.lemmas.session import Steering
 from prooftrace.hammer.proofs import quotation
-from prooftrace.hammer.shapes import head_of
+from prooftrace.hammer.shapes import head_of, type_name
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.tactics import KINDS, Citation
 from prooftrace.hammer.theories import INT, LOGIC, NUM, NUMERALS, REAL
@@ -114,11 +114,16 @@ class LemmaIndex:
         """Returns each datatype's constructors, as its theorem of cases lists them."""
         listed = {"num": ["SUC"], "list": ["NIL", "CONS"], "prod": [","], "1": ["one"]}
         for lemma in self.lemmas:
-            if lemma.name.startswith('cases "'):
-                equations = filter(None, map(sides, subterms(lemma.statement)))
-                listed[lemma.name.split('"')[1]] = [head_of(right) for _, right in equations]
+            if lemma.name.startswith('cases "'):  # That of mutual types has the cases of them all.
+                ty = lemma.name.split('"')[1]
+                values = [right for _, right in filter(None, map(sides, subterms(lemma.statement)))]
+                listed[ty] = [head_of(each) for each in values if type_name(each.type) == ty]
         constants = self.statements.theory.constants
-        return {ty: [constants[name] for name in names] for ty, names in listed.items()}
+        return {
+            ty: [constants[name] for name in names]
+            for ty, names in listed.items()
+            if constants.keys() >= set(names)
+        }
 
     def before(self, name: str | None) -> Self:
         """Returns a view that hides the theorem `name` and all later ones."""

@@ -26,7 +26,6 @@ class OwnTheory:
     def __init__(self, terms: Iterable[Term], index: LemmaIndex) -> None:
         self._index = index
         terms = list(terms)
-        self._types = {type_name(part.type): None for part in subterms(*terms)}
         self.constants = dict.fromkeys(constants_of(terms))
         self.functions: dict[str, Function] = {}
         waiting = list(self.constants)
@@ -42,6 +41,8 @@ class OwnTheory:
             for name in self.constants
             if (relation := index.relation(name)) and index.is_little_known(name)
         }
+        statements = [each.statement for each in self._equations_and_rules()]
+        self._types = {type_name(part.type): None for part in subterms(*terms, *statements)}
 
     def _follows(self, name: str, function: Function) -> bool:
         if name in NUM | NUMERALS or not self._index.may_help(function.lemma, set(self.constants)):
@@ -52,9 +53,11 @@ class OwnTheory:
 
     def definitions(self) -> list[Lemma]:
         """Returns the functions' equations, the relations' rules, and the facts of datatypes."""
+        return list(dict.fromkeys([*self._equations_and_rules(), *self.datatype_facts()]))
+
+    def _equations_and_rules(self) -> list[Lemma]:
         rules = [each.rules for each in self.relations.values() if each.rules]
-        equations = [each.lemma for each in self.functions.values()]
-        return list(dict.fromkeys([*equations, *rules, *self.datatype_facts()]))
+        return [*(each.lemma for each in self.functions.values()), *rules]
 
     def datatype_facts(self) -> list[Lemma]:
         """Returns the theorems that tell the constructors of the terms' types apart."""

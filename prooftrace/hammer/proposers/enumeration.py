@@ -103,6 +103,10 @@ def _enumeration(goal: Goal, ranges: dict[Var, range], build: TermBuilder) -> Ta
         generalized = (
             f"SPEC_TAC({template.slot(counter)},{template.slot(variable)}) THEN {generalized}"
         )
+    if len(limits) == 1 and limits[0] in about and not any(x.start for x in ranges.values()):
+        others = [each for each in about if each is not limits[0]]
+        moved = "".join(f"UNDISCH_TAC {template.slot(each)} THEN " for each in [*others, *limits])
+        return Tactic("enumerate", moved + generalized.removesuffix(" THEN "), terms=template.terms)
     hints = tuple(filter(None, map(_divisor_bound, about)))
     proof = f"{INSTANCES} THEN TRY ASM_ARITH_TAC" if hints else "ALL_TAC"
     steps = (

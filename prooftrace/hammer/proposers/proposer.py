@@ -18,7 +18,7 @@ from prooftrace.hammer.proposers.instantiation import instantiations
 from prooftrace.hammer.proposers.nonlinear import nonlinear_tactics
 from prooftrace.hammer.proposers.procedures import procedures
 from prooftrace.hammer.proposers.recursion import RecursionProposer
-from prooftrace.hammer.proposers.relations import direct_inductions, relation_tactics
+from prooftrace.hammer.proposers.relations import direct_inductions, inversions, rule_inductions
 from prooftrace.hammer.proposers.remainders import as_remainders, by_remainders
 from prooftrace.hammer.proposers.steering import steered_tactics
 from prooftrace.hammer.proposers.structure import StructuralProposer
@@ -95,6 +95,7 @@ class TacticProposer:
             *procedures(goal, index),
             *successor_forms(goal, theory, index),
             *transfers(goal, index),
+            *inversions(goal, theory, index),
             *self._simplifications(),
             *self._unfoldings(),
             *self._rewritings(),
@@ -104,7 +105,7 @@ class TacticProposer:
             tactics += [*self._first_order(), *self._backward_steps(), *self._instances()]
             tactics += [*instantiations(goal, index), *enumerations(goal, index)]
             tactics += [*as_remainders(goal), *by_remainders(goal, index.builder)]
-            tactics += [*relation_tactics(goal, theory, index), *nonlinear_tactics(goal, index)]
+            tactics += [*rule_inductions(goal, theory, index), *nonlinear_tactics(goal, index)]
         tactics += [*RecursionProposer(goal, theory, index).tactics(), *structure.tactics()]
         return self._offered(tactics)
 

@@ -14,6 +14,7 @@ from prooftrace.hammer.proposers.quoting import (
     quotable_subterms,
 )
 from prooftrace.hammer.shapes import (
+    generalized,
     has_conditional,
     head_of,
     mentions_only,
@@ -30,6 +31,7 @@ from prooftrace.hammer.tactics import (
     Tactic,
 )
 from prooftrace.hol.terms import Term, Var, free_variables
+from prooftrace.hol.types import domain_of
 from prooftrace.hol_light.described import Goal
 
 _MAX_CALLS = 3  # that are each unfolded, or followed by an induction
@@ -37,6 +39,7 @@ _MAX_SPLITS = 3
 _URGENT_WEIGHT = 3.0  # of a split that completes a pattern which a call has begun to match
 _NUMBER_WEIGHT = 0.3  # of any other split of a number
 _STRUCTURAL_WEIGHT = 0.2  # of a well-founded induction, where a structural one should do
+_MAX_NUMERAL = 6  # that is written out with SUC
 _MAX_STEPS = 4  # that one induction takes at once
 
 _SPLIT_CONDITIONS = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
@@ -78,7 +81,8 @@ def pattern_depth(pattern: Term) -> int:
         return sum(numeral_value(each) or pattern_depth(each) for each in parts)
     if head_of(pattern) in ("*", "NUMERAL"):
         return 1
-    return 1 + max((pattern_depth(each) for each in parts if free_variables(each)), default=0)
+    inner = [each for each in parts if each.type is pattern.type and free_variables(each)]
+    return 1 + max(map(pattern_depth, inner), default=0)
 
 
 class RecursionProposer:
@@ -99,6 +103,7 @@ class RecursionProposer:
     def tactics(self) -> Iterator[Tactic]:
         yield from self._unfoldings()
         yield from self._splits()
+        yield from self._numerals_as_successors()
         if self._calls and has_conditional(self._goal.conclusion):
             yield Tactic("simplify_cases", SPLIT_AND_SIMPLIFY, self._theory.rewrites())
         if mentions_only(self._variables, *self._goal.terms):
@@ -129,36 +134,47 @@ class RecursionProposer:
 
     def _splits(self) -> Iterator[Tactic]:
         """Yields case splits on the variables that keep a function's equations from applying."""
-        stuck = [term for call in self._calls for term in self._stuck_parts(call)]
-        stuck += [
-            each for each in self._variables if f'cases "{type_name(each.type)}"' in self._index
-        ]
-        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
         begun = [call for call in self._calls if self._has_begun_to_match(call)]
-        urgent = [term for call in begun for term in self._stuck_parts(call)]
-        for term in list(dict.fromkeys([*urgent, *stuck]))[:_MAX_SPLITS]:
-            name = _CASES.get(type_name(term.type), f'cases "{type_name(term.type)}"')
-            if name in self._index:
-                theorem = f"({name})" if " " in name else name
-                template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
-                weight = _NUMBER_WEIGHT if name == "num_CASES" else 1.0
-                weight = _URGENT_WEIGHT if term in urgent else weight
-                yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,), weight)
+        urgent = [term for call in begun for term in _stuck_variables(call)]
+        stuck = [term for call in self._calls for term in _stuck_variables(call)]
+        own = [each for each in self._variables if type_name(each.type) not in _CASES]
+        splits = [(term, self._cases(term)) for term in dict.fromkeys([*urgent, *stuck, *own])]
+        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+        for term, theorem in [pair for pair in splits if pair[1]][:_MAX_SPLITS]:
+            template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
+            weight = _NUMBER_WEIGHT if type_name(term.type) == "num" else 1.0
+            weight = _URGENT_WEIGHT if term in urgent else weight
+            yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,), weight)
+
+    def _cases(self, term: Term) -> str:
+        """Returns the theorem that lists the forms of a term's type, as a script writes it."""
+        ty = type_name(term.type)
+        name = _CASES.get(ty, f'cases "{ty}"')
+        for part in self._index[name].conjuncts if name in self._index else ():
+            if type_name(generalized(part.statement)[0][0].domain) == ty:
+                text = part.citation.text(self._index.quote)
+                return f"({text})" if " " in text else text
+        return ""
 
     def _has_begun_to_match(self, call: Call) -> bool:
-        """Whether a constructor stands in a call. SUC counts only beside another argument."""
+        """Whether a constructor stands in a call. A number counts only beside another argument."""
         heads = [head_of(each) for each, _ in call.matched]
-        return heads != ["SUC"] and not self._index.constructors.isdisjoint(heads)
+        return heads != ["SUC"] and not (self._index.constructors | {"NUMERAL"}).isdisjoint(heads)
 
-    def _stuck_parts(self, call: Call) -> Iterator[Term]:
-        for argument, depth in call.matched:
-            for _ in range(depth):
-                parts = spine(argument)[1]
-                if type(argument) is Var:
-                    yield argument
-                elif head_of(argument) in self._index.constructors | {"+"}:
-                    own = [each for each in parts if each.type is argument.type]
-                    argument = next((each for each in own if free_variables(each)), argument)
+    def _numerals_as_successors(self) -> Iterator[Tactic]:
+        """Yields the unfolding of calls such as `f 2 x`, for equations that are about `SUC n`."""
+        numbers = [
+            numeral_value(argument) or 0
+            for call in self._calls
+            if call.function.has_numeric_patterns and call.function.lemma.terminates
+            if any(free_variables(x) or domain_of(x.type) for x in spine(call.term)[1])
+            for argument, _ in call.matched
+        ]
+        if largest := max((each for each in numbers if each <= _MAX_NUMERAL), default=0):
+            successors = [Citation(f"num_CONV `{each}`") for each in range(largest, 0, -1)]
+            undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+            template = undischarge + "REWRITE_TAC[{lemmas}] THEN CONV_TAC NUM_REDUCE_CONV"
+            yield Tactic("successors", template, (*successors, *self._theory.rewrites()))
 
     def _stepped_inductions(self, call: Call) -> Iterator[Tactic]:
         """Yields inductions that assume a claim of several predecessors, as `n + 2` asks for."""
@@ -224,6 +240,26 @@ class RecursionProposer:
         moved = assumptions_about(self._goal, [*variables, *others])
         steps = template.undischarging(self._goal, moved)
         return steps + template.generalizing([*variables, *others] if quantified else others)
+
+
+def _stuck_variables(call: Call) -> Iterator[Term]:
+    """Yields the variables of a call that stand where some equation has a constructor."""
+    arguments = spine(call.term)[1]
+    waiting = [
+        pair
+        for each in call.function.clauses
+        for pair in zip(each.patterns, arguments, strict=True)
+    ]
+    for pattern, argument in waiting:  # It grows as it is read.
+        if type(pattern) is Var:
+            continue
+        parts = spine(argument)[1]
+        if type(argument) is Var:
+            yield argument
+        elif head_of(pattern) == "+" and head_of(argument) in ("+", "SUC"):
+            waiting += [(pattern, each) for each in parts]
+        elif head_of(pattern) == head_of(argument):
+            waiting += zip(spine(pattern)[1], parts, strict=True)
 
 
 def _stepped_principle(ty: str, depth: int) -> str:

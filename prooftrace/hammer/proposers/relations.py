@@ -3,13 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from prooftrace.hammer.building import applied_to, fresh_variable
-from prooftrace.hammer.lemmas.definitions import Relation
+from prooftrace.hammer.lemmas.definitions import Relation, as_application, relation_name
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import cite
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
-from prooftrace.hammer.proposers.quoting import Template, assumptions_about, nameable_variables
-from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, mentions_only, spine
-from prooftrace.hammer.tactics import THEN_SIMPLIFY, Tactic
+from prooftrace.hammer.proposers.quoting import (
+    Template,
+    assumptions_about,
+    nameable_variables,
+    quotable_subterms,
+)
+from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, mentions_only, operands, spine
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Tactic
 from prooftrace.hol.terms import Term, Var, free_variables, mk_eq
 from prooftrace.hol_light.described import Goal
 
@@ -19,28 +24,42 @@ _STRONG_WEIGHT = 0.5
 _INDIRECT_WEIGHT = 0.5  # of an induction on a relation of terms, or an inversion of variables
 
 
-def relation_tactics(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
-    """Yields inductions on, and inversions of, the relations that are assumed or to be proved."""
-    variables = nameable_variables(goal)
-    facts = cite(theory.datatype_facts())
+def rule_inductions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields inductions on the derivations of the relations that are assumed."""
     premises = [each for each in reversed(goal.assumptions) if _relation_of(each, theory)]
-    for premise in premises[:_MAX_PREMISES] if mentions_only(variables, *goal.terms) else ():
-        relation = theory.relations[head_of(premise)]
-        yield from _inductions(goal, premise, relation, theory, index)
-        if relation.cases:
-            is_general = all(type(each) is Var for each in spine(premise)[1][relation.parameters :])
-            inverted = f"GEN_REWRITE_TAC LAND_CONV [{relation.cases.name}]"
-            yield Tactic(
-                "invert",
-                f"UNDISCH_TAC {{0}} THEN {inverted} THEN REWRITE_TAC[{{lemmas}}]",
-                facts,
-                (premise,),
-                weight=_INDIRECT_WEIGHT if is_general else 1.0,
-            )
-    claimed = _relation_of(goal.conclusion, theory)
-    if claimed and claimed.cases:
-        inverted = f"ONCE_REWRITE_TAC[{claimed.cases.name}]"
-        yield Tactic("invert", f"{inverted} THEN REWRITE_TAC[{{lemmas}}]", facts)
+    if mentions_only(nameable_variables(goal), *goal.terms):
+        for premise in premises[:_MAX_PREMISES]:
+            relation = theory.relations[relation_name(premise)]
+            yield from _inductions(goal, premise, relation, theory, index)
+
+
+def inversions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields tactics that put the rules which could have derived a relation in its place.
+
+    That settles most where an argument is more than a variable, so those go together first.
+    """
+    claims = {
+        part: relation
+        for part in (quotable_subterms(goal) if theory.relations else ())
+        if (relation := _relation_of(part, theory)) and relation.cases
+    }
+    specific = [
+        claim
+        for claim, relation in claims.items()
+        if any(head_of(each) for each in as_application(claim)[1][relation.parameters :])
+    ]
+    groups = [(specific, 2.0)] if specific else []
+    groups += [([each], _INDIRECT_WEIGHT) for each in list(claims)[:_MAX_PREMISES]]
+    for group, weight in groups:
+        template = Template()
+        theorems = dict.fromkeys(cases.name for each in group if (cases := claims[each].cases))
+        steps = (
+            f"{UNDISCHARGE_ALL if goal.assumptions else ''}"
+            f"MAP_EVERY (SUBST1_TAC o ONCE_REWRITE_CONV[{'; '.join(theorems)}]) "
+            f"{template.listed(sorted(group, key=lambda claim: claim.size))} THEN "
+            "REWRITE_TAC[{lemmas}] THEN CONV_TAC(DEPTH_CONV UNWIND_CONV)"
+        )
+        yield Tactic("invert", steps, cite(theory.datatype_facts()), template.terms, weight)
 
 
 def direct_inductions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
@@ -62,15 +81,15 @@ def direct_inductions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Itera
 
 
 def _relation_of(claim: Term, theory: OwnTheory) -> Relation | None:
-    relation = theory.relations.get(head_of(claim))
-    return relation if relation and len(spine(claim)[1]) == relation.arity else None
+    relation = theory.relations.get(relation_name(claim))
+    return relation if relation and len(as_application(claim)[1]) == relation.arity else None
 
 
 def _inductions(
     goal: Goal, premise: Term, relation: Relation, theory: OwnTheory, index: LemmaIndex
 ) -> Iterator[Tactic]:
     """Yields inductions on the derivation of a premise. All but its parameters is generalized."""
-    arguments = spine(premise)[1]
+    arguments = as_application(premise)[1]
     fixed = free_variables(*arguments[: relation.parameters])
     indices = arguments[relation.parameters :]
     own = [each for each in free_variables(*indices) if each not in fixed]
@@ -109,7 +128,7 @@ def _with_equations(
 ) -> Term:
     """Restates a goal about `R (f x)` as `!a. R a ==> !x. a = f x ==> ...`, for an induction."""
     build = index.builder
-    head, arguments = spine(premise)
+    head, arguments = as_application(premise)
     indices = arguments[relation.parameters :]
     names: list[Var] = []
     for each in indices:
@@ -117,4 +136,6 @@ def _with_equations(
     equations = list(map(mk_eq, names, indices))
     claim = build.for_all(variables, build.implication([*equations, *conditions], goal.conclusion))
     general = applied_to(head, [*arguments[: relation.parameters], *names])
+    if operands("IN", premise):
+        general = applied_to(spine(premise)[0], [names[0], spine(premise)[1][1]])
     return build.for_all(names, build.implication([general], claim))

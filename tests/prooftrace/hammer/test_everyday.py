@@ -21,6 +21,12 @@ let path_RULES,path_INDUCT,path_CASES = new_inductive_definition
  `(!x:A. path E x 0 x) /\ (!x y z n. E x y /\ path E y n z ==> path E x (n + 1) z)`;;
 let reach_RULES,reach_INDUCT,reach_CASES = new_inductive_definition
  `reach (0,0) /\ (!a b. reach (a,b) /\ a < 10 ==> reach (a + 1,b + 2))`;;
+let has_RULES,has_INDUCT,has_CASES = new_inductive_definition
+ `(!i. has (Atom i) 0) /\ (!p. has p 0 ==> has (Neg p) 1)`;;
+let gen_RULES,gen_INDUCT,gen_CASES = new_inductive_set
+ `0 IN gen /\ (!n. n IN gen ==> n + 3 IN gen)`;;
+let nest_INDUCT,nest_RECURSION = define_type "nest = Nest (nest list)";;
+let iter = define `iter 0 f (x:A) = x /\ iter (SUC n) f x = f (iter n f x)`;;
 let hidden = new_specification ["hidden"] (MESON[] `?n. n = 7`);;
 let SECRET_TAC = let th = hidden in fun goal -> REWRITE_TAC[th] goal;;
 let SECRET_CONV = REWR_CONV hidden;;
@@ -49,6 +55,8 @@ def kinds_that_prove(hammer, goal):
     [
         (r"!E (x:A) y z m n. path E x m y /\ path E y n z ==> path E x (m + n) z", "rule_induct"),
         ("!a b. reach(a,b) ==> b = 2 * a", "rule_induct"),
+        ("!n. n IN gen ==> n MOD 3 = 0", "rule_induct"),
+        ("!i n. ~has (Neg (Neg (Atom i))) n", "invert"),
         ("reach(2,4)", "evaluate"),
         ("!a l:A list. onto a l = APPEND (REVERSE l) a", "induct"),
         ("!n. 1 <= luc n", "recursion"),
@@ -98,6 +106,8 @@ def test_what_a_definition_gives_is_a_lemma(hammer, goal, cited):
         ("!p. holds (\\i. T) p", "p = Neg (Atom 0)"),
         ("!n. bits n <= 3", "n = 15"),
         ("!a b. reach(a,b) ==> a = b", "a = 1, b = 2"),
+        ("!x. x = Nest []", "x = Nest [Nest []]"),
+        ("iter 3 (\\x. 2 * x) 1 = 9", ""),
         ("luc 5 = 12", ""),
     ],
 )
