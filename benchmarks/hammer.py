@@ -1,9 +1,10 @@
-"""Proves goals from their statements, beside a fixed schedule and with each part left out.
+"""Measures the search beside a fixed schedule, and with each of its parts left out.
 
-    python benchmarks/hammer.py GOALS.jsonl runs/hammer_benchmark [VARIANT...]
+    python benchmarks/hammer.py validation runs/ablations [VARIANT...] [--first N]
 
-Each goal has 5 s of CPU time. A run that is stopped goes on where it was, so after a change to
-the search name a new folder.
+The goals are a split of the library benchmark, or those of a file GOALS.jsonl. Each has 5 s of CPU
+time. For a split, the folder gets a report of each variant, for prooftrace_compare. For a file, it
+keeps the outcomes, so after a change to the search name a new one.
 """
 
 import argparse
@@ -16,7 +17,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.batch import GoalBatch, read_goals
+from prooftrace.hammer.benchmark.attempts import Contender
+from prooftrace.hammer.benchmark.files import BenchmarkFile
+from prooftrace.hammer.benchmark.journal import environment
+from prooftrace.hammer.benchmark.splits import LISTED_SPLITS, listed_theorems
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import script_of
@@ -25,8 +31,11 @@ from prooftrace.hammer.search import HammerTuning, TacticSearch
 from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.described import Goal
+from prooftrace.hol_light.installation import Installation
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit
+from prooftrace.hol_light.sources import Source
+from prooftrace.search.report import LIBRARY, Origin, Report
 from th2vec.ragged import Array
 from th2vec.retrieval.index import Signals
 from utils.cores import usable_cores
@@ -102,38 +111,78 @@ VARIANTS: dict[str, Callable[[Hammer], Hammer]] = {
 }
 
 
+def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: str) -> set[str]:
+    """Runs a variant on the library benchmark, and saves its report."""
+    hol_light = Installation.find()
+    contender = Contender(policy, Proposers(), seconds_of(variant), VARIANTS[variant])
+    setting = {
+        "variant": variant,
+        "variants": Source(Path(__file__)).digest(),
+        "seconds": contender.seconds,
+        "weights": options.weights and peek_checksum(options.weights),
+        **environment(hol_light),
+    }
+    outcomes = []
+    missing = {}
+    for label, listed in listed_theorems(options.goals).items():
+        names = listed[: options.first]
+        file = BenchmarkFile(hol_light.folder / label, label, setting)
+        file.attempt(names, contender, options.jobs, lambda _: None)
+        outcomes += file.outcomes(names)
+        missing |= file.missing(names)
+    report = Report(
+        benchmark=LIBRARY,
+        split=options.goals,
+        corpus="",
+        data=LIBRARY,
+        hinted=False,
+        origin=Origin(weights=options.weights and str(options.weights), config=setting),
+        outcomes=outcomes,
+        missing=missing,
+    )
+    options.folder.mkdir(parents=True, exist_ok=True)
+    report.write(options.folder / f"{variant}.json")
+    return {outcome.problem for outcome in outcomes if outcome.proved}
+
+
+def proved_of_file(options: argparse.Namespace, policy: HammerPolicy, variant: str) -> set[str]:
+    """Runs a variant on a file of goals, each over the core."""
+    entries = read_goals(Path(options.goals))[: options.first]
+    whole = Hammer.on(Resident().connect, policy)
+    hammer = VARIANTS[variant](whole)
+    seconds = seconds_of(variant)
+    # A search does not know its budget, so what it proves in 5 s it proves in 30 too.
+    subfolder = "whole" if hammer is whole else variant
+    if options.weights:
+        subfolder += f"-{peek_checksum(options.weights)}"
+    budget = HammerBudget(seconds, pruning=hammer is whole)
+    results = GoalBatch(hammer, budget, options.folder / subfolder).run(entries, options.jobs)
+    return {
+        result.entry.name
+        for result in results
+        if result.outcome.script and result.outcome.seconds <= seconds
+    }
+
+
+def seconds_of(variant: str) -> float:
+    return LONGER_SECONDS if variant == "longer" else SECONDS
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("goals", type=Path)
+    parser.add_argument("goals", help=f"{' or '.join(LISTED_SPLITS)}, or a file of goals")
     parser.add_argument("folder", type=Path)
     parser.add_argument("variants", nargs="*", metavar="VARIANT", help=" ".join(VARIANTS))
     parser.add_argument("--weights", type=Path, help="a bundle of the Task hammer; by default none")
+    parser.add_argument("--first", type=int, metavar="N", help="only the first N of each file")
     parser.add_argument("--jobs", type=int, default=usable_cores())
     options = parser.parse_args()
     if unknown := set(options.variants) - VARIANTS.keys():
         parser.error(f"no variant is named {unknown.pop()}")
     start_logging()
-    entries = read_goals(options.goals)
     policy = HammerPolicy.read(options.weights) if options.weights else HammerPolicy()
-    whole = Hammer.on(Resident().connect, policy)
-    proved: dict[str, set[str]] = {}
-    for name in options.variants or VARIANTS:
-        hammer = VARIANTS[name](whole)
-        seconds = LONGER_SECONDS if name == "longer" else SECONDS
-        # A search does not know its budget, so what it proves in 5 s it proves in 30 too.
-        subfolder = "whole" if hammer is whole else name
-        if options.weights:
-            subfolder += f"-{peek_checksum(options.weights)}"
-        batch = GoalBatch(
-            hammer, HammerBudget(seconds, pruning=hammer is whole), options.folder / subfolder
-        )
-        list(batch.run(entries, options.jobs))
-        outcomes = {entry.name: batch.outcome(entry) for entry in entries}
-        proved[name] = {
-            goal
-            for goal, outcome in outcomes.items()
-            if outcome and outcome.script and outcome.seconds <= seconds
-        }
+    run = proved_of_split if options.goals in LISTED_SPLITS else proved_of_file
+    proved = {name: run(options, policy, name) for name in options.variants or VARIANTS}
     first = next(iter(proved))
     print(f"| variant | proved | of those, not by `{first}` |\n| --- | --- | --- |")
     for name, goals in proved.items():

@@ -143,10 +143,15 @@ def _column(report: Report, outcomes: list[Outcome]) -> dict[str, str]:
         absent = "unknown" if report.origin.weights else "-"
         return absent if number is None else format(number, form)
 
+    steps = f"{sum(outcome.steps for outcome in outcomes):,}"
+    if report.benchmark == LIBRARY:
+        particular = {"attempts": steps}
+    else:
+        mean = f"{mean_over_theorems(outcomes):.1%}"
+        particular = {"mean over named theorems": mean, "steps applied": steps}
     return {
         "proved": share_text(outcomes),
-        "mean over named theorems": f"{mean_over_theorems(outcomes):.1%}",
-        "steps applied": f"{sum(outcome.steps for outcome in outcomes):,}",
+        **particular,
         "searches cut by the time limit": f"{timed_out_count(outcomes):,}",
         "CPU seconds of search": f"{sum(outcome.cpu_seconds for outcome in outcomes):,.1f}",
         "CPU seconds of training": training_cost(report.origin.training_cpu_seconds, ",.1f"),

@@ -252,6 +252,8 @@ def _whole_theorems(arguments: argparse.Namespace) -> int:
         place = settings.checkpoint_folder(_HAMMER)
     if place and arguments.unlearned:
         raise InputError("--unlearned takes no weights, so leave out --load_dir and --algo")
+    if place and is_runs_own and not place.is_dir():
+        raise InputError(f"{place}: no checkpoint; train with prooftrace_{_HAMMER}_run first")
     if arguments.load:
         arguments.split = "all"
     return evaluate_library(arguments, place, _destination(arguments, settings, is_runs_own))

@@ -42,6 +42,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         "proposers": proposers.identity if proposers.own else None,
         **environment(hol_light),
     }
+    origin = _origin(weights, setting)  # now, since a run in training replaces its checkpoints
     absent: dict[str, str] = {}
     if arguments.load:
         plan = _own_files(arguments.load, hol_light, setting)
@@ -74,7 +75,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         corpus=", ".join(file.label for file in plan) if arguments.load else "",
         data=_fingerprint(plan) if arguments.load else LIBRARY,
         hinted=False,
-        origin=_origin(weights, setting),
+        origin=origin,
         outcomes=outcomes,
         missing=missing,
     )
@@ -164,8 +165,8 @@ def _origin(weights: Path | None, setting: dict[str, Any]) -> Origin:
     header, _ = CHECKPOINT_AS_NUMPY.read(weights)
     return Origin(
         weights=str(weights),
-        training_steps=header["steps"],
-        training_cpu_seconds=header["progress"].get("cpu_seconds"),
+        training_steps=header.get("steps"),
+        training_cpu_seconds=header.get("progress", {}).get("cpu_seconds"),
         config=setting,
     )
 

@@ -26,5 +26,17 @@ module Branch = struct
     on_child_end Sys.Signal_default;
     Unix.close socket
 
-  let () = Server.on "branch" serve
+  (* After loading, a fork costs up to four times as much until this has been done. *)
+  let compact () =
+    let settings = Gc.get () in
+    Cmt_format.clear ();
+    Gc.set { settings with Gc.space_overhead = 5 };
+    (* With so much to spare, the heap moves to new memory, which can have huge pages again. *)
+    ignore (Sys.opaque_identity (Bytes.create (16 * (Gc.quick_stat ()).Gc.heap_words)));
+    Gc.compact ();
+    Gc.set settings
+
+  let () =
+    Server.on "branch" serve;
+    Server.on "compact" (fun _ -> compact (); Server.send ["done"])
 end;;

@@ -47,6 +47,10 @@ class Branch:
         if verdict != b"done":
             raise InputError(f"HOL Light could not run {phrase[:80]}: {reason[0].decode()}")
 
+    def compact(self) -> None:
+        """Make attempts cheap again after much has been loaded. It takes half a second."""
+        self.request(["compact"])
+
     def request(self, fields: Sequence[str | bytes | Path]) -> list[bytes]:
         """Send a request that may change the state, and return its answer."""
         self._session.send(fields)

@@ -31,10 +31,12 @@ class Contender(NamedTuple):
     policy: HammerPolicy
     proposers: Proposers
     seconds: float
+    vary: Callable[[Hammer], Hammer] = lambda hammer: hammer  # for an ablation
 
     def attempt(self, file: str, theorem: BoundTheorem, connect: Callable[[], Session]) -> Outcome:
         """Searches in the HOL Light that `connect` reaches. A proof that comes late is none."""
         hammer = replace(Hammer.on(connect, self.policy), proposers=self.proposers)
+        hammer = self.vary(hammer)
         statements = hammer.index.statements
         [goal] = goals_in(theorem.statement, statements.theory)
         binder_names = binder_names_in(theorem.statement)
@@ -93,7 +95,7 @@ class AttemptPool:
         self._starting = stop
         try:
             if theorems:
-                stop.before.request(["compact"])
+                stop.before.compact()
             for theorem in theorems:
                 self._start(file, stop, theorem)
                 self.wait_until(self._jobs - 1)

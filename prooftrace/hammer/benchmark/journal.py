@@ -53,7 +53,7 @@ def environment(hol_light: Installation) -> dict[str, str]:
 
 def journal_name(setting: Mapping[str, object], path: Path, label: str, text: bytes) -> str:
     """Returns a file name that differs whenever the outcomes might."""
-    key = [sorted(setting.items()), Installation.find(), load_path(), path, label]
+    key = [sorted(setting.items()), Installation.find(), load_path(), Path.cwd(), path, label]
     return f"{xxhash.xxh3_128_hexdigest(ascii(key).encode() + text)}.json"
 
 

@@ -5,7 +5,6 @@ lemmas, but gives no training example.
 """
 
 import json
-from pathlib import Path
 
 from prooftrace.formats.corpus import BUNDLED
 from prooftrace.hol_light.installation import Installation
@@ -37,7 +36,7 @@ def training_files(hol_light: Installation) -> list[str]:
 
 def listed_theorems(split: str) -> dict[str, list[str]]:
     """Returns the names of a split's theorems by file. Their order in a file's list is random."""
-    path: Path = BUNDLED.with_name(f"library-{split}.jsonl")
+    path = BUNDLED.with_name(f"library-{split}.jsonl")
     theorems: dict[str, list[str]] = {}
     for entry in map(json.loads, path.read_text().splitlines()):
         theorems.setdefault(entry["file"], []).append(entry["name"])

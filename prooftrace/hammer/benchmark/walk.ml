@@ -4,16 +4,6 @@ module Walk = struct
   let state () = !Toploop.toplevel_env, constants (), types ()
   let marked = ref (state ())
 
-  (* A resident does this after loading. Without it, an attempt's fork costs three times as much. *)
-  let compact () =
-    let settings = Gc.get () in
-    Cmt_format.clear ();
-    Gc.set { settings with Gc.space_overhead = 5 };
-    (* With so much to spare, the heap moves to new memory, which can have huge pages again. *)
-    ignore (Sys.opaque_identity (Bytes.create (16 * (Gc.quick_stat ()).Gc.heap_words)));
-    Gc.compact ();
-    Gc.set settings
-
   let rec is_made_of old_types = function
     | Tyvar _ -> true
     | Tyapp (name, arguments) ->
@@ -25,10 +15,11 @@ module Walk = struct
     | Comb (first, second) | Abs (first, second) ->
         List.for_all (is_stated_with old_constants old_types) [first; second]
 
-  (* The name and the kind of each theorem that has been bound since the mark, the oldest first. *)
-  let bound _ =
+  (* The name and the kind of each of these that is a theorem since the mark, the oldest first. *)
+  let bound names =
     let environment, old_constants, old_types = !marked in
     let is_new (name, (path, _)) =
+      List.mem name names &&
       match Env.find_value_by_name (Longident.Lident name) environment with
       | old, _ -> old <> path
       | exception Not_found -> true in
@@ -42,6 +33,5 @@ module Walk = struct
 
   let () =
     Server.on "mark" (fun _ -> marked := state (); Server.send ["done"]);
-    Server.on "compact" (fun _ -> compact (); Server.send ["done"]);
     Server.on "bound" (Server.attempt bound)
 end;;

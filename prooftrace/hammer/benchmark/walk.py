@@ -64,18 +64,23 @@ class FileWalk:
         It loads no further than it has to. The caller ends each stop.
         """
         left = None if names is None else set(names)
-        words = {name.partition("~")[0].encode() for name in names or ()}
+        unnumbered = {name.partition("~")[0] for name in names or ()}
         for phrase in phrases_of(self._text):
             if left is not None and not left:
                 return
-            tokens = [token.text for token in phrase.tokens]
-            if tokens[:1] != [b"let"] or (left is not None and not _may_bind(tokens, words)):
+            words = _pattern_words(phrase)
+            if left is not None:
+                words &= unnumbered
+            if not words:
                 continue
             with contextlib.ExitStack() as ending:
                 self._load_until(phrase.start)
                 self._loader.branch.request(["mark"])
                 before = ending.enter_context(self._loader.branch.fork())
-                theorems = [each for each in self._run(phrase) if left is None or each.name in left]
+                self._load_until(phrase.end)
+                theorems = [
+                    each for each in self._bound(words) if left is None or each.name in left
+                ]
                 if theorems:
                     yield Stop(theorems, before, ending.pop_all())
             if left is not None:
@@ -87,17 +92,16 @@ class FileWalk:
             self._loader.load(self._text[self._loaded : end], line)
             self._loaded = end
 
-    def _run(self, phrase: Phrase) -> list[BoundTheorem]:
-        """Loads a phrase, and returns the theorems that it has bound."""
-        self._load_until(phrase.end)
+    def _bound(self, names: Set[str]) -> list[BoundTheorem]:
+        """Returns the theorems that these names have been bound to since the mark."""
         theorems = []
         with self._loader.branch.connect_unlimited() as session:
-            reply = session.attempt("bound", Limit.only())
+            reply = session.attempt("bound", Limit.only(), *names)
             if reply.verdict != "done":
                 raise InputError(f"HOL Light could not list its theorems: {reply.reason}")
             fields = [field.decode(errors="replace") for field in reply.fields]
             for name, kind in zip(fields[::2], fields[1::2], strict=True):
-                statement = session.attempt("statement", Limit.only(), f"( {name} )")
+                statement = session.attempt("statement", Limit.only(), name)
                 self._bindings[name] += 1
                 count = self._bindings[name]
                 numbered = f"{name}~{count}" if count > 1 else name
@@ -105,15 +109,16 @@ class FileWalk:
         return theorems
 
 
-def _may_bind(tokens: list[bytes], names: Set[bytes]) -> bool:
-    """Whether one of the names stands between a `let` or an `and` and the next `=`."""
+def _pattern_words(phrase: Phrase) -> set[str]:
+    """Returns the words between a `let` or an `and` and the next `=`, which it may bind."""
+    words = set()
     is_in_pattern = False
-    for token in tokens:
-        if token in (b"let", b"and", b"="):
-            is_in_pattern = token != b"="
-        elif is_in_pattern and token in names:
-            return True
-    return False
+    for token in phrase.tokens:
+        if token.text in (b"let", b"and", b"="):
+            is_in_pattern = token.text != b"="
+        elif is_in_pattern:
+            words.add(token.text.decode(errors="replace"))
+    return words
 
 
 @contextlib.contextmanager

@@ -103,7 +103,9 @@ class Filler:
                 meetings += 1
                 for position, name in enumerate(names):
                     probe.branch.run(f"let {name} = Holes.local {position};;")
-                hammer = hammer or self._make_hammer(probe.branch.connect)
+                if hammer is None:
+                    probe.branch.compact()
+                    hammer = self._make_hammer(probe.branch.connect)
                 stated = hammer.current_goal()
                 tactic = _earlier_tactic(hammer, stated.goal, proofs)
                 if tactic is None:
