@@ -123,7 +123,7 @@ def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: 
         **environment(hol_light),
     }
     outcomes = []
-    missing = {}
+    missing: dict[str, str] = {}
     for label, listed in listed_theorems(options.goals).items():
         names = listed[: options.first]
         file = BenchmarkFile(hol_light.folder / label, label, setting)
