@@ -17,6 +17,7 @@ from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import Hammer
 from prooftrace.hol_light.described import goals_in
 from prooftrace.hol_light.session import Limit
+from prooftrace.hol_light.tactic_proofs.reader import proofs_of
 from prooftrace.search.report import Report
 from utils.errors import InputError
 
@@ -99,6 +100,8 @@ def test_an_attempt_has_what_precedes_its_theorem_and_nothing_at_or_after_it(fol
         statements = hammer.index.statements
         own = [name for name, theorem in statements.theorems.items() if not theorem.file]
         assert own == ["twice", "EARLY"]
+        with stop.before.connect() as session:
+            assert [proof.name for proof in proofs_of(session) if not proof.in_core] == ["EARLY"]
         assert "thrice" not in statements.theory.constants
         [goal] = goals_in(stop.theorems[0].statement, statements.theory)
         assert goal.conclusion == hammer.parse("twice 1 = 2").goal.conclusion
