@@ -22,7 +22,14 @@ from prooftrace.hammer.proposers.reconstruction import reconstructions
 from prooftrace.hammer.scoring import OVERHEAD, ScoredTactic, SubgoalContext, SubgoalOrigin
 from prooftrace.hammer.shapes import head_of
 from prooftrace.hammer.smt.selection import UnsatCore
-from prooftrace.hammer.tactics import COMPUTED, MAY_OVERSHOOT, SIMPLIFYING, Z3_KINDS, Tactic
+from prooftrace.hammer.tactics import (
+    COMPUTED,
+    INDUCTIONS,
+    MAY_OVERSHOOT,
+    SIMPLIFYING,
+    Z3_KINDS,
+    Tactic,
+)
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Reply
 
@@ -221,6 +228,8 @@ class TacticSearch:
         if count > 1 or kind not in ("open", "strip"):
             in_vain = edge.effort_below - edge.effort_below_at_success
             branching = 0.0 if kind in COMPUTED else math.log2(len(unproved))
+            if kind in INDUCTIONS:  # A datatype's many constructors make it no less promising.
+                branching = min(branching, 1.0)
             priority += tuning.computed_bonus if kind in COMPUTED else 0.0
             priority -= tuning.depth_penalty + tuning.branching_penalty * branching
             priority -= tuning.stall_penalty * math.log1p(in_vain / _PATIENCE)

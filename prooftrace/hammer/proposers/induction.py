@@ -5,6 +5,7 @@ Each tactic also simplifies with those functions' recursion equations.
 
 from collections.abc import Iterator, Sequence
 
+from prooftrace.hammer.lemmas.definitions import relation_name
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
@@ -15,7 +16,7 @@ from prooftrace.hammer.proposers.quoting import (
     quotable_subterms,
 )
 from prooftrace.hammer.proposers.recursion import RecursionProposer
-from prooftrace.hammer.shapes import generalized, head_of, mentions_only, operands, spine
+from prooftrace.hammer.shapes import claim_of, generalized, head_of, mentions_only, operands, spine
 from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hol.substitution import body_at, primed, unused_variable
 from prooftrace.hol.terms import Abs, Term, Var, free_variables, mk_var
@@ -37,7 +38,7 @@ _NEED_NO_INDUCTION = _ARITHMETIC | {
 }  # The decision procedures know these.
 
 _UNCALLED_FOR = 0.1  # the weight of an induction on a variable that no function recurses on
-_IN_RELATION = 0.5  # and on one that stands in an inductive relation
+_IN_RELATION = 0.5  # and of one for a goal that is an inductive relation
 _MAX_BOUND_VARIABLES = 4
 _MAX_FREE_VARIABLES = 5
 _MAX_PATH_LENGTH = 4  # Only so many applications around a variable are looked at.
@@ -51,7 +52,7 @@ class InductionProposer:
         self._theory = theory
         self._index = index
         self._variables = nameable_variables(goal)
-        self._accumulators = RecursionProposer(goal, theory, index).accumulators
+        self._recursion = RecursionProposer(goal, theory, index)
 
     def tactics(self) -> Iterator[Tactic]:
         """Yields inductions, the likeliest first."""
@@ -100,7 +101,7 @@ class InductionProposer:
             return
         candidates = [each for each in self._variables if is_instance(each.type, ty)]
         for variable in candidates[:_MAX_FREE_VARIABLES]:
-            others = self._accumulators([variable])
+            others = self._recursion.accumulators([variable])
             for general in [others, []] if others and not guard else [[]]:
                 about = assumptions_about(goal, [variable, *general])
                 guards = [x for x in about if guard and operands(guard, x) == [variable]][:1]
@@ -134,13 +135,14 @@ class InductionProposer:
         lemmas += index.cite(*_EXTRA_REWRITES.get(theorem.name, ()))
         lemmas += self._theory.rewrites()
         recursing = {name for path in recursions for name, _ in path} - _NEED_NO_INDUCTION
-        in_relation = any(name in self._theory.relations for path in paths for name, _ in path)
+        is_called_for = recursing or self._recursion.recurses_on(variable)
+        in_relation = relation_name(claim_of(terms[0])) in self._theory.relations
         template = _OWN_TACTICS.get(theorem.name, f"{apply} THEN REPEAT CONJ_TAC") + THEN_SIMPLIFY
         return Tactic(
             kind="induct_guarded" if theorem.induction.guard else "induct",
             template=template,
             lemmas=tuple(dict.fromkeys(lemmas)),
-            weight=1.0 if recursing else _IN_RELATION if in_relation else _UNCALLED_FOR,
+            weight=1.0 if is_called_for else _IN_RELATION if in_relation else _UNCALLED_FOR,
         )
 
 

@@ -37,7 +37,7 @@ from prooftrace.hol_light.described import Goal
 _MAX_CALLS = 3  # that are each unfolded, or followed by an induction
 _MAX_SPLITS = 3
 _URGENT_WEIGHT = 3.0  # of a split that completes a pattern which a call has begun to match
-_NUMBER_WEIGHT = 0.3  # of any other split of a number
+_IDLE_WEIGHT = 0.3  # of any other split of a number, or of one that no equation waits for
 _STRUCTURAL_WEIGHT = 0.2  # of a well-founded induction, where a structural one should do
 _MAX_NUMERAL = 6  # that is written out with SUC
 _MAX_STEPS = 4  # that one induction takes at once
@@ -123,6 +123,11 @@ class RecursionProposer:
             changing += others if len(others) < len(call.changing) else []
         return [each for each in free_variables(*changing) if each in self._variables]
 
+    def recurses_on(self, variable: Var) -> bool:
+        """Whether a recursive function of the goal takes this very variable apart."""
+        recursive = [each for each in self._calls if each.function.is_recursive]
+        return any(argument is variable for call in recursive for argument, _ in call.matched)
+
     def _unfoldings(self) -> Iterator[Tactic]:
         """Yields one unfolding of each call that the simplifier would unfold for ever."""
         endless = [each for each in self._calls if not each.function.lemma.terminates]
@@ -142,7 +147,7 @@ class RecursionProposer:
         undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
         for term, theorem in [pair for pair in splits if pair[1]][:_MAX_SPLITS]:
             template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
-            weight = _NUMBER_WEIGHT if type_name(term.type) == "num" else 1.0
+            weight = 1.0 if term in stuck and type_name(term.type) != "num" else _IDLE_WEIGHT
             weight = _URGENT_WEIGHT if term in urgent else weight
             yield Tactic("datatype_cases", template, self._theory.rewrites(), (term,), weight)
 
@@ -159,7 +164,8 @@ class RecursionProposer:
     def _has_begun_to_match(self, call: Call) -> bool:
         """Whether a constructor stands in a call. A number counts only beside another argument."""
         heads = [head_of(each) for each, _ in call.matched]
-        return heads != ["SUC"] and not (self._index.constructors | {"NUMERAL"}).isdisjoint(heads)
+        has_zero = any(numeral_value(each) == 0 for each, _ in call.matched)
+        return has_zero or (heads != ["SUC"] and not self._index.constructors.isdisjoint(heads))
 
     def _numerals_as_successors(self) -> Iterator[Tactic]:
         """Yields the unfolding of calls such as `f 2 x`, for equations that are about `SUC n`."""
@@ -206,13 +212,10 @@ class RecursionProposer:
             yield Tactic("recursion", steps, lemmas, template.terms, weight)
 
     def _is_structural(self, call: Call) -> Iterator[bool]:
-        """Yields for each argument of a recursive call whether it is a part of its pattern."""
+        """Yields for each recursive call whether some argument is a part of its pattern."""
         for clause in call.function.clauses:
             for arguments in clause.recursive_calls():
-                for pattern, argument in zip(clause.patterns, arguments, strict=True):
-                    is_part = type(argument) is Var and head_of(pattern) != "*"
-                    is_step = head_of(pattern) == "+" and pattern_depth(argument) > 0
-                    yield type(pattern) is Var or is_part or is_step
+                yield any(map(_is_part, arguments, clause.patterns))
 
     def _measures(self, variables: Sequence[Var]) -> Iterator[tuple[Sequence[Var], Term]]:
         """Yields terms that may decrease in each recursive call, each with its variables."""
@@ -240,6 +243,14 @@ class RecursionProposer:
         moved = assumptions_about(self._goal, [*variables, *others])
         steps = template.undischarging(self._goal, moved)
         return steps + template.generalizing([*variables, *others] if quantified else others)
+
+
+def _is_part(argument: Term, pattern: Term) -> bool:
+    """Whether an argument is smaller than its pattern by some constructors."""
+    if type(pattern) is Var or head_of(pattern) == "*":
+        return False
+    is_step = head_of(pattern) == head_of(argument) and argument is not pattern
+    return type(argument) is Var or (is_step and pattern_depth(argument) < pattern_depth(pattern))
 
 
 def _stuck_variables(call: Call) -> Iterator[Term]:
