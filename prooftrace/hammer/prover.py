@@ -37,6 +37,7 @@ from utils.log import log
 
 _MAX_GOAL_CHARACTERS = 20_000
 _PARSING_LIMIT = Limit.only(seconds=10.0)
+_TURNSTILE = re.compile(r"\s(\|-|\?-|⊢)\s")
 _SCRIPT_INDENT = 2  # the column of the statement and the tactic
 _CITING_EFFORT = 0.5  # for a tactic that only cites a theorem
 
@@ -211,6 +212,8 @@ class Hammer:
         try:
             self.index.statements.parser.term(text)
         except ParseError as error:
+            if _TURNSTILE.search(text):
+                return " (write hypotheses and assumptions with ==>)"
             return f" ({error})"
         return ""
 

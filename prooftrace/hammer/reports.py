@@ -1,6 +1,7 @@
 """Says in words what a search has found: beside a script, or in place of one."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping
 
@@ -17,6 +18,7 @@ _WITHIN_COMMENT_MARK = re.compile(r"(?<=\()(?=\*)|(?<=\*)(?=\))")
 _QUOTES = re.compile(r'["`\x00-\x1f]')
 
 _REPORTED_LEMMAS = 8
+_STATEMENT_WIDTH = 240  # of a reported lemma. That of ARITH would fill the screen.
 _WITHOUT_VALUES = "false as it stands"
 
 
@@ -41,7 +43,7 @@ def failure_report(result: HammerResult, index: LemmaIndex) -> list[str]:
         names = [lemma.name for lemma in context.shortlist.lemmas[:_REPORTED_LEMMAS]]
         width = max(map(len, names))
         lines.append("The most promising lemmas:")
-        lines += [f"  {name:<{width}}  {index.statements.show(name)}" for name in names]
+        lines += [f"  {name:<{width}}  {_statement(name, index)}" for name in names]
     if left_out := [name for name in index.statements.theorems if name not in index.positions]:
         listed = ", ".join(left_out[:_REPORTED_LEMMAS])
         if len(left_out) > _REPORTED_LEMMAS:
@@ -50,6 +52,10 @@ def failure_report(result: HammerResult, index: LemmaIndex) -> list[str]:
     if result.known_as:
         lines.append(f"The goal is already known as {result.known_as}.")
     return lines + partial_report(result.partial)
+
+
+def _statement(name: str, index: LemmaIndex) -> str:
+    return textwrap.shorten(index.statements.show(name), _STATEMENT_WIDTH, placeholder=" ...")
 
 
 def _main_tactic(tactic: Tactic) -> str:

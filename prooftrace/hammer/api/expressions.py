@@ -1,10 +1,13 @@
 """Prepares OCaml text from outside, such as a language model's, for HOL Light to evaluate."""
 
 import re
+from typing import TYPE_CHECKING
 
-from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.scripts.source import masked, outline
 from prooftrace.hol_light.phrases import phrases_of
+
+if TYPE_CHECKING:
+    from prooftrace.hammer.lemmas.index import LemmaIndex
 
 _OPENING = {")": "(", "]": "["}
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
@@ -15,12 +18,12 @@ class ExpressionError(ValueError):
     """Text that is not worth running, with the reason as its message."""
 
 
-def expression_in(text: str, index: LemmaIndex) -> str:
+def expression_in(text: str, index: "LemmaIndex") -> str:
     """Returns the text's one expression, without comments, line breaks, `let NAME =` and `;;`.
 
     It may name no theorem that `--before` has hidden, for such a one may still be loaded.
     """
-    expression = _compacted(text)
+    expression = compacted(text)
     if not _is_balanced(expression):
         raise ExpressionError("its brackets do not match")
     if theorem := _THEOREM.fullmatch(outline(expression)):
@@ -36,8 +39,8 @@ def is_theorem(expression: str) -> bool:
     return bool(_THEOREM.fullmatch(outline(expression)))
 
 
-def _compacted(text: str) -> str:
-    """Returns the tokens of the text's only phrase, with one space for whatever parts them."""
+def compacted(text: str) -> str:
+    """Returns the tokens of the text's only phrase, with one space for each comment or gap."""
     one_byte_each = _UNUSUAL_CHARACTER.sub("?", text).encode()  # Its offsets are the text's.
     phrases = [phrase for phrase in phrases_of(one_byte_each) if phrase.tokens]
     if len(phrases) > 1:
@@ -45,12 +48,12 @@ def _compacted(text: str) -> str:
     tokens = [token for phrase in phrases for token in phrase.tokens if token.text != b";;"]
     if not tokens:
         raise ExpressionError("it is empty")
-    compacted = ""
+    joined = ""
     end = tokens[0].start
     for token in tokens:
-        compacted += ("" if token.start == end else " ") + text[token.start : token.end]
+        joined += ("" if token.start == end else " ") + text[token.start : token.end]
         end = token.end
-    return compacted
+    return joined
 
 
 def _is_balanced(expression: str) -> bool:

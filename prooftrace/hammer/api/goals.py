@@ -11,12 +11,14 @@ from utils.errors import InputError
 _PRINTING_LIMIT = Limit.only(seconds=10.0)
 
 # OCaml that takes a packed goal to one JSON text: its terms, and its free variables' types.
+# A user's file may well bind `map`, `rev` or `fst` to a definition.
 _DESCRIBE = """fun packed ->
   let assumptions, conclusion = Goals.unpacked packed in
-  let terms = conclusion :: rev (map (concl o snd) assumptions) in
-  let typed v = Goals.each Goals.quoted [fst (dest_var v); string_of_type (type_of v)] in
+  let terms = conclusion :: List.rev_map (fun (_, th) -> concl th) assumptions in
+  let typed (Var (name, ty)) = Goals.each Goals.quoted [name; string_of_type ty] in
+  let shown term = Goals.quoted (string_of_term term) in
   Format.set_margin 1000000;
-  [Goals.array [Goals.each (Goals.quoted o string_of_term) terms; Goals.each typed (freesl terms)]]
+  [Goals.array [Goals.each shown terms; Goals.each typed (freesl terms)]]
 """
 
 

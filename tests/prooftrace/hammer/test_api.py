@@ -82,6 +82,17 @@ def test_a_script_is_accepted_only_if_it_proves_the_goal_with_no_axiom(hol):
             hol.check(goal, script)
 
 
+def test_goals_are_shown_after_a_file_that_rebinds_ocamls_own_names(prover, tmp_path):
+    path = tmp_path / "mine.ml"
+    path.write_text("let map = define `twice n = n + n`;;\nlet rev,fst,snd = map,map,map;;")
+    hol = HolLight([path])
+    goal = hol.goal("twice k = 4 ==> k = 2")
+    [subgoal] = hol.apply(goal, "REWRITE_TAC[map] THEN DISCH_TAC")
+    assert str(subgoal) == "0 [k + k = 4]\n?- k = 2"
+    with pytest.raises(InputError, match="write hypotheses and assumptions with ==>"):
+        hol.goal("m < n |- m <= n")
+
+
 def test_a_hidden_theorem_can_be_neither_suggested_nor_cited(prover):
     hol = HolLight(before="LE_SQUARE_REFL")
     goal = hol.goal(SQUARE)
