@@ -114,7 +114,7 @@ VARIANTS: dict[str, Callable[[Hammer], Hammer]] = {
 def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: str) -> set[str]:
     """Runs a variant on the library benchmark, and saves its report."""
     hol_light = Installation.find()
-    contender = Contender(policy, Proposers(), seconds_of(variant), VARIANTS[variant])
+    contender = Contender(policy, Proposers(), seconds_of(variant), vary=VARIANTS[variant])
     setting = {
         "variant": variant,
         "variants": Source(Path(__file__)).digest(),

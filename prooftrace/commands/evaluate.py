@@ -139,7 +139,7 @@ def _parser() -> Parser:
         help="only the first N of each file's list, which is in a fixed random order",
     )
     library.add_argument(
-        "--unlearned", action="store_true", help="search with no learned weights (the default)"
+        "--unlearned", action="store_true", help="use no weights, and read no proofs"
     )
     library.add_argument(
         "--proposer",

@@ -96,7 +96,8 @@ def _hammer(
     arguments: Namespace, policy: HammerPolicy, proposers: Proposers, connect: Callable[[], Session]
 ) -> Hammer:
     """Returns the hammer of one hole. It does without a name of --using that comes later."""
-    hammer = replace(Hammer.on(connect, policy, arguments.allow_axioms), proposers=proposers)
+    hammer = Hammer.on(connect, policy, arguments.allow_axioms, not arguments.unlearned)
+    hammer = replace(hammer, proposers=proposers)
     for name in arguments.using:
         try:
             hammer = hammer.using([name])

@@ -38,6 +38,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
     proposers = Proposers.load(arguments.proposer, built_in=not arguments.proposer_only)
     setting = {
         "seconds": arguments.seconds,
+        "reads_proofs": not arguments.unlearned,
         "weights": xxhash.xxh3_64_hexdigest(read_bytes(weights)) if weights else None,
         "proposers": proposers.identity if proposers.own else None,
         **environment(hol_light),
@@ -52,7 +53,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         for file in plan:
             file.forget()
     plan = _narrowed(plan, arguments.first, arguments.limit)
-    contender = Contender(policy, proposers, arguments.seconds)
+    contender = Contender(policy, proposers, arguments.seconds, not arguments.unlearned)
     _attempt(plan, contender, arguments.jobs or usable_cores())
 
     outcomes = [outcome for file, names in plan.items() for outcome in file.outcomes(names)]

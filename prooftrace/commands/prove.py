@@ -120,7 +120,7 @@ def _parser() -> Parser:
     )
     weights = parser.add_mutually_exclusive_group()
     weights.add_argument(
-        "--unlearned", action="store_true", help="search with no learned weights (the default)"
+        "--unlearned", action="store_true", help="use no weights, and read no proofs"
     )
     weights.add_argument(
         "--load_dir",

@@ -143,7 +143,7 @@ def _connect(arguments: Namespace) -> tuple[Hammer, str]:
     proposers = proposers_of(arguments)
     sources = sources_of(arguments.load, arguments.before)
     resident = Resident(sources, arguments.memory, arguments.idle)
-    hammer = Hammer.on(resident.connect, policy, arguments.allow_axioms)
+    hammer = Hammer.on(resident.connect, policy, arguments.allow_axioms, not arguments.unlearned)
     if all(source.length is None for source in sources):  # `--before` has cut no file short.
         hammer = replace(hammer, index=hammer.index.before(arguments.before))
     hammer = replace(hammer.using(arguments.using), proposers=proposers)

@@ -10,7 +10,12 @@ from typing import NamedTuple
 
 from prooftrace.hammer.api.proposer import ProposerCalls, Proposers
 from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.lemmas.session import registered, steered, with_datatype_facts
+from prooftrace.hammer.lemmas.session import (
+    own_procedures,
+    registered,
+    steered,
+    with_datatype_facts,
+)
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import Proof, script_of
 from prooftrace.hammer.refuter import Counterexample, refuted
@@ -96,12 +101,17 @@ class Hammer:
 
     @classmethod
     def on(
-        cls, connect: Callable[[], Session], policy: HammerPolicy, allow_axioms: bool = False
+        cls,
+        connect: Callable[[], Session],
+        policy: HammerPolicy,
+        allow_axioms: bool = False,
+        reads_proofs: bool = True,
     ) -> "Hammer":
         """Returns a hammer whose lemmas are the theorems of that HOL Light.
 
         Unless axioms are allowed, a theorem that rests on an added one is no lemma, and HOL Light
-        refuses any tactic that uses one all the same.
+        refuses any tactic that uses one all the same. If it `reads_proofs`, it also tries the
+        procedures that the loaded files' proofs use.
         """
 
         def connect_as_allowed() -> Session:
@@ -112,7 +122,9 @@ class Hammer:
 
         with connect() as session:
             statements = with_datatype_facts(session, statements_of(session))
-            index = LemmaIndex(statements, allow_axioms).steered(registered(session))
+            procedures = own_procedures(session, statements) if reads_proofs else ()
+            steering = registered(session)._replace(procedures=procedures)
+        index = LemmaIndex(statements, allow_axioms).steered(steering)
         return cls(connect_as_allowed, index, policy)
 
     def using(self, names: Sequence[str]) -> "Hammer":

@@ -1,5 +1,6 @@
 """Ranks a library's theorems by how likely each is to help prove a goal."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from prooftrace.formats.holstep import formulas_of
 from prooftrace.formats.statements import Statement
+from prooftrace.hammer.shapes import constants_of
 from prooftrace.hol.terms import Term
 from th2vec.ragged import Array, Ragged
 from th2vec.retrieval.index import RetrievalIndex, Signals
@@ -53,6 +55,7 @@ class Suggester:
         if not model.config["th2vec_retriever_routine"]:
             uses = without_routine(uses)
         self._index = RetrievalIndex(formulas, uses)
+        self._definitions = functools.cache(functools.partial(_own_definitions, theorems))
         self._vectors = model.towers(formulas)
 
     def suggest(self, goal: Term, count: int = 10, before: str | None = None) -> list[Suggestion]:
@@ -68,7 +71,12 @@ class Suggester:
         offered = np.flatnonzero(visible)
         if not len(offered):
             return []
-        scores = self.scores(goal, visible)[0][offered]
+        scores = self.scores(goal, visible)[0]
+        # The retriever knows nothing of a new constant, whose definition is the likeliest lemma.
+        definitions = self._definitions()
+        own = [definitions[name] for name in constants_of([goal]) if name in definitions]
+        scores[own] = scores[own].clip(scores[offered].max())
+        scores = scores[offered]
         probabilities = np.exp(scores - scores.max())
         probabilities /= probabilities.sum()
         best = np.argsort(-scores, kind="stable")[:count]
@@ -83,3 +91,16 @@ class Suggester:
         vector = self._model.towers(formula).goals
         signals = self._index.signals(formula, vector, self._vectors, visible[None])
         return (self._model.blended(signals) - _DISCOUNT * signals.popularity)[0], signals
+
+
+def _own_definitions(theorems: Mapping[str, Statement]) -> dict[str, int]:
+    """Returns the position of the first theorem about each constant that a loaded file defines."""
+    if all(theorem.file for theorem in theorems.values()):
+        return {}
+    core = set(constants_of(each.conclusion for each in theorems.values() if each.file))
+    first: dict[str, int] = {}
+    for position, theorem in enumerate(theorems.values()):
+        for name in () if theorem.file else constants_of([theorem.conclusion]):
+            if name not in core:
+                first.setdefault(name, position)
+    return first

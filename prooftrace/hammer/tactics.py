@@ -15,7 +15,6 @@ Quote = Callable[[Term], str]
 
 # Pieces of templates.
 INSTANCES = "MAP_EVERY MP_TAC [{lemmas}]"
-PUSH_CASTS = "REWRITE_TAC(map GSYM [{lemmas}])"
 STRIP_THEN = "REPEAT STRIP_TAC THEN "
 THEN_TIDY = " THEN ASM_REWRITE_TAC[]"
 THEN_SIMPLIFY = " THEN ASM_SIMP_TAC[{lemmas}]"
@@ -169,6 +168,7 @@ KINDS = {
     "clear": TacticKind(prior=0.8, cost=0.002, effort_limit=0.03, since=_AFTER_INTEGERS),
     # What the user has asked for
     "steered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.08, closes=True),
+    "procedure": TacticKind(prior=1.0, cost=0.02, effort_limit=0.2, closes=True),
     "registered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.1, closes=True),
     "proposed": TacticKind(prior=1.0, cost=0.02, effort_limit=0.1, closes=True),
 }

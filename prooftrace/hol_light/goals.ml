@@ -176,6 +176,16 @@ module Goals = struct
       nodes := []
     end
 
+  (* Each tactic and conversion that is bound after the core, as "NAME tactic" or "NAME conv". *)
+  let own_procedures () =
+    let described (name, (path, value)) =
+      if Hashtbl.find_opt core name = Some path then None
+      else match Format.asprintf "%a" Printtyp.type_expr value.Types.val_type with
+        | "tactic" | "goal -> goalstate" -> Some (name ^ " tactic")
+        | "conv" | "term -> thm" -> Some (name ^ " conv")
+        | _ -> None in
+    List.filter_map described (bindings ())
+
   let theory _ =
     let is_core (name, (path, _)) = Hashtbl.find_opt core name = Some path in
     let old, own = List.partition is_core (bindings ()) in

@@ -93,7 +93,7 @@ def operation_of(term: Term) -> str:
     return rest if prefix in ("int", "real") else _OPERATIONS.get(name, "")
 
 
-class Comparison(NamedTuple):
+class NumberFact(NamedTuple):
     """The fact `smaller <= larger`, or with `<` or `=`."""
 
     smaller: Term
@@ -105,7 +105,7 @@ class Comparison(NamedTuple):
         return self.smaller.type
 
 
-def comparisons(claim: Term, holds: bool = True) -> Iterator[Comparison]:
+def comparisons(claim: Term, holds: bool = True) -> Iterator[NumberFact]:
     """Yields the comparisons of numbers that follow at once if a claim holds, or if it fails."""
     name, parts = head_of(claim), spine(claim)[1]
     if name == "~":
@@ -117,11 +117,11 @@ def comparisons(claim: Term, holds: bool = True) -> Iterator[Comparison]:
         yield from comparisons(parts[0])
         yield from comparisons(parts[1], holds=False)
     elif name == "=" and holds and type_name(parts[0].type) in NUMBER_TYPES:
-        yield Comparison(parts[0], "=", parts[1])
+        yield NumberFact(parts[0], "=", parts[1])
     elif (operation := operation_of(claim)) in ("le", "lt", "ge", "gt"):
         smaller, larger = parts if (operation in ("le", "lt")) == holds else parts[::-1]
         is_strict = (operation in ("lt", "gt")) == holds
-        yield Comparison(smaller, "<" if is_strict else "<=", larger)
+        yield NumberFact(smaller, "<" if is_strict else "<=", larger)
 
 
 class Ring:

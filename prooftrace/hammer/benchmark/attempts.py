@@ -31,12 +31,13 @@ class Contender(NamedTuple):
     policy: HammerPolicy
     proposers: Proposers
     seconds: float
+    reads_proofs: bool = True
     vary: Callable[[Hammer], Hammer] = lambda hammer: hammer  # for an ablation
 
     def attempt(self, file: str, theorem: BoundTheorem, connect: Callable[[], Session]) -> Outcome:
         """Searches in the HOL Light that `connect` reaches. A proof that comes late is none."""
-        hammer = replace(Hammer.on(connect, self.policy), proposers=self.proposers)
-        hammer = self.vary(hammer)
+        hammer = Hammer.on(connect, self.policy, reads_proofs=self.reads_proofs)
+        hammer = self.vary(replace(hammer, proposers=self.proposers))
         statements = hammer.index.statements
         [goal] = goals_in(theorem.statement, statements.theory)
         binder_names = binder_names_in(theorem.statement)

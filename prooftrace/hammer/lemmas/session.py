@@ -3,16 +3,19 @@
 Those are the facts that `define_type` keeps without a name, and the user's own tactics.
 """
 
+import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from prooftrace.formats.statements import Statement, Statements
+from prooftrace.hammer.api.expressions import compacted
 from prooftrace.hammer.shapes import constants_of
 from prooftrace.hammer.theories import LOGIC
 from prooftrace.hol.terms import Term
 from prooftrace.hol_light.described import goals_in
 from prooftrace.hol_light.session import Limit, Session
+from prooftrace.hol_light.tactic_proofs.reader import proofs_of
 from utils.errors import InputError
 
 _LIMIT = Limit.only(seconds=10.0)
@@ -20,12 +23,21 @@ _DATATYPE_FACTS = ("distinctness", "injectivity", "cases")
 _HAVE_NAMED_FACTS = {"num", "list", "prod", "char", "1", "bool"}
 
 
+class Procedure(NamedTuple):
+    """A tactic or a conversion that a loaded file defines, and that its proofs use."""
+
+    name: str
+    is_tactic: bool
+    uses: tuple[tuple[str, tuple[str, ...]], ...]  # each a theorem, and the constants at stake
+
+
 class Steering(NamedTuple):
-    """What the user has asked the search to try first. Each is OCaml text, such as a name."""
+    """What the user has named to be tried first, as OCaml text, and their files' procedures."""
 
     lemmas: tuple[str, ...] = ()
     tactics: tuple[str, ...] = ()
     conversions: tuple[str, ...] = ()
+    procedures: tuple[Procedure, ...] = ()
 
 
 def with_datatype_facts(session: Session, statements: Statements) -> Statements:
@@ -50,7 +62,7 @@ def _datatype_facts(
     session: Session, statements: Statements
 ) -> Iterator[tuple[Statement, set[str]]]:
     """Yields each fact with the constructors that it mentions."""
-    for ty in _strings(session, "map fst (!inductive_type_store)") or ():
+    for ty in _strings(session, "List.map (fun (name,_) -> name) (!inductive_type_store)") or ():
         if ty in _HAVE_NAMED_FACTS:
             continue
         for function in _DATATYPE_FACTS:
@@ -71,6 +83,22 @@ def registered(session: Session) -> Steering:
     )
 
 
+def own_procedures(session: Session, statements: Statements) -> tuple[Procedure, ...]:
+    """Returns the procedures of the loaded files, with where their recorded proofs use them."""
+    kinds = dict(map(str.split, _strings(session, "Goals.own_procedures ()") or ()))
+    uses: dict[str, dict[tuple[str, tuple[str, ...]], None]] = {}
+    for proof, tactic in proofs_of(session).tactics() if kinds else ():
+        if proof.in_core or proof.name not in statements.theorems:
+            continue
+        words = set(re.findall(r"[\w']+", tactic.text))
+        for name in sorted(words.intersection(kinds).difference(tactic.local_names)):
+            # A rule that is given a term is used for that term, whatever the theorem says.
+            quoted = words.intersection(statements.theory.constants) if "`" in tactic.text else None
+            constants = quoted or constants_of([statements.theorems[proof.name].conclusion])
+            uses.setdefault(name, {})[proof.name, tuple(sorted(constants))] = None
+    return tuple(Procedure(name, kinds[name] == "tactic", tuple(uses[name])) for name in uses)
+
+
 def _listed(session: Session, name: str, ty: str) -> tuple[str, ...]:
     if not _has_type(session, name, "_"):
         return ()
@@ -80,7 +108,7 @@ def _listed(session: Session, name: str, ty: str) -> tuple[str, ...]:
     for text in listed:
         if not _has_type(session, text, ty):
             raise InputError(f"{name} lists {text}, which is not defined or is no {ty}")
-    return tuple(listed)
+    return tuple(map(compacted, listed))
 
 
 def steered(
@@ -91,9 +119,9 @@ def steered(
         if name in theorems:
             steering = steering._replace(lemmas=(*steering.lemmas, name))
         elif _has_type(session, name, "tactic"):
-            steering = steering._replace(tactics=(*steering.tactics, name))
+            steering = steering._replace(tactics=(*steering.tactics, compacted(name)))
         elif _has_type(session, name, "conv"):
-            steering = steering._replace(conversions=(*steering.conversions, name))
+            steering = steering._replace(conversions=(*steering.conversions, compacted(name)))
         elif _has_type(session, name, "thm"):
             raise InputError(
                 f"{name} is no lemma here: it comes later, has a hypothesis or no plain name, "

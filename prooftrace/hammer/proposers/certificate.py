@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from prooftrace.hammer.algebra.certificates import CertificateSearch, Constraint, Multiple, Product
-from prooftrace.hammer.algebra.polynomials import ONE, Comparison, Ring, comparisons, operation_of
+from prooftrace.hammer.algebra.polynomials import ONE, NumberFact, Ring, comparisons, operation_of
 from prooftrace.hammer.building import TermBuilder
 from prooftrace.hammer.proposers.nonlinear import signed_comparisons
 from prooftrace.hammer.proposers.quoting import nameable_variables
@@ -54,7 +54,7 @@ def certified(goal: Goal, build: TermBuilder, extra_degree: int) -> tuple[Tactic
     return _tactic(parts, [signs[n] for n in kept], needs_denial, ring, build), effort
 
 
-def _sign(fact: Comparison, build: TermBuilder) -> _Sign:
+def _sign(fact: NumberFact, build: TermBuilder) -> _Sign:
     """Returns a comparison as a sign. Between integers, `a < b` is `b - a - 1 >= 0`.
 
     The term is never a product, which the tactic would take for one of the certificate's.

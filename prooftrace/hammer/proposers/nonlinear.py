@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from prooftrace.hammer.algebra.polynomials import (
     ONE,
-    Comparison,
+    NumberFact,
     Polynomial,
     Ring,
     comparisons,
@@ -74,7 +74,7 @@ def nonlinear_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
         yield Tactic("conditional_cases", template, cited(names, index))
 
 
-def signed_comparisons(goal: Goal) -> list[Comparison]:
+def signed_comparisons(goal: Goal) -> list[NumberFact]:
     """Returns what the denied conclusion and the assumptions say of integers, or else of reals."""
     facts = [*comparisons(goal.conclusion, holds=False)]
     facts += [fact for each in goal.assumptions for fact in comparisons(each)]

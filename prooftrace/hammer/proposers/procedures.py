@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.shapes import constants_of, head_of, spine
-from prooftrace.hammer.tactics import PUSH_CASTS, UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hammer.theories import (
     CASTS,
     INT,
@@ -18,6 +18,7 @@ from prooftrace.hammer.theories import (
 from prooftrace.hol.terms import Term, free_variables, subterms
 from prooftrace.hol_light.described import Goal
 
+_PUSH_CASTS = "REWRITE_TAC[{lemmas}]"
 _LITERAL = NUMERALS | CASTS | {"int_neg", "real_neg", "real_div"}
 _UNDISCHARGE_UNQUANTIFIED = "REPEAT(FIRST_X_ASSUM(MP_TAC o check (not o is_forall o concl))) THEN "
 _CAST_THEOREM_SUFFIXES = {"SUC": "SUC", "+": "ADD", "*": "MUL", "EXP": "POW"}  # REAL_OF_NUM_ADD
@@ -28,9 +29,9 @@ def procedures(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     asm = "ASM_" if goal.assumptions else ""
     undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
     casts = _cast_theorems(goal, index)
-    prepare = f"{undischarge}{PUSH_CASTS} THEN " if casts else undischarge
+    prepare = f"{undischarge}{_PUSH_CASTS} THEN " if casts else undischarge
     if casts:
-        yield Tactic("casts", undischarge + PUSH_CASTS, casts)
+        yield Tactic("casts", undischarge + _PUSH_CASTS, casts)
     for kind, theory in (("real_arith", REAL), ("int_arith", INT)):
         if constants & theory:
             yield Tactic(kind, f"{prepare if casts else asm}{kind.upper()}_TAC", casts)
@@ -88,4 +89,4 @@ def _cast_theorems(goal: Goal, index: LemmaIndex) -> tuple[Citation, ...]:
         for cast, operator in sorted(under_casts)
         if operator in _CAST_THEOREM_SUFFIXES
     ]
-    return index.cite(*names)
+    return tuple(each._replace(rule="GSYM") for each in index.cite(*names))

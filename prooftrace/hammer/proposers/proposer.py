@@ -20,7 +20,7 @@ from prooftrace.hammer.proposers.procedures import procedures
 from prooftrace.hammer.proposers.recursion import RecursionProposer
 from prooftrace.hammer.proposers.relations import direct_inductions, inversions, rule_inductions
 from prooftrace.hammer.proposers.remainders import as_remainders, by_remainders
-from prooftrace.hammer.proposers.steering import steered_tactics
+from prooftrace.hammer.proposers.steering import procedure_tactics, steered_tactics
 from prooftrace.hammer.proposers.structure import StructuralProposer
 from prooftrace.hammer.proposers.successors import successor_forms
 from prooftrace.hammer.proposers.transfer import transfers
@@ -93,6 +93,7 @@ class TacticProposer:
             return self._offered([*tactics, *structure.openings()])
         tactics += [
             *procedures(goal, index),
+            *procedure_tactics(goal, index),
             *successor_forms(goal, theory, index),
             *transfers(goal, index),
             *inversions(goal, theory, index),

@@ -46,7 +46,7 @@ _SPLIT_CONDITIONS = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
 _CASES = {"num": "num_CASES", "list": "list_CASES", "prod": "PAIR_SURJECTIVE"}
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     """An application of a defined function to all its arguments."""
 
     term: Term
@@ -94,7 +94,7 @@ class RecursionProposer:
         self._index = index
         self._variables = nameable_variables(goal)
         self._calls = [
-            Call(part, function)
+            FunctionCall(part, function)
             for part in quotable_subterms(goal)
             if (function := theory.functions.get(head_of(part)))
             and len(spine(part)[1]) == len(function.clauses[0].patterns)
@@ -161,7 +161,7 @@ class RecursionProposer:
                 return f"({text})" if " " in text else text
         return ""
 
-    def _has_begun_to_match(self, call: Call) -> bool:
+    def _has_begun_to_match(self, call: FunctionCall) -> bool:
         """Whether a constructor stands in a call. A number counts only beside another argument."""
         heads = [head_of(each) for each, _ in call.matched]
         has_zero = any(numeral_value(each) == 0 for each, _ in call.matched)
@@ -182,7 +182,7 @@ class RecursionProposer:
             template = undischarge + "REWRITE_TAC[{lemmas}] THEN CONV_TAC NUM_REDUCE_CONV"
             yield Tactic("successors", template, (*successors, *self._theory.rewrites()))
 
-    def _stepped_inductions(self, call: Call) -> Iterator[Tactic]:
+    def _stepped_inductions(self, call: FunctionCall) -> Iterator[Tactic]:
         """Yields inductions that assume a claim of several predecessors, as `n + 2` asks for."""
         for argument, depth in call.matched:
             for variable in free_variables(argument) if 1 < depth <= _MAX_STEPS else ():
@@ -191,7 +191,7 @@ class RecursionProposer:
                     steps = self._generalizing(template, [variable]) + principle + THEN_TIDY
                     yield Tactic("recursion", steps, terms=template.terms)
 
-    def _measured_inductions(self, call: Call) -> Iterator[Tactic]:
+    def _measured_inductions(self, call: FunctionCall) -> Iterator[Tactic]:
         """Yields well-founded inductions, for a recursion that is not on one constructor."""
         is_structural = call.function.lemma.terminates and all(self._is_structural(call))
         if is_structural and len(call.matched) == 1:
@@ -211,7 +211,7 @@ class RecursionProposer:
                     lemmas = (call.function.lemma.citation,)
             yield Tactic("recursion", steps, lemmas, template.terms, weight)
 
-    def _is_structural(self, call: Call) -> Iterator[bool]:
+    def _is_structural(self, call: FunctionCall) -> Iterator[bool]:
         """Yields for each recursive call whether some argument is a part of its pattern."""
         for clause in call.function.clauses:
             for arguments in clause.recursive_calls():
@@ -253,7 +253,7 @@ def _is_part(argument: Term, pattern: Term) -> bool:
     return type(argument) is Var or (is_step and pattern_depth(argument) < pattern_depth(pattern))
 
 
-def _stuck_variables(call: Call) -> Iterator[Term]:
+def _stuck_variables(call: FunctionCall) -> Iterator[Term]:
     """Yields the variables of a call that stand where some equation has a constructor."""
     arguments = spine(call.term)[1]
     waiting = [

@@ -1,11 +1,20 @@
-"""Proposes what the user has asked for: their lemmas, their tactics and their conversions."""
+"""Proposes the user's own: the lemmas and tactics that they name, and their files' procedures."""
 
-from collections.abc import Iterator
+import functools
+import heapq
+import math
+from collections.abc import Iterable, Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import cite, cite_as_rewrites
+from prooftrace.hammer.shapes import constants_of
 from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Tactic
+from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol_light.described import Goal
+
+_MAX_PROCEDURES = 5
+_NEAREST_USES = 2  # A procedure's weight is its mean similarity over so many of its uses.
+_LEAST_SIMILARITY = 0.05  # the weighted Jaccard index of two sets of constants
 
 
 def steered_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
@@ -23,6 +32,28 @@ def steered_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     for template in [text.replace("{", "{{").replace("}", "}}") for text in texts]:
         yield Tactic("registered", template)
         yield from [Tactic("registered", UNDISCHARGE_ALL + template)] if goal.assumptions else []
+
+
+def procedure_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
+    """Yields the loaded files' own procedures that have been used on goals like this one."""
+    rarity = functools.cache(lambda name: math.log1p(index.visible / (1 + index.mentions(name))))
+    own = set(constants_of(goal.terms)) - LOGIC - NUMERALS
+
+    def similarity(constants: Iterable[str]) -> float:
+        other = set(constants) - LOGIC - NUMERALS
+        shared = math.fsum(map(rarity, own & other))
+        return shared / math.fsum(map(rarity, own | other)) if shared else 0.0
+
+    scored = []
+    for procedure in index.steering.procedures:
+        uses = [similarity(constants) for name, constants in procedure.uses if name in index]
+        scored.append((sum(heapq.nlargest(_NEAREST_USES, uses)) / _NEAREST_USES, procedure))
+    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    for score, (name, is_tactic, _) in heapq.nlargest(_MAX_PROCEDURES, scored):
+        if score >= _LEAST_SIMILARITY:
+            is_rule = "_CONV" not in name
+            text = f"CONV_TAC {name}" if is_rule else f"CONV_TAC(ONCE_DEPTH_CONV {name})"
+            yield Tactic("procedure", undischarge + (name if is_tactic else text), weight=score)
 
 
 def _is_application(text: str) -> bool:

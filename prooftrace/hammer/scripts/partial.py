@@ -16,6 +16,8 @@ from prooftrace.hol.terms import Abs, Term
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Limit, Session
 
+_SHOW_GOAL = "(fun packed -> print_to_string pp_print_goal (Goals.unpacked packed))"
+
 _GUESSES = (MAY_OVERSHOOT - INDUCTIONS) | {"function", "refute", "reverse"}
 """These kinds can lead a true goal astray, so only a whole proof vouches for them."""
 
@@ -68,7 +70,7 @@ def partial_proof(session: Session, goal: Goal, tactic: str, limit: Limit) -> Pa
     if reply.verdict != "done" or reply.is_closed:
         return None
     literals = ['"' + "".join(f"\\{byte:03}" for byte in each) + '"' for each in reply.fields[1:]]
-    source = f"map (print_to_string pp_print_goal o Goals.unpacked) {listed(literals)}"
+    source = f"List.map {_SHOW_GOAL} {listed(literals)}"
     shown = session.attempt("strings", _SHOWING_LIMIT, source)
     if shown.verdict != "done":
         return None

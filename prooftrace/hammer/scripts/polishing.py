@@ -17,8 +17,6 @@ from prooftrace.hammer.scripts.source import (
     outline,
 )
 
-_MAX_SPELT_OUT = 3  # items of a list, that are each written with their rule in place of a `map`
-
 _PLAINER = {
     r"\bIMP_REWRITE_TAC\[([\w']+)\]": "MATCH_MP_TAC {0}",
     r"\bI(SPECL?)\b": "{0}",
@@ -47,7 +45,7 @@ def _replaced(replacements: dict[str, str], text: str) -> Iterator[str]:
 
 
 def _without_short_lists(text: str) -> Iterator[str]:
-    """Spells out a list of one term or theorem, and a `map` over a few."""
+    """Spells out a list of one term or theorem."""
     yield from _replaced(_FOR_ONE_ITEM, text)
     for found in lists(text):
         before, items, after = found
@@ -55,10 +53,6 @@ def _without_short_lists(text: str) -> Iterator[str]:
             yield f"{before[: rule.start()]}{rule[1]} {items[0]}{after}"
         if len(items) == 1 and (tactic := re.search(r"\bMAP_EVERY (\w+) $", before)):
             yield before[: tactic.start()] + applied(tactic[1], items[0]) + after
-        mapping = re.search(r"\(map (\w+) $", before)
-        if mapping and after.startswith(")") and len(items) <= _MAX_SPELT_OUT:
-            spelt_out = listed([applied(mapping[1], item) for item in items])
-            yield before[: mapping.start()] + spelt_out + after[1:]
 
 
 def _merged_steps(first: str, second: str) -> Iterator[str]:

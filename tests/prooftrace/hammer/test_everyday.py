@@ -1,10 +1,13 @@
 """The everyday goals of a development, with a real HOL Light: each kind of step proves one."""
 
+from dataclasses import replace
+
 import pytest
 
 from prooftrace.hammer.evaluation.primitives import PRIMITIVES
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import Hammer
+from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.sources import sources_of
@@ -32,6 +35,13 @@ let SECRET_TAC = let th = hidden in fun goal -> REWRITE_TAC[th] goal;;
 let SECRET_CONV = REWR_CONV hidden;;
 let UNLISTED_TAC = SECRET_TAC;;
 let hidden = ();;
+let veiled = new_specification ["veiled"]
+ (prove(`?f. !n:num. f n = n`, EXISTS_TAC `\n:num. n` THEN REWRITE_TAC[]));;
+let VEILED_RULE = let th = veiled in fun tm -> prove(tm, REWRITE_TAC[th]);;
+let veiled = ();;
+let VEILED_0 = prove(`veiled 0 = 0`, CONV_TAC VEILED_RULE);;
+let map = ();;
+let hammer_tactics = ["FAIL_TAC (String.make 1 (Char.chr 65)) (* ] *)"];;
 let hammer_conversions = ["SECRET_CONV"];;
 """
 AMPLE = HammerBudget(effort=6, pruning=False)
@@ -78,6 +88,7 @@ def kinds_that_prove(hammer, goal):
         ("!x. &0 < x ==> &2 <= x + inv x", "certificate"),
         ("!u. u 0 = 1 /\\ (!n. u(n + 1) = 3 * u n + 1) ==> u 4 = 121", "instantiate"),
         ("hidden = 7", "registered"),
+        ("veiled (veiled 5) = 5", "procedure"),
     ],
 )
 def test_a_goal_is_proved_by_the_step_that_it_asks_for(hammer, goal, kind):
@@ -132,7 +143,11 @@ def test_a_tactic_that_leaves_a_false_subgoal_is_dropped(hammer):
 
 def test_a_name_that_steers_the_search_must_be_usable(hammer):
     steering = hammer.using(["luc", "UNLISTED_TAC"]).index.steering
-    assert steering == (("luc",), ("UNLISTED_TAC",), ("SECRET_CONV",))
+    assert steering[:3] == (
+        ("luc",),
+        (*hammer.index.steering.tactics, "UNLISTED_TAC"),
+        ("SECRET_CONV",),
+    )
     with pytest.raises(InputError, match="no theorem, tactic or conversion is named LUC"):
         hammer.using(["LUC"])
 
@@ -141,3 +156,17 @@ def test_a_registered_tactic_that_does_not_exist_is_named(prover, tmp_path):
     (tmp_path / "typo.ml").write_text('let hammer_tactics = ["ARITH_TAC"; "AIRTH_TAC"];;')
     with pytest.raises(InputError, match="hammer_tactics lists AIRTH_TAC, which is not defined"):
         Hammer.on(Resident(sources_of([tmp_path / "typo.ml"])).connect, HammerPolicy())
+
+
+def test_a_files_procedure_is_unknown_before_its_first_use_and_without_reading_proofs(hammer):
+    stated, brief = hammer.parse("veiled 5 = 5"), HammerBudget(effort=0.2, pruning=False)
+    assert hammer.prove(stated, brief).script
+    earlier = replace(hammer, index=hammer.index.before("VEILED_0"))
+    unread = Hammer.on(hammer.connect, HammerPolicy(), reads_proofs=False)
+    assert [each.prove(stated, brief).script for each in (earlier, unread)] == [None, None]
+
+
+def test_the_definition_of_a_goals_own_constant_is_suggested_first(hammer):
+    statements = hammer.index.statements
+    goal = statements.parser.term("!n. luc n <= 2 * 2 EXP n + n * n")
+    assert "luc" in [name for name, _ in Suggester(statements.theorems).suggest(goal, count=2)]
