@@ -48,7 +48,7 @@ class Statement(NamedTuple):
         return self.sequent[1]
 
 
-class Origin(NamedTuple):
+class TheoremOrigin(NamedTuple):
     """Where a theorem was proved, and the named theorems that its proof rests on directly."""
 
     file: str
@@ -174,7 +174,7 @@ def core_statements() -> Statements:
     return Statements.read(CORE)
 
 
-def core_origins() -> dict[str, Origin]:
+def core_origins() -> dict[str, TheoremOrigin]:
     """Return the origin of each shipped statement, which a running HOL Light does not know."""
     header, _ = FORMAT.read(CORE)
-    return {name: Origin(file, tuple(uses)) for name, file, _, _, uses in header["theorems"]}
+    return {name: TheoremOrigin(file, tuple(uses)) for name, file, _, _, uses in header["theorems"]}

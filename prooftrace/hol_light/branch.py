@@ -14,7 +14,7 @@ UNLIMITED_MB = 2**24  # A limit of memory that loading never reaches.
 _OCAML = Path(__file__).with_suffix(".ml")
 
 
-class Branch:
+class HolBranch:
     """Runs phrases for good in one session, and opens new sessions that start from its state.
 
     A new session is a fork, so it costs the same however much has been run. Its attempts may take
@@ -34,10 +34,10 @@ class Branch:
         return session_at(self._socket_path, UNLIMITED_MB)
 
     @contextlib.contextmanager
-    def fork(self) -> Iterator["Branch"]:
+    def fork(self) -> Iterator["HolBranch"]:
         """Give a branch of this one, which ends with the block."""
         with self.connect_unlimited() as session, _new_socket_path() as path:
-            branch = Branch(session, path, self._memory)
+            branch = HolBranch(session, path, self._memory)
             branch._serve()
             yield branch
 
@@ -65,10 +65,10 @@ class Branch:
 
 
 @contextlib.contextmanager
-def branch_of(session: Session, memory: int = MEMORY_MB) -> Iterator[Branch]:
+def branch_of(session: Session, memory: int = MEMORY_MB) -> Iterator[HolBranch]:
     """Turn a new session into a branch, and close it at the end."""
     with session, _new_socket_path() as path:
-        branch = Branch(session, path, memory)
+        branch = HolBranch(session, path, memory)
         branch.run(_OCAML.read_text())
         yield branch
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from prooftrace.formats.statements import Origin, Statement, Statements, core_origins
+from prooftrace.formats.statements import Statement, Statements, TheoremOrigin, core_origins
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
 from prooftrace.hol.notation import Alias, Infix, Notation
@@ -15,7 +15,7 @@ from prooftrace.hol_light.session import Limit, Reply, Session
 from utils.errors import InputError
 from utils.log import log
 
-_LATER_IN_THE_CORE = Origin(file="hol.ml", uses=())
+_LATER_IN_THE_CORE = TheoremOrigin(file="hol.ml", uses=())
 """Stands in for the origin of a core theorem that the shipped statements do not have."""
 
 

@@ -13,7 +13,7 @@ _IN_COMMENT = re.compile(rb"\(\*|\*\)")  # In a comment, only what opens or clos
 _CLOSED_BY_END = {b"struct", b"sig", b"begin", b"object"}
 
 
-class Token(NamedTuple):
+class SourceToken(NamedTuple):
     """A name, a literal, a quoted term or a mark, and the offset of its first byte."""
 
     text: bytes
@@ -29,7 +29,7 @@ class Phrase(NamedTuple):
 
     start: int
     end: int
-    tokens: list[Token]
+    tokens: list[SourceToken]
 
 
 def phrases_of(text: bytes) -> Iterator[Phrase]:
@@ -61,7 +61,7 @@ def start_of_binding(text: bytes, name: str) -> int | None:
     return None
 
 
-def _tokens(text: bytes) -> Iterator[Token]:
+def _tokens(text: bytes) -> Iterator[SourceToken]:
     """Yield the tokens outside comments."""
     offset = 0
     depth = 0  # of nested comments
@@ -72,4 +72,4 @@ def _tokens(text: bytes) -> Iterator[Token]:
         elif depth:
             depth -= 1
         else:
-            yield Token(found[0], found.start())
+            yield SourceToken(found[0], found.start())

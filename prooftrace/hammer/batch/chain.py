@@ -8,7 +8,7 @@ import xxhash
 
 from prooftrace.formats.statements import Statement
 from prooftrace.hammer.prover import Hammer
-from prooftrace.hol_light.branch import Branch
+from prooftrace.hol_light.branch import HolBranch
 from prooftrace.hol_light.described import axioms_in, goals_in
 from prooftrace.hol_light.session import Limit
 
@@ -20,7 +20,7 @@ _RESERVED = re.compile(r"^(THEN|ORELSE)|^F_F$|_(ASSUM|FIELD|RING|TAC)$")
 class LemmaChain:
     """A hammer whose HOL Light is a `branch`, in which one proved goal after another is bound."""
 
-    def __init__(self, hammer: Hammer, branch: Branch) -> None:
+    def __init__(self, hammer: Hammer, branch: HolBranch) -> None:
         self._branch = branch
         self._hammer = replace(hammer, connect=branch.connect)
         self._names: set[str] = set()

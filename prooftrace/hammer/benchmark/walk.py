@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from prooftrace.hammer.filling.holes import end_of_header
 from prooftrace.hammer.filling.loader import PartLoader
-from prooftrace.hol_light.branch import UNLIMITED_MB, Branch, branch_of
+from prooftrace.hol_light.branch import UNLIMITED_MB, HolBranch, branch_of
 from prooftrace.hol_light.phrases import Phrase, phrases_of
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit, Reply
@@ -40,7 +40,7 @@ class Stop(NamedTuple):
     """A phrase's theorems, and HOL Light as it was before that phrase."""
 
     theorems: list[BoundTheorem]
-    before: Branch
+    before: HolBranch
     ending: contextlib.ExitStack  # Closing this ends `before`.
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prooftrace.hol_light.phrases import Phrase, Token
+from prooftrace.hol_light.phrases import Phrase, SourceToken
 
 _NAME = re.compile(rb"[A-Za-z_][\w']*")
 _BINDERS = {b"let", b"and"}
@@ -30,7 +30,7 @@ class Hole(NamedTuple):
     line: int
 
     @property
-    def token(self) -> Token:
+    def token(self) -> SourceToken:
         return self.phrase.tokens[self.position]
 
     @property

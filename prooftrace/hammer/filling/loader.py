@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from prooftrace.hol_light.branch import Branch
+from prooftrace.hol_light.branch import HolBranch
 from prooftrace.hol_light.installation import Installation
 from prooftrace.hol_light.loading import LoadLog
 from prooftrace.hol_light.session import GoneError, Limit
@@ -15,7 +15,7 @@ _OCAML = Path(__file__).with_name("holes.ml")
 class PartLoader:
     """Loads texts as if they were parts of the file `path`, by way of a copy in `scratch`."""
 
-    def __init__(self, branch: Branch, path: Path, scratch: Path) -> None:
+    def __init__(self, branch: HolBranch, path: Path, scratch: Path) -> None:
         self.branch = branch
         self._path = path
         self._scratch = scratch

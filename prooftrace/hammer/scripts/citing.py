@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.scripts.editing import Edit, of_each_step
 from prooftrace.hammer.scripts.quoting import fresh_name, plain_quotation
-from prooftrace.hammer.scripts.script import Script, Step, parsed, steps_of
+from prooftrace.hammer.scripts.script import Script, ScriptStep, parsed, steps_of
 from prooftrace.hammer.scripts.source import Occurrence, lemma_lists, listed, occurrences
 from prooftrace.hammer.shapes import bound_by, constants_of, generalized, head_of, operands
 from prooftrace.hammer.theories import INT, LOGIC, NUM, NUMERALS, REAL, SETS
@@ -57,7 +57,7 @@ def _with_usual_ending(
 ) -> Iterator[Script]:
     """Replaces an ending that spells out instances, or facts of arithmetic, by a usual one."""
     for start, first in enumerate(script):
-        if not isinstance(first, Step):
+        if not isinstance(first, ScriptStep):
             continue
         has_instances = bool(re.match(r"(MAP_EVERY )?MP_TAC", first.text))
         is_search = bool(re.match(r"(ASM_)?(MESON|METIS)_TAC", first.text))

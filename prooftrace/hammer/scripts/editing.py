@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from prooftrace.hammer.scripts.script import Branches, Script, Step, branched, parsed
+from prooftrace.hammer.scripts.script import Branches, Script, ScriptStep, branched, parsed
 
 Check = Callable[[Script], bool]
 """A function that says whether a whole script does what the original did."""
@@ -64,7 +64,7 @@ def of_each_step(rewrite: Callable[[str], Iterable[str]], more_effort: float = 0
 
     def edit(script: Script) -> Iterator[Script]:
         for position, part in enumerate(script):
-            if isinstance(part, Step):
+            if isinstance(part, ScriptStep):
                 for text in rewrite(part.text):
                     rewritten = parsed(text, part.effort + more_effort)
                     yield script[:position] + rewritten + script[position + 1 :]
@@ -77,7 +77,7 @@ def of_each_pair(merge: Callable[[str, str], Iterable[str]]) -> Edit:
 
     def edit(script: Script) -> Iterator[Script]:
         for position, (first, second) in enumerate(itertools.pairwise(script)):
-            if isinstance(first, Step) and isinstance(second, Step):
+            if isinstance(first, ScriptStep) and isinstance(second, ScriptStep):
                 for text in merge(first.text, second.text):
                     merged = parsed(text, first.effort + second.effort)
                     yield script[:position] + merged + script[position + 2 :]

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from prooftrace.hammer.scripts.script import Branches, Script, Step, parsed
+from prooftrace.hammer.scripts.script import Branches, Script, ScriptStep, parsed
 from prooftrace.hammer.scripts.source import outline, split
 
 _LINE_WIDTH = 79
@@ -16,7 +16,7 @@ _MAX_ALIGNMENT = 24  # A long list that would start further to the right gets li
 def laid_out(script: Script, indent: int = 0) -> str:
     """Returns a script as one tactic that starts in the column `indent`, as its later lines do."""
     if not script or isinstance(script[0], Branches):
-        script = (Step("ALL_TAC"), *script)
+        script = (ScriptStep("ALL_TAC"), *script)
     margin = "\n" + " " * indent
     text = ""
     may_go_on = True  # Nothing follows a part of several lines on the same line.

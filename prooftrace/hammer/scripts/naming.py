@@ -10,7 +10,14 @@ from dataclasses import replace
 from prooftrace.hammer.scripts.editing import Check
 from prooftrace.hammer.scripts.quoting import fresh_name, is_generated
 from prooftrace.hammer.scripts.runner import ScriptRunner
-from prooftrace.hammer.scripts.script import Branches, Script, Step, branched, parsed, steps_of
+from prooftrace.hammer.scripts.script import (
+    Branches,
+    Script,
+    ScriptStep,
+    branched,
+    parsed,
+    steps_of,
+)
 from prooftrace.hammer.scripts.source import listed, quotations, with_quotations
 from prooftrace.hammer.shapes import bound_by, head_of, operands
 from prooftrace.hol.terms import Term, Var, free_variables, mk_var
@@ -70,7 +77,7 @@ class VariableNamer:
         return set(filter(is_generated, _quoted_words(script))) - self._taken
 
     def _introductions(
-        self, step: Step, goals: Sequence[Goal], wanted: set[str], rest: Script
+        self, step: ScriptStep, goals: Sequence[Goal], wanted: set[str], rest: Script
     ) -> Iterator[Script]:
         """Yields replacements of a step and the rest, in which the wanted variables have names."""
         if step.text in _INDUCTIONS:
@@ -80,7 +87,7 @@ class VariableNamer:
             names = self._new_names(opened, rest)
             for order in (new, new[::-1]):
                 naming = self._gen_tacs([names(variable) for variable in order])
-                cases = Branches(((), (*naming, Step("DISCH_TAC"))))
+                cases = Branches(((), (*naming, ScriptStep("DISCH_TAC"))))
                 yield (*start, cases, *_renamed(rest, names.chosen))
         elif _STRIPS.fullmatch(step.text):
             names = self._new_names(goals, rest)
@@ -93,7 +100,12 @@ class VariableNamer:
             names = self._new_names(goals, rest)
             assumed = self._runner.subgoals((assume,), goals) or []
             naming = branched([self._unrolled(goal, wanted, names) for goal in assumed])
-            yield (assume, *naming, Step(f"DISCH_THEN {found[1]}"), *_renamed(rest, names.chosen))
+            yield (
+                assume,
+                *naming,
+                ScriptStep(f"DISCH_THEN {found[1]}"),
+                *_renamed(rest, names.chosen),
+            )
 
     def _new_names(self, goals: Sequence[Goal], rest: Script) -> "_NewNames":
         return _NewNames(self._taken | _names(goals) | _quoted_words(rest))
@@ -102,7 +114,7 @@ class VariableNamer:
         """Strips a goal one connective at a time, until the wanted variables have got names."""
         variables: list[Var] = []
         while bound_by("!", goal.conclusion):
-            opened = self._runner.apply(Step("GEN_TAC"), goal)
+            opened = self._runner.apply(ScriptStep("GEN_TAC"), goal)
             new = [each for each in _variables(opened or []) if each.name not in _names([goal])]
             if not opened or not new:
                 break
@@ -126,20 +138,20 @@ class VariableNamer:
             text = _UNPACKING[connective]
         else:
             text = "EQ_TAC" if head_of(goal.conclusion) == "=" else "STRIP_TAC"
-        subgoals = self._runner.apply(Step(text), goal) or []
+        subgoals = self._runner.apply(ScriptStep(text), goal) or []
         new = [each for each in _variables(subgoals) if each.name not in _names([goal])]
         if connective == "?" and new:
             text = f"DISCH_THEN(X_CHOOSE_THEN {self._quote(names(new[0]))} MP_TAC)"
         found = {variable.name for variable in new}
         left = wanted - found
         rest = branched([self._unrolled(each, left, names, depth) for each in subgoals if left])
-        return (Step(text), *rest) if rest or wanted & found else ()
+        return (ScriptStep(text), *rest) if rest or wanted & found else ()
 
     def _gen_tacs(self, variables: Sequence[Var]) -> Script:
         quoted = [self._quote(variable) for variable in variables]
         if len(quoted) > 1:
-            return (Step(f"MAP_EVERY X_GEN_TAC {listed(quoted)}"),)
-        return tuple(Step(f"X_GEN_TAC {each}") for each in quoted)
+            return (ScriptStep(f"MAP_EVERY X_GEN_TAC {listed(quoted)}"),)
+        return tuple(ScriptStep(f"X_GEN_TAC {each}") for each in quoted)
 
 
 class _NewNames:
@@ -183,7 +195,7 @@ def _renamed(script: Script, names: dict[str, str]) -> Script:
 
     return tuple(
         replace(part, text=with_quotations(part.text, rename))
-        if isinstance(part, Step)
+        if isinstance(part, ScriptStep)
         else Branches(tuple(_renamed(branch, names) for branch in part.scripts))
         for part in script
     )

@@ -8,7 +8,14 @@ from dataclasses import replace
 
 from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_pair, of_each_step
 from prooftrace.hammer.scripts.layout import laid_out
-from prooftrace.hammer.scripts.script import Branches, Script, Step, branched, parsed, steps_of
+from prooftrace.hammer.scripts.script import (
+    Branches,
+    Script,
+    ScriptStep,
+    branched,
+    parsed,
+    steps_of,
+)
 from prooftrace.hammer.scripts.source import (
     applied,
     listed,
@@ -84,14 +91,14 @@ def _with_all_lemmas(texts: list[str]) -> str | None:
 def _with_common_start(script: Script) -> Iterator[Script]:
     """Moves a step that all branches start with in front of them. Their lemmas may be pooled."""
     for before, branches, after in branchings(script):
-        firsts = [branch[0] for branch in branches if branch and isinstance(branch[0], Step)]
+        firsts = [branch[0] for branch in branches if branch and isinstance(branch[0], ScriptStep)]
         if len(firsts) < max(2, len(branches)):
             continue
         texts = [*dict.fromkeys(step.text for step in firsts)]
         common = texts[0] if len(texts) == 1 else _with_all_lemmas(texts)
         if not common:
             continue
-        start = (*before, Step(common, sum(step.effort for step in firsts)))
+        start = (*before, ScriptStep(common, sum(step.effort for step in firsts)))
         rests = [branch[1:] for branch in branches]
         yield start + branched([rest for rest in rests if rest]) + after
         if not all(rests):  # The step may leave a goal open for what follows the branches.
@@ -101,7 +108,7 @@ def _with_common_start(script: Script) -> Iterator[Script]:
 def _with_common_end(script: Script) -> Iterator[Script]:
     """Moves a step that several branches end with behind them all. The others leave it no goal."""
     for before, branches, after in branchings(script):
-        lasts = [branch[-1] for branch in branches if branch and isinstance(branch[-1], Step)]
+        lasts = [branch[-1] for branch in branches if branch and isinstance(branch[-1], ScriptStep)]
         for last in dict.fromkeys(lasts):
             if lasts.count(last) > 1:
                 effort = max(step.effort for step in lasts if step == last)
@@ -145,7 +152,7 @@ def _tried(script: Script) -> Script:
 
 
 def _tried_to_close(script: Script) -> Script:
-    return _tried((*script, Step("NO_TAC")))
+    return _tried((*script, ScriptStep("NO_TAC")))
 
 
 TIDYING: list[Edit] = [of_each_step(_without_short_lists)]

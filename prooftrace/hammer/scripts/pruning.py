@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from prooftrace.hammer.scripts.editing import Edit, branchings, of_each_step
-from prooftrace.hammer.scripts.script import Branches, Script, Step, branched
+from prooftrace.hammer.scripts.script import Branches, Script, ScriptStep, branched
 from prooftrace.hammer.scripts.source import (
     applied,
     lemma_lists,
@@ -33,12 +33,12 @@ def _without_start(script: Script) -> Iterator[Script]:
 def _without_detour(script: Script) -> Iterator[Script]:
     """Drops the steps that take a quantifier off, if a SPEC_TAC only puts it back."""
     for end, part in enumerate(script):
-        if not isinstance(part, Step) or "SPEC_TAC" not in part.text:
+        if not isinstance(part, ScriptStep) or "SPEC_TAC" not in part.text:
             continue
         for start, opening in enumerate(script[:end]):
-            if isinstance(opening, Step) and re.search(r"\b(GEN|STRIP)_TAC", opening.text):
+            if isinstance(opening, ScriptStep) and re.search(r"\b(GEN|STRIP)_TAC", opening.text):
                 for count in range(_MAX_GEN_TACS + 1):
-                    yield script[:start] + (Step("GEN_TAC"),) * count + script[end + 1 :]
+                    yield script[:start] + (ScriptStep("GEN_TAC"),) * count + script[end + 1 :]
 
 
 def _without_steps(script: Script) -> Iterator[Script]:

@@ -6,7 +6,7 @@ So to check an edit costs only the steps that it has changed, or has given other
 from collections.abc import Sequence
 
 from prooftrace.hammer.scoring import OVERHEAD
-from prooftrace.hammer.scripts.script import Branches, Script, Step
+from prooftrace.hammer.scripts.script import Branches, Script, ScriptStep
 from prooftrace.hol.kernel import Theory
 from prooftrace.hol.terms import Term
 from prooftrace.hol_light.described import Goal, goals_in
@@ -47,7 +47,7 @@ class ScriptRunner:
             if isinstance(part, Branches) and goals and len(part.scripts) not in (1, len(goals)):
                 return None
             for number, goal in enumerate(goals):
-                if isinstance(part, Step):
+                if isinstance(part, ScriptStep):
                     result = self.apply(part, goal)
                 else:
                     result = self.subgoals(part.script_for(number), [goal], is_closing)
@@ -57,7 +57,7 @@ class ScriptRunner:
             goals = left
         return None if must_close and goals else list(goals)
 
-    def apply(self, step: Step, goal: Goal) -> list[Goal] | None:
+    def apply(self, step: ScriptStep, goal: Goal) -> list[Goal] | None:
         """Returns the subgoals that one step leaves of one goal, or None if it fails."""
         key = goal.terms, step.text
         if key not in self._results:

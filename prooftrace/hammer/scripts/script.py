@@ -13,7 +13,7 @@ _IS_INDIVISIBLE = re.compile(r"\b(ORELSE\w*|THENC|THEN_TCL|let|fun|if|match|try)
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     """One tactic, which is applied to every goal that is open before it."""
 
     text: str
@@ -31,21 +31,21 @@ class Branches:
         return self.scripts[number if len(self.scripts) > 1 else 0]
 
 
-Script = tuple[Step | Branches, ...]
+Script = tuple[ScriptStep | Branches, ...]
 """The empty script is ALL_TAC."""
 
 
 def parsed(text: str, effort: float = 0.0) -> Script:
     """Reads the text of a tactic, each step of which may take this effort."""
     if _IS_INDIVISIBLE.search(outline(text)):
-        return (Step(f"({text})", effort),)
+        return (ScriptStep(f"({text})", effort),)
     script: Script = ()
     for piece in split(text, r"\bTHEN\b"):
         first, *lists = split(piece, r"\bTHENL\b")
         if any(not re.fullmatch(r"\[~*\]", outline(each)) for each in lists):
-            return (Step(f"({text})", effort),)
+            return (ScriptStep(f"({text})", effort),)
         if first != "ALL_TAC":
-            script += (Step(first, effort),)
+            script += (ScriptStep(first, effort),)
         for each in lists:
             script += branched([parsed(branch, effort) for branch in split(each[1:-1], ";")])
     return script
@@ -67,10 +67,10 @@ def from_proof(proof: Proof, quote: Quote) -> Script:
     return parsed(proof.tactic.text(quote), proof.effort) + branched(branches)
 
 
-def steps_of(script: Script) -> Iterator[Step]:
+def steps_of(script: Script) -> Iterator[ScriptStep]:
     """Yields the steps at any depth, in the order in which they are written."""
     for part in script:
-        if isinstance(part, Step):
+        if isinstance(part, ScriptStep):
             yield part
         else:
             for branch in part.scripts:

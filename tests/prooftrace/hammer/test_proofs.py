@@ -8,7 +8,7 @@ from prooftrace.hammer.scripts.known import known_theorem
 from prooftrace.hammer.scripts.layout import laid_out
 from prooftrace.hammer.scripts.pruning import PRUNING
 from prooftrace.hammer.scripts.quoting import plain_quotation
-from prooftrace.hammer.scripts.script import Step, branched, parsed
+from prooftrace.hammer.scripts.script import ScriptStep, branched, parsed
 from prooftrace.hammer.scripts.source import lemma_lists
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.session import Limit
@@ -23,8 +23,8 @@ def test_pruning_leaves_the_tactics_and_lemmas_that_are_needed():
     script = parsed(f"idle THEN split THENL [MESON_TAC[{lemmas}]; idle THEN other]")
 
     def works(script):
-        match [part for part in script if part != Step("idle")]:
-            case [Step("split"), branches] if not isinstance(branches, Step):
+        match [part for part in script if part != ScriptStep("idle")]:
+            case [ScriptStep("split"), branches] if not isinstance(branches, ScriptStep):
                 left, right = map(laid_out, branches.scripts)
                 return "c" in left and "j" in left and "other" in right
         return False
