@@ -82,6 +82,14 @@ module Tactic_log = struct
     | Sys.Break -> raise Sys.Break
     | _ -> Btype.backtrack types; execute items
 
+  (* The toplevel lists each change to a type, so that it can undo the phrase that loads the file.
+     That phrase never ends in a resident, whose every fork would pay for the list. A snapshot's
+     first field refers to the rest of the list, and 0 is the list's end. *)
+  let without_undo work =
+    let later_changes : Obj.t ref = fst (Obj.magic (Btype.snapshot ())) in
+    work ();
+    later_changes := Obj.repr 0
+
   let run file text line_at items =
     let rewritten, scripts, names =
       try Tactic_splitting.rewritten text items with Invalid_argument _ -> items, [||], [] in
@@ -104,5 +112,6 @@ module Tactic_log = struct
   (* A phrase is split when its turn comes, since its names mean what earlier ones have bound. *)
   let () = Loading.runner := Some (fun file text ->
     let path = if Filename.is_relative file then Filename.concat (Sys.getcwd ()) file else file in
-    run path text (line_counter text))
+    let line_at = line_counter text in
+    fun items -> without_undo (fun () -> run path text line_at items))
 end;;

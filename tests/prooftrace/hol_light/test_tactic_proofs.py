@@ -193,6 +193,24 @@ def test_a_replay_uses_the_names_as_they_were_and_nothing_but_the_record(tmp_pat
     assert "hd" in proofs[-1].replay
 
 
+def test_loading_proofs_leaves_nothing_of_them_in_the_heap_that_each_attempt_forks(tmp_path):
+    def live_words(count):
+        path = tmp_path / f"{count}.ml"
+        path.write_text(count * "prove(`T /\\ T`, CONJ_TAC THEN ACCEPT_TAC TRUTH);;\n")
+        with Resident(sources_of([path])).connect() as session:
+            assert len(proofs_of(session)) == 1 + count
+            source = "[string_of_int (Gc.stat ()).Gc.live_words]"
+            return int(session.attempt("strings", Limit.only(), source).fields[0])
+
+    assert (live_words(201) - live_words(1)) / 200 < 100
+
+
+def test_a_file_loads_even_if_its_records_cannot_be_written(tmp_path, said):
+    text = f'let _ = Unix.putenv "PROOFTRACE_SOCKET" "{tmp_path}/no/folder";;\n{MINE}'
+    assert names(recorded(tmp_path / "unwritten.ml", text)) == ["SELF"]
+    assert any("stopped recording" in line for line in said)
+
+
 def test_the_export_is_the_same_however_the_file_was_saved(processes):
     def exported(content):
         (processes.folder / "mine.ml").write_bytes(content)
