@@ -26,7 +26,7 @@ from utils.log import log
 REPLAYED = "replayed"
 
 
-class Tactic(NamedTuple):
+class RecordedTactic(NamedTuple):
     """A piece of a script, between one THEN or THENL and the next."""
 
     text: str  # as written; it may need brackets to stand beside THEN
@@ -40,13 +40,13 @@ class Tactic(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class RecordedStep:
     """One application of a tactic to a goal, with the step that each subgoal then got."""
 
-    tactic: Tactic
+    tactic: RecordedTactic
     bindings: tuple[str, ...]  # each `let ... in` that the text needs, the outermost first
     goal: Goal
-    children: tuple["Step", ...] = field(repr=False)
+    children: tuple["RecordedStep", ...] = field(repr=False)
     effort: float  # of building the tactic and applying it, without its justification
     seconds: float  # of CPU, for the same
 
@@ -54,7 +54,7 @@ class Step:
     def subgoals(self) -> list[Goal]:
         return [child.goal for child in self.children]
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator["RecordedStep"]:
         """Yield this step and all below it, each before its children."""
         stack = [self]
         while stack:
@@ -73,7 +73,7 @@ class TacticProof:
     line: int
     in_core: bool
     cited: tuple[str, ...]  # by its tactics, and by the local bindings that they need
-    tactics: tuple[Tactic, ...]  # in the script's order, without ALL_TAC and any that met no goal
+    tactics: tuple[RecordedTactic, ...]  # those that made a step, in the script's order
     replay: str | None  # REPLAYED or the reason why not, from a resident that replays
     _steps: memoryview = field(repr=False)
     _goals: memoryview = field(repr=False)
@@ -83,16 +83,17 @@ class TacticProof:
         """The first name that its definition binds, or "" if that binds none."""
         return self.names[0] if self.names else ""
 
-    def root(self, session: Session, theory: Theory) -> Step:
+    def root(self, session: Session, theory: Theory) -> RecordedStep:
         """Decode the tree of steps. The session and its theory must have the proof's constants."""
         reply = session.attempt("recorded_goals", Limit.only(), bytes(self._goals))
         if reply.verdict != "done":
             raise InputError(f"{self.file}:{self.line}: no goals for this proof: {reply.reason}")
         sources, rows = _parsed(bytes(self._steps))
-        finished: list[Step] = []  # The rows are in preorder, so backwards a child comes first.
+        # The rows are in preorder, so backwards a child comes before its parent.
+        finished: list[RecordedStep] = []
         for row, goal in reversed(list(zip(rows, goals_in(reply, theory), strict=True))):
             tactic, subgoals, bindings, words, seconds = row
-            step = Step(
+            step = RecordedStep(
                 tactic=self.tactics[tactic],
                 bindings=tuple(sources[each] for each in bindings),
                 goal=goal,
@@ -152,7 +153,7 @@ class TacticProofs:
                         cited[name] = tuple(dict.fromkeys([*cited.get(name, ()), *current]))
         return cited
 
-    def tactics(self) -> Iterator[tuple[TacticProof, Tactic]]:
+    def tactics(self) -> Iterator[tuple[TacticProof, RecordedTactic]]:
         """Yield every piece of every script, with its proof."""
         return ((proof, tactic) for proof in self for tactic in proof.tactics)
 
@@ -197,7 +198,9 @@ def _phrases_in(segment: mmap.mmap, in_core: bool) -> Iterator[_Phrase]:
                 line=line,
                 in_core=in_core,
                 cited=tuple(cited),
-                tactics=tuple(Tactic(text, tuple(by), tuple(own)) for text, by, own in tactics),
+                tactics=tuple(
+                    RecordedTactic(text, tuple(by), tuple(own)) for text, by, own in tactics
+                ),
                 replay=replay,
                 _steps=take(steps),
                 _goals=take(goals),
