@@ -150,7 +150,7 @@ def test_a_killed_search_is_done_again_and_a_faulty_one_counts_as_a_failure(fold
         return hammer
 
     def attempt(vary):
-        contender = Contender(HammerPolicy(), Proposers(), 1.0, vary)
+        contender = Contender(HammerPolicy(), Proposers(), 1.0, vary=vary)
         opened().attempt(None, contender, 1, lambda _: None)
 
     def opened(seconds=1.0):
