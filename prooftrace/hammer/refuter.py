@@ -25,7 +25,8 @@ _FUEL = 4000  # of the evaluator, for each claim of the goal
 _MODEL_LIMIT = Limit.of(0.03)
 _PARSING_LIMIT = Limit.only(seconds=10.0)
 _MAX_CANDIDATES = 2  # If HOL Light confirms neither, the goal is searched as any other.
-_CONFIRMING_SHARE = 0.4  # of the budget, for each candidate
+_CONFIRMING_SHARE = 0.4  # of the budget, for each candidate,
+_CONFIRMING_EFFORT = 1.5  # and no new attempt starts after so much
 
 
 class Counterexample(NamedTuple):
@@ -82,7 +83,7 @@ def _is_proved(claim: Term, pool: WorkerPool, budget: HammerBudget) -> bool:
         return False
     share = HammerBudget(
         seconds=min(budget.seconds, pool.seconds + _CONFIRMING_SHARE * budget.seconds),
-        effort=_CONFIRMING_SHARE * budget.effort,
+        effort=min(_CONFIRMING_EFFORT, _CONFIRMING_SHARE * budget.effort),
     )
     proof = pool.run_aside(pool.search.for_another(goals[0]), share)
     if proof is None:

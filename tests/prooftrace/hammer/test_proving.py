@@ -98,7 +98,7 @@ def test_z3_is_not_believed(prover, monkeypatch):
     said = Reply("done", [], 0.01, 0.01), UnsatCore((), False, ())
     finish = PremiseSelector.finish
     monkeypatch.setattr(PremiseSelector, "finish", lambda selector: finish(selector) and said)
-    result = prover.prove(prover.parse("prime 1"), HammerBudget(effort=0.5))
+    result = prover.prove(prover.parse("prime (HD [])"), HammerBudget(effort=0.5))
     assert any(node.origin.core for node in result.search.nodes)
     assert not result.script
 
@@ -212,11 +212,14 @@ def test_the_tactic_proves_the_current_goal_with_what_the_session_knows(toplevel
         "hammer_seconds := 100.0;;\n"
         "let TRIPLE_LE = prove(`m <= n ==> m <= triple n`, DISCH_TAC THEN HAMMER_TAC);;\n"
         "hammer_seconds := 0.1;;\n"
-        "can prove (`triple 1 = 0`, HAMMER_TAC);;"
+        "can prove (`triple 1 = HD []`, HAMMER_TAC);;\n"
+        "hammer_seconds := 100.0;;\n"
+        "can prove (`triple n = 0`, HAMMER_TAC);;"
     )
     proved = lines.index("val TRIPLE_LE : thm = |- m <= n ==> m <= triple n")
     assert any("_TAC[" in line and "triple" in line for line in lines[:proved])
     assert any(line.startswith("No proof in") for line in lines[proved:])
+    assert "The goal is false for n = 1." in lines
     assert lines[-1] == "- : bool = false"
 
 
