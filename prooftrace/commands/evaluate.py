@@ -13,6 +13,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from prooftrace.algorithms import ALGORITHMS, TASKS
 from prooftrace.commands.data import SCHEMA
+from prooftrace.commands.prove import add_proposer_flags
 from prooftrace.commands.report_text import (
     count_text,
     setting_text,
@@ -36,6 +37,7 @@ from prooftrace.search.report import (
     Origin,
     Outcome,
     Report,
+    counts,
     mean_over_theorems,
     share,
     steps_per_second,
@@ -141,16 +143,7 @@ def _parser() -> Parser:
     library.add_argument(
         "--unlearned", action="store_true", help="use no weights, and read no proofs"
     )
-    library.add_argument(
-        "--proposer",
-        action="append",
-        default=[],
-        metavar="FILE.py:CLASS",
-        help="your own Proposer, whose tactics are run as OCaml; may be repeated",
-    )
-    library.add_argument(
-        "--proposer_only", action="store_true", help="with --proposer: try no built-in tactic"
-    )
+    add_proposer_flags(library)
     library.add_argument("--fresh", action="store_true", help="do not resume")
     return parser
 
@@ -378,10 +371,7 @@ def _show(report: Report, runs: dict[str, list[Outcome]], search: str, out: Path
 def _summary(report: Report, runs: dict[str, list[Outcome]]) -> dict[str, Any]:
     outcomes = report.outcomes
     return {
-        "problems": len(outcomes),
-        "proved": share(outcomes),
-        "proved_count": sum(outcome.proved for outcome in outcomes),
-        "timed_out_count": timed_out_count(outcomes),
+        **counts(outcomes),
         "proved_by_theorem": mean_over_theorems(outcomes),
         "random_proved": share(runs["random"]) if "random" in runs else None,
         "median_recorded_steps": statistics.median(outcome.recorded_steps for outcome in outcomes),

@@ -18,7 +18,13 @@ from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hol_light.installation import LOADERS, Installation
 from prooftrace.hol_light.loading import find_file, short_name
 from prooftrace.problems.benchmarks import sample
-from prooftrace.search.report import LIBRARY, Origin, Outcome, Report, share, timed_out_count
+from prooftrace.search.report import (
+    LIBRARY,
+    Origin,
+    Outcome,
+    Report,
+    counts,
+)
 from utils.cli import DONE, print_json, print_line, print_table
 from utils.cores import usable_cores
 from utils.errors import InputError
@@ -206,10 +212,7 @@ def _show(report: Report, out: Path) -> None:
 def _summary(report: Report) -> dict[str, Any]:
     outcomes = report.outcomes
     return {
-        "problems": len(outcomes),
-        "proved": share(outcomes),
-        "proved_count": sum(outcome.proved for outcome in outcomes),
-        "timed_out_count": timed_out_count(outcomes),
+        **counts(outcomes),
         "files": {
             file: {"problems": len(own), "proved_count": sum(each.proved for each in own)}
             for file, own in _by_file(report).items()

@@ -128,16 +128,7 @@ def _parser() -> Parser:
         metavar="PLACE",
         help="search with the weights in a run, checkpoint or bundle of `hammer`",
     )
-    parser.add_argument(
-        "--proposer",
-        action="append",
-        default=[],
-        metavar="FILE.py:CLASS",
-        help="your own Proposer, whose tactics are run as OCaml; may be repeated",
-    )
-    parser.add_argument(
-        "--proposer_only", action="store_true", help="with --proposer: try no built-in tactic"
-    )
+    add_proposer_flags(parser)
     parser.add_argument("--fresh", action="store_true", help="with --file: do not resume")
     parser.add_argument(
         "--independent",
@@ -149,3 +140,17 @@ def _parser() -> Parser:
     )
     parser.add_json()
     return parser
+
+
+def add_proposer_flags(parser: Parser | argparse._ArgumentGroup) -> None:
+    """Adds the flags for a user's own proposer, which the library benchmark takes too."""
+    parser.add_argument(
+        "--proposer",
+        action="append",
+        default=[],
+        metavar="FILE.py:CLASS",
+        help="your own Proposer, whose tactics are run as OCaml; may be repeated",
+    )
+    parser.add_argument(
+        "--proposer_only", action="store_true", help="with --proposer: try no built-in tactic"
+    )

@@ -31,7 +31,13 @@ from prooftrace.hammer.smt.selection import PremiseSelector
 from prooftrace.hammer.smt.smtlib import Encoding
 from prooftrace.hammer.tactics import Citation, Tactic
 from prooftrace.hammer.typos import typo_warnings
-from prooftrace.hammer.workers import AttemptWorker, HammerBudget, ProgressCallback, WorkerPool
+from prooftrace.hammer.workers import (
+    PARSING_LIMIT,
+    AttemptWorker,
+    HammerBudget,
+    ProgressCallback,
+    WorkerPool,
+)
 from prooftrace.hol.parser import ParseError
 from prooftrace.hol.pasted import unquoted
 from prooftrace.hol.terms import Term, free_variables
@@ -41,7 +47,6 @@ from utils.errors import InputError
 from utils.log import log
 
 _MAX_GOAL_CHARACTERS = 20_000
-_PARSING_LIMIT = Limit.only(seconds=10.0)
 _TURNSTILE = re.compile(r"\s(\|-|\?-|⊢)\s")
 _SCRIPT_INDENT = 2  # the column of the statement and the tactic
 _CITING_EFFORT = 0.5  # for a tactic that only cites a theorem
@@ -142,7 +147,7 @@ class Hammer:
                 f"longer than the {_MAX_GOAL_CHARACTERS:,} characters that a goal may be"
             )
         with self.connect() as session:
-            reply = session.attempt("parse", _PARSING_LIMIT, text.encode(errors="replace"))
+            reply = session.attempt("parse", PARSING_LIMIT, text.encode(errors="replace"))
         if reply.verdict != "done":
             raise GoalError(f"HOL Light cannot read it: {reply.reason}{self._parse_hint(text)}")
         stated = self._stated(reply)
@@ -155,7 +160,7 @@ class Hammer:
         """Returns one of the library's theorems as a goal."""
         theorem = self.index.statements.theorems[name]
         with self.connect() as session:
-            reply = session.attempt("statement", _PARSING_LIMIT, theorem.name)
+            reply = session.attempt("statement", PARSING_LIMIT, theorem.name)
         if reply.verdict != "done":
             raise InputError(f"{name}: {reply.reason}")
         return self._stated(reply)
@@ -163,7 +168,7 @@ class Hammer:
     def current_goal(self) -> StatedGoal:
         """Returns the goal that HAMMER_TAC has been applied to."""
         with self.connect() as session:
-            reply = session.attempt("current", _PARSING_LIMIT)
+            reply = session.attempt("current", PARSING_LIMIT)
         return StatedGoal(goals_in(reply, self.index.statements.theory)[0], quotation=None)
 
     def prove(

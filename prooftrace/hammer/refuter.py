@@ -14,7 +14,7 @@ from prooftrace.hammer.evaluation.testing import Assignment, Claim, Tester
 from prooftrace.hammer.scripts.layout import laid_out
 from prooftrace.hammer.scripts.script import from_proof
 from prooftrace.hammer.smt.models import model_question, model_values
-from prooftrace.hammer.workers import HammerBudget, WorkerPool
+from prooftrace.hammer.workers import PARSING_LIMIT, HammerBudget, WorkerPool
 from prooftrace.hol.printer import Printer
 from prooftrace.hol.substitution import substitute
 from prooftrace.hol.terms import Term, Var
@@ -23,7 +23,6 @@ from prooftrace.hol_light.session import Limit
 
 _FUEL = 4000  # of the evaluator, for each claim of the goal
 _MODEL_LIMIT = Limit.of(0.03)
-_PARSING_LIMIT = Limit.only(seconds=10.0)
 _MAX_CANDIDATES = 2  # If HOL Light confirms neither, the goal is searched as any other.
 _CONFIRMING_SHARE = 0.4  # of the budget, for each candidate,
 _CONFIRMING_EFFORT = 1.5  # and no new attempt starts after so much
@@ -77,7 +76,7 @@ def _is_proved(claim: Term, pool: WorkerPool, budget: HammerBudget) -> bool:
     """Whether a short search proves a claim, and its script replays with no added axiom."""
     index = pool.search.index
     theory = index.statements.theory
-    reply = pool.attempt("parse", _PARSING_LIMIT, index.statements.parser.unparse(claim))
+    reply = pool.attempt("parse", PARSING_LIMIT, index.statements.parser.unparse(claim))
     goals = goals_in(reply, theory) if reply.verdict == "done" else []
     if [goal.conclusion for goal in goals] != [claim]:
         return False

@@ -5,7 +5,7 @@ A wrong guess costs only an attempt, since HOL Light runs every tactic.
 
 from collections.abc import Iterable, Iterator
 
-from prooftrace.hammer.theories import NUMERALS
+from prooftrace.hammer.theories import CASTS, NUMERALS
 from prooftrace.hol.terms import Abs, Bound, Comb, Const, Term, Var, free_variables, subterms
 from prooftrace.hol.types import BOOL, Type, TypeApplication, is_instance
 
@@ -98,6 +98,12 @@ def numeral_value(term: Term) -> int | None:
         weight *= 2
         _, bits = spine(bits[0])
     return None
+
+
+def literal_value(term: Term) -> int | None:
+    """Returns the value of a numeral, alone or under a cast, or None for any other term."""
+    is_cast = head_of(term) in CASTS and type(term) is Comb
+    return numeral_value(spine(term)[1][0] if is_cast else term)
 
 
 def has_conditional(term: Term) -> bool:

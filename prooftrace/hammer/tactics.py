@@ -18,6 +18,7 @@ INSTANCES = "MAP_EVERY MP_TAC [{lemmas}]"
 STRIP_THEN = "REPEAT STRIP_TAC THEN "
 THEN_TIDY = " THEN ASM_REWRITE_TAC[]"
 THEN_SIMPLIFY = " THEN ASM_SIMP_TAC[{lemmas}]"
+SPLIT_AND_TIDY = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
 SPLIT_AND_SIMPLIFY = f"REPEAT(COND_CASES_TAC{THEN_SIMPLIFY})"
 UNDISCHARGE_ALL = "REPEAT(POP_ASSUM MP_TAC) THEN "  # goes before a tactic that ignores assumptions
 
@@ -213,16 +214,22 @@ class Citation(NamedTuple):
         theorem = f"{self.name} {quote(self.term)}" if self.term else self.name
         match self.conjunct:
             case (index, 2):
-                theorem = f"CONJUNCT{index + 1} {_operand(theorem)}"
+                theorem = f"CONJUNCT{index + 1} {as_operand(theorem)}"
             case (index, _):
-                theorem = f"el {index} (CONJUNCTS {_operand(theorem)})"
+                theorem = f"el {index} (CONJUNCTS {as_operand(theorem)})"
         if self.arguments:
-            theorem = f"ISPECL [{'; '.join(map(quote, self.arguments))}] {_operand(theorem)}"
-        return f"{self.rule} {_operand(theorem)}" if self.rule else theorem
+            theorem = f"ISPECL [{'; '.join(map(quote, self.arguments))}] {as_operand(theorem)}"
+        return f"{self.rule} {as_operand(theorem)}" if self.rule else theorem
 
 
-def _operand(text: str) -> str:
+def as_operand(text: str) -> str:
+    """Brackets the text of a theorem, unless it is one word."""
     return f"({text})" if " " in text else text
+
+
+def as_template(text: str) -> str:
+    """Returns the template that stands for this very text, whatever braces it has."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 class Tactic(NamedTuple):
@@ -234,13 +241,8 @@ class Tactic(NamedTuple):
     terms: tuple[Term, ...] = ()
     weight: float = 1.0  # a factor on its kind's prior
 
-    @property
-    def takes_list(self) -> bool:
-        """Whether its lemmas stand in a list, so that any of them could be left out."""
-        return "[{lemmas}]" in self.template
-
     def text(self, quote: Quote) -> str:
         lemmas = "; ".join(lemma.text(quote) for lemma in self.lemmas)
         if " {lemmas}" in self.template:
-            lemmas = _operand(lemmas)
+            lemmas = as_operand(lemmas)
         return self.template.format(*map(quote, self.terms), lemmas=lemmas)

@@ -17,6 +17,7 @@ SETS = frozenset(
 )
 PRODUCTS = frozenset(["*", "int_mul", "real_mul"])
 CASTS = frozenset(["int_of_num", "real_of_num"])
+LITERALS = NUMERALS | CASTS | {"int_neg", "real_neg", "real_div"}  # as in `-- &1 / &2`
 
 _UNSIGNED = {
     "add": "(+ {0} {1})",

@@ -16,6 +16,8 @@ from prooftrace.hammer.tactics import LINEAR_PROCEDURES, Z3_KINDS, Tactic
 from prooftrace.hol_light.described import Goal, goals_in
 from prooftrace.hol_light.session import Limit, Reply, Session, Verdict
 
+PARSING_LIMIT = Limit.only(seconds=10.0)
+
 _CHECK_LIMIT = Limit.of(0.005)
 _CERTAIN_FACTOR = 4.0  # on the limit of a procedure, once Z3 has proved its goal
 _NO_WORK = Reply("done", [], effort=0.0, seconds=0.0)

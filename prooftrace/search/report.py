@@ -112,3 +112,13 @@ def steps_per_second(outcomes: Sequence[Outcome]) -> float:
     """Returns the steps applied for each second of CPU time."""
     seconds = sum(outcome.cpu_seconds for outcome in outcomes)
     return sum(outcome.steps for outcome in outcomes) / seconds
+
+
+def counts(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    """Returns the keys with which the `--json` of every benchmark starts."""
+    return {
+        "problems": len(outcomes),
+        "proved": share(outcomes),
+        "proved_count": sum(outcome.proved for outcome in outcomes),
+        "timed_out_count": timed_out_count(outcomes),
+    }

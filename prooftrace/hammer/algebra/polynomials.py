@@ -7,8 +7,14 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from prooftrace.hammer.building import NUMBER_TYPES, TermBuilder
-from prooftrace.hammer.shapes import head_of, numeral_value, operands, spine, type_name
-from prooftrace.hammer.theories import CASTS
+from prooftrace.hammer.shapes import (
+    head_of,
+    literal_value,
+    numeral_value,
+    operands,
+    spine,
+    type_name,
+)
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type
 
@@ -137,8 +143,7 @@ class Ring:
 
     def polynomial(self, term: Term) -> Polynomial:
         operation, parts = operation_of(term), spine(term)[1]
-        digits = parts[0] if head_of(term) in CASTS else term
-        if (value := numeral_value(digits)) is not None:
+        if (value := literal_value(term)) is not None:
             return Polynomial({(): value})
         if decimal := [numeral_value(each) for each in operands("DECIMAL", term)]:
             return Polynomial({(): Fraction(decimal[0] or 0, decimal[1] or 1)})

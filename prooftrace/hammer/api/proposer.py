@@ -18,7 +18,7 @@ from prooftrace.hammer.api.expressions import ExpressionError, expression_in
 from prooftrace.hammer.api.goals import TacticGoal
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.shortlist import Shortlist
-from prooftrace.hammer.tactics import Tactic
+from prooftrace.hammer.tactics import Tactic, as_template
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Session
 from utils.errors import InputError
@@ -95,7 +95,7 @@ class ProposerCalls:
         self.seconds += cpu_seconds + waited
         self.waiting_seconds += waited
         return [
-            Tactic("proposed", text.replace("{", "{{").replace("}", "}}"), weight=probability)
+            Tactic("proposed", as_template(text), weight=probability)
             for text, probability in sorted(probabilities.items(), key=lambda pair: -pair[1])
             if probability >= _SMALLEST_PROBABILITY
         ]

@@ -13,7 +13,7 @@ from prooftrace.hammer.evaluation.primitives import NoValueError, Value, element
 from prooftrace.hammer.evaluation.testing import Claim, Tester
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
-from prooftrace.hammer.proposers.quoting import Template
+from prooftrace.hammer.proposers.quoting import Template, undischarge_all
 from prooftrace.hammer.proposers.reductions import (
     BY_EUCLID,
     EUCLID,
@@ -31,8 +31,8 @@ from prooftrace.hammer.shapes import (
     spine,
     type_name,
 )
-from prooftrace.hammer.tactics import THEN_TIDY, UNDISCHARGE_ALL, Tactic
-from prooftrace.hammer.theories import CASTS, INT, NUMERALS, REAL
+from prooftrace.hammer.tactics import THEN_TIDY, Tactic
+from prooftrace.hammer.theories import INT, LITERALS, REAL
 from prooftrace.hol.substitution import substitute
 from prooftrace.hol.terms import Abs, Term, free_variables, mk_eq, subterms
 from prooftrace.hol.types import domain_of
@@ -41,11 +41,13 @@ from prooftrace.hol_light.described import Goal
 _MAX_CALLS = 60  # that a script lists
 _LONG = 60  # A computation of so many calls and cases gets a higher limit.
 _MAX_LISTED = 120  # elements of a set that a script lists
-_WITNESS_TRIES = 300
+_WITNESS_NUMBERS = 300  # that are tried as a witness,
+_WITNESS_VALUES = 60  # or so many values of another type,
+_WITNESS_FUEL = 3000  # with so much of the evaluator's fuel for them all
 _LARGE_EXPONENT = 24  # From here on, a power under MOD is worth computing modularly.
 
 
-_LITERAL = NUMERALS | CASTS | {"real_neg", "int_neg", "real_div", "EMPTY", "INSERT", "T", "F"}
+_LITERAL = LITERALS | {"EMPTY", "INSERT", "T", "F"}
 
 _ZERO_DIVISORS = "REWRITE_TAC[DIV_ZERO; MOD_ZERO]"  # NUM_REDUCE_CONV raises an exception on these.
 _EXPANSIONS = {"nsum": "EXPAND_NSUM_CONV", "sum": "EXPAND_SUM_CONV"}
@@ -59,7 +61,7 @@ class ComputationProposer:
         self._theory = theory
         self._index = index
         self._evaluator = Evaluator(index)
-        self._undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+        self._undischarge = undischarge_all(goal)
 
     def tactics(self) -> Iterator[Tactic]:
         goal = self._goal
@@ -93,15 +95,20 @@ class ComputationProposer:
         binder = bound_by("?", self._goal.conclusion)
         if not binder or free_variables(binder):
             return
-        evaluator = self._evaluator
+        tester = Tester(self._index)
+        values = tester.evaluator.values
         variable, body = opened(binder)
         claim = Claim((), self._index.builder.negation(body))
-        numbers = type_name(variable.type) == "num"
-        tried = range(_WITNESS_TRIES) if numbers else evaluator.values.smallest(variable.type, 60)
-        tester = Tester(self._index)
-        for assignment in tester.failures_among(claim, ({variable: x} for x in tried), 3000):
+        is_number = type_name(variable.type) == "num"
+        tried = (
+            range(_WITNESS_NUMBERS)
+            if is_number
+            else values.smallest(variable.type, _WITNESS_VALUES)
+        )
+        assignments = ({variable: each} for each in tried)
+        for assignment in tester.failures_among(claim, assignments, _WITNESS_FUEL):
             with contextlib.suppress(NoValueError):
-                witness = evaluator.values.term(assignment[variable], variable.type)
+                witness = values.term(assignment[variable], variable.type)
                 yield Tactic("computed_witness", "EXISTS_TAC {0}" + THEN_TIDY, terms=(witness,))
             return
 

@@ -67,9 +67,11 @@ def _within_bounds(goal: Goal, ranges: dict[Var, range], index: LemmaIndex) -> I
     for chosen in [list(ranges), *singles] if len(ranges) > 1 else singles:
         cases = math.prod(len(ranges[each]) for each in chosen)
         if cases <= MAX_ELEMENTS:
-            is_all = set(chosen) >= set(free_variables(*goal.terms))
-            left = 0 if is_all else _cases_left(goal, chosen[0], ranges[chosen[0]], index)
-            if len(chosen) > 1 and not is_all:
+            if set(chosen) >= set(free_variables(*goal.terms)):
+                left = 0
+            elif len(chosen) == 1:
+                left = _cases_left(goal, chosen[0], ranges[chosen[0]], index)
+            else:
                 left = cases
             tactic = _enumeration(goal, {each: ranges[each] for each in chosen}, index.builder)
             yield tactic._replace(weight=1 / (1 + left / _FEW_LEFT))

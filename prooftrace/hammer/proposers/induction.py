@@ -5,6 +5,7 @@ Each tactic also simplifies with those functions' recursion equations.
 
 from collections.abc import Iterator, Sequence
 
+from prooftrace.hammer.building import fresh_variable
 from prooftrace.hammer.lemmas.definitions import relation_name
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma
@@ -14,12 +15,13 @@ from prooftrace.hammer.proposers.quoting import (
     assumptions_about,
     nameable_variables,
     quotable_subterms,
+    undischarge_all,
 )
 from prooftrace.hammer.proposers.recursion import RecursionProposer
 from prooftrace.hammer.shapes import claim_of, generalized, head_of, mentions_only, operands, spine
-from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Citation, Tactic
-from prooftrace.hol.substitution import body_at, primed, unused_variable
-from prooftrace.hol.terms import Abs, Term, Var, free_variables, mk_var
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, Citation, Tactic
+from prooftrace.hol.substitution import body_at, unused_variable
+from prooftrace.hol.terms import Abs, Term, Var
 from prooftrace.hol.types import is_instance
 from prooftrace.hol_light.described import Goal
 
@@ -180,12 +182,11 @@ def _recursions(path: ArgumentPath, index: LemmaIndex) -> list[ArgumentPath]:
 
 def _generalized_to_finite_set(segment: Term, ends: Sequence[Term], goal: Goal) -> Tactic:
     """Returns a tactic that puts any finite set in place of `m..n`, where induction is simpler."""
-    names = {each.name for each in free_variables(*goal.terms)}
-    any_set = primed(mk_var("s", segment.type), lambda variable: variable.name in names)
+    any_set = fresh_variable("s", segment.type, *goal.terms)
     template = "REWRITE_TAC[GSYM IN_NUMSEG] THEN MP_TAC({lemmas}) THEN SPEC_TAC({0},{1})"
     return Tactic(
         kind="generalize",
-        template=UNDISCHARGE_ALL + template if goal.assumptions else template,
+        template=undischarge_all(goal) + template,
         lemmas=(Citation("FINITE_NUMSEG", tuple(ends)),),
         terms=(segment, any_set),
         weight=1.0 if all(type(end) is Var for end in ends) else 0.3,

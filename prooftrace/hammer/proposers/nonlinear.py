@@ -15,7 +15,11 @@ from prooftrace.hammer.algebra.polynomials import (
 )
 from prooftrace.hammer.building import TermBuilder
 from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.proposers.quoting import Template, quotable_subterms
+from prooftrace.hammer.proposers.quoting import (
+    Template,
+    quotable_subterms,
+    undischarge_all,
+)
 from prooftrace.hammer.proposers.transfer import cited
 from prooftrace.hammer.shapes import (
     constants_of,
@@ -24,7 +28,7 @@ from prooftrace.hammer.shapes import (
     spine,
     type_name,
 )
-from prooftrace.hammer.tactics import THEN_TIDY, UNDISCHARGE_ALL, Tactic
+from prooftrace.hammer.tactics import SPLIT_AND_TIDY, UNDISCHARGE_ALL, Tactic
 from prooftrace.hol.terms import Term, mk_eq, sides
 from prooftrace.hol_light.described import Goal
 
@@ -69,8 +73,8 @@ def nonlinear_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     elif facts:
         yield Tactic("certificate", "")
     if names := " ".join(_PIECEWISE.get(name, "") for name in constants_of(compared)).strip():
-        undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
-        template = f"{undischarge}REWRITE_TAC[{{lemmas}}] THEN REPEAT(COND_CASES_TAC{THEN_TIDY})"
+        undischarge = undischarge_all(goal)
+        template = f"{undischarge}REWRITE_TAC[{{lemmas}}] THEN {SPLIT_AND_TIDY}"
         yield Tactic("conditional_cases", template, cited(names, index))
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.proposers.quoting import asm_prefix, undischarge_all
 from prooftrace.hammer.shapes import constants_of, head_of, spine
 from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hammer.theories import (
     CASTS,
     INT,
     INT_DIVISIBILITY,
+    LITERALS,
     NUM,
     NUM_DIVISIBILITY,
-    NUMERALS,
     REAL,
     SETS,
 )
@@ -19,15 +20,14 @@ from prooftrace.hol.terms import Term, free_variables, subterms
 from prooftrace.hol_light.described import Goal
 
 _PUSH_CASTS = "REWRITE_TAC[{lemmas}]"
-_LITERAL = NUMERALS | CASTS | {"int_neg", "real_neg", "real_div"}
 _UNDISCHARGE_UNQUANTIFIED = "REPEAT(FIRST_X_ASSUM(MP_TAC o check (not o is_forall o concl))) THEN "
 _CAST_THEOREM_SUFFIXES = {"SUC": "SUC", "+": "ADD", "*": "MUL", "EXP": "POW"}  # REAL_OF_NUM_ADD
 
 
 def procedures(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     constants = set(constants_of(goal.terms))
-    asm = "ASM_" if goal.assumptions else ""
-    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    asm = asm_prefix(goal)
+    undischarge = undischarge_all(goal)
     casts = _cast_theorems(goal, index)
     prepare = f"{undischarge}{_PUSH_CASTS} THEN " if casts else undischarge
     if casts:
@@ -71,7 +71,7 @@ def _is_nonlinear(term: Term) -> bool:
     elif head_of(term) == "real_div":
         operands = operands[1:]
     is_literal = [
-        _LITERAL.issuperset(constants_of([x])) and not free_variables(x) for x in operands
+        LITERALS.issuperset(constants_of([x])) and not free_variables(x) for x in operands
     ]
     return bool(operands) and not any(is_literal)
 

@@ -17,6 +17,7 @@ from prooftrace.hammer.proposers.enumeration import enumerations
 from prooftrace.hammer.proposers.instantiation import instantiations
 from prooftrace.hammer.proposers.nonlinear import nonlinear_tactics
 from prooftrace.hammer.proposers.procedures import procedures
+from prooftrace.hammer.proposers.quoting import asm_prefix, undischarge_all
 from prooftrace.hammer.proposers.recursion import RecursionProposer
 from prooftrace.hammer.proposers.relations import direct_inductions, inversions, rule_inductions
 from prooftrace.hammer.proposers.remainders import as_remainders, by_remainders
@@ -71,9 +72,8 @@ class TacticProposer:
         self._constants = set(constants_of(goal.terms))
         self._theory = OwnTheory(goal.terms, index)
         self._conclusion = SubtermIndex([goal.conclusion])
-        # These prefixes let a tactic use the assumptions, if there are any.
-        self._asm = "ASM_" if goal.assumptions else ""
-        self._undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+        self._asm = asm_prefix(goal)
+        self._undischarge = undischarge_all(goal)
 
     def tactics(self, is_last: bool = False) -> list[Tactic]:
         """Returns the distinct tactics that the index offers.

@@ -25,6 +25,16 @@ def quotable_subterms(goal: Goal, *terms: Term) -> Iterator[Term]:
             yield part
 
 
+def undischarge_all(goal: Goal) -> str:
+    """Returns the step that moves any assumptions into the conclusion, ending in THEN."""
+    return UNDISCHARGE_ALL if goal.assumptions else ""
+
+
+def asm_prefix(goal: Goal) -> str:
+    """Returns the prefix that makes a tactic such as SIMP_TAC use the assumptions, if any."""
+    return "ASM_" if goal.assumptions else ""
+
+
 def assumptions_about(goal: Goal, variables: Sequence[Var]) -> list[Term]:
     return [each for each in goal.assumptions if any(is_free_in(v, each) for v in variables)]
 

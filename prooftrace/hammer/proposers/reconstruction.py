@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import cite, cite_as_rewrites
 from prooftrace.hammer.proposers.procedures import procedures
+from prooftrace.hammer.proposers.quoting import asm_prefix, undischarge_all
 from prooftrace.hammer.proposers.structure import StructuralProposer
 from prooftrace.hammer.shapes import has_conditional, head_of, is_encodable
 from prooftrace.hammer.smt.selection import KIND_OF_RULE, UnsatCore
@@ -12,7 +13,6 @@ from prooftrace.hammer.tactics import (
     INSTANCES,
     SPLIT_AND_SIMPLIFY,
     STRIP_THEN,
-    UNDISCHARGE_ALL,
     Z3_KINDS,
     Tactic,
 )
@@ -58,7 +58,7 @@ def _instances(core: UnsatCore, structure: StructuralProposer) -> Iterator[Tacti
 
 def _closers(core: UnsatCore, goal: Goal, index: LemmaIndex, is_fresh: bool) -> Iterator[Tactic]:
     """Yields tactics that may close the goal. It `is_fresh` if none has run since Z3's answer."""
-    asm = "ASM_" if goal.assumptions else ""
+    asm = asm_prefix(goal)
     lemmas = cite(core.lemmas)
     weight = 1.0 if is_fresh else 0.1
     if core.needs_arithmetic:
@@ -73,8 +73,8 @@ def _closers(core: UnsatCore, goal: Goal, index: LemmaIndex, is_fresh: bool) -> 
 
 
 def _rewritings(core: UnsatCore, goal: Goal) -> Iterator[Tactic]:
-    asm = "ASM_" if goal.assumptions else ""
-    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    asm = asm_prefix(goal)
+    undischarge = undischarge_all(goal)
     yield Tactic("simplify_sifted", undischarge + "SIMP_TAC[]", weight=0.5)
     rewrites = [each for each in core.lemmas if each.terminates and not each.needs_guess]
     yield Tactic("simplify_sifted", asm + "SIMP_TAC[{lemmas}]", cite_as_rewrites(rewrites))

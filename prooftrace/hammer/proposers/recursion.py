@@ -12,6 +12,7 @@ from prooftrace.hammer.proposers.quoting import (
     assumptions_about,
     nameable_variables,
     quotable_subterms,
+    undischarge_all,
 )
 from prooftrace.hammer.shapes import (
     generalized,
@@ -24,11 +25,12 @@ from prooftrace.hammer.shapes import (
 )
 from prooftrace.hammer.tactics import (
     SPLIT_AND_SIMPLIFY,
+    SPLIT_AND_TIDY,
     THEN_SIMPLIFY,
     THEN_TIDY,
-    UNDISCHARGE_ALL,
     Citation,
     Tactic,
+    as_operand,
 )
 from prooftrace.hol.terms import Term, Var, free_variables
 from prooftrace.hol.types import domain_of
@@ -42,7 +44,6 @@ _STRUCTURAL_WEIGHT = 0.2  # of a well-founded induction, where a structural one 
 _MAX_NUMERAL = 6  # that is written out with SUC
 _MAX_STEPS = 4  # that one induction takes at once
 
-_SPLIT_CONDITIONS = f"REPEAT(COND_CASES_TAC{THEN_TIDY})"
 _CASES = {"num": "num_CASES", "list": "list_CASES", "prod": "PAIR_SURJECTIVE"}
 
 
@@ -131,10 +132,10 @@ class RecursionProposer:
     def _unfoldings(self) -> Iterator[Tactic]:
         """Yields one unfolding of each call that the simplifier would unfold for ever."""
         endless = [each for each in self._calls if not each.function.lemma.terminates]
-        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+        undischarge = undischarge_all(self._goal)
         for term, function in endless[:_MAX_CALLS]:
             unfold = "SUBST1_TAC(ONCE_REWRITE_CONV[{lemmas}] {0})"
-            template = f"{undischarge}{unfold} THEN {_SPLIT_CONDITIONS}"
+            template = f"{undischarge}{unfold} THEN {SPLIT_AND_TIDY}"
             yield Tactic("unfold_call", template, (function.lemma.citation,), (term,))
 
     def _splits(self) -> Iterator[Tactic]:
@@ -144,7 +145,7 @@ class RecursionProposer:
         stuck = [term for call in self._calls for term in _stuck_variables(call)]
         own = [each for each in self._variables if type_name(each.type) not in _CASES]
         splits = [(term, self._cases(term)) for term in dict.fromkeys([*urgent, *stuck, *own])]
-        undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+        undischarge = undischarge_all(self._goal)
         for term, theorem in [pair for pair in splits if pair[1]][:_MAX_SPLITS]:
             template = f"{undischarge}STRUCT_CASES_TAC(ISPEC {{0}} {theorem}){THEN_SIMPLIFY}"
             weight = 1.0 if term in stuck and type_name(term.type) != "num" else _IDLE_WEIGHT
@@ -157,8 +158,7 @@ class RecursionProposer:
         name = _CASES.get(ty, f'cases "{ty}"')
         for part in self._index[name].conjuncts if name in self._index else ():
             if type_name(generalized(part.statement)[0][0].domain) == ty:
-                text = part.citation.text(self._index.quote)
-                return f"({text})" if " " in text else text
+                return as_operand(part.citation.text(self._index.quote))
         return ""
 
     def _has_begun_to_match(self, call: FunctionCall) -> bool:
@@ -178,7 +178,7 @@ class RecursionProposer:
         ]
         if largest := max((each for each in numbers if each <= _MAX_NUMERAL), default=0):
             successors = [Citation(f"num_CONV `{each}`") for each in range(largest, 0, -1)]
-            undischarge = UNDISCHARGE_ALL if self._goal.assumptions else ""
+            undischarge = undischarge_all(self._goal)
             template = undischarge + "REWRITE_TAC[{lemmas}] THEN CONV_TAC NUM_REDUCE_CONV"
             yield Tactic("successors", template, (*successors, *self._theory.rewrites()))
 
@@ -207,7 +207,7 @@ class RecursionProposer:
                 unfold = f"SUBST1_TAC(ONCE_REWRITE_CONV[{{lemmas}}] {template.slot(call.term)})"
                 is_free = not set(free_variables(call.term)) & set(self.accumulators(variables))
                 if is_free:
-                    steps += f" THEN {unfold} THEN {_SPLIT_CONDITIONS}"
+                    steps += f" THEN {unfold} THEN {SPLIT_AND_TIDY}"
                     lemmas = (call.function.lemma.citation,)
             yield Tactic("recursion", steps, lemmas, template.terms, weight)
 

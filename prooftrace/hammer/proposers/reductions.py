@@ -16,20 +16,15 @@ from prooftrace.hammer.shapes import (
     conjuncts,
     head_of,
     operands,
+    spine,
 )
 from prooftrace.hammer.tactics import Citation
 from prooftrace.hol.terms import Bound, Term, free_variables, mk_eq, subterms
 from prooftrace.hol_light.described import Goal
 
 _SMALL_PRIME = 40  # If the numbers tested add up to no more, every smaller divisor is tried.
-_LISTED_SETS = {
-    "EMPTY",
-    "isum",
-    "IMAGE",
-    "INTER",
-    "DIFF",
-    "UNION",
-}  # These make a list of elements.
+# These make a list of elements.
+_LISTED_SETS = {"EMPTY", "isum", "IMAGE", "INTER", "DIFF", "UNION"}
 
 # The theorems that compute a constant, or take it to others that can be computed.
 _RULES = {
@@ -168,22 +163,22 @@ def _set_clauses(name: str) -> Citation:
 
 def is_bounded(term: Term) -> bool:
     """Whether it starts `!n. n < k ==>` or `?n. n < k /\\`, or with `<=`, for a closed `k`."""
-    binder = bound_by("!", term) or bound_by("?", term)
-    connective = "==>" if head_of(term) == "!" else "/\\"
-    if not binder or not (pair := operands(connective, binder.body)):
-        return False
-    match operands("<", guard := next(conjuncts(pair[0]))) or operands("<=", guard):
-        case [Bound(index=0), limit]:
-            return not limit.loose and not free_variables(limit)
-    return False
+    return _guard_of(term) in ("<", "<=")
 
 
 def is_over_divisors(term: Term) -> bool:
     """Whether it starts `!d. d divides n ==>`, for a closed `n`."""
-    binder = bound_by("!", term)
-    if not binder or not (pair := operands("==>", binder.body)):
-        return False
-    match operands("num_divides", next(conjuncts(pair[0]))):
-        case [Bound(index=0), dividend]:
-            return not dividend.loose and not free_variables(dividend)
-    return False
+    return head_of(term) == "!" and _guard_of(term) == "num_divides"
+
+
+def _guard_of(term: Term) -> str:
+    """Returns `R` for `!n. R n k ==> ...` or `?n. R n k /\\ ...` with a closed `k`, or else ""."""
+    binder = bound_by("!", term) or bound_by("?", term)
+    connective = "==>" if head_of(term) == "!" else "/\\"
+    if not binder or not (pair := operands(connective, binder.body)):
+        return ""
+    guard = next(conjuncts(pair[0]))
+    match spine(guard)[1]:
+        case [Bound(index=0), limit] if not limit.loose and not free_variables(limit):
+            return head_of(guard)
+    return ""

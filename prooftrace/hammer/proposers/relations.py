@@ -12,9 +12,10 @@ from prooftrace.hammer.proposers.quoting import (
     assumptions_about,
     nameable_variables,
     quotable_subterms,
+    undischarge_all,
 )
 from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, mentions_only, operands, spine
-from prooftrace.hammer.tactics import THEN_SIMPLIFY, UNDISCHARGE_ALL, Tactic
+from prooftrace.hammer.tactics import THEN_SIMPLIFY, Tactic
 from prooftrace.hol.terms import Term, Var, free_variables, mk_eq
 from prooftrace.hol_light.described import Goal
 
@@ -54,7 +55,7 @@ def inversions(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tac
         template = Template()
         theorems = dict.fromkeys(cases.name for each in group if (cases := claims[each].cases))
         steps = (
-            f"{UNDISCHARGE_ALL if goal.assumptions else ''}"
+            f"{undischarge_all(goal)}"
             f"MAP_EVERY (SUBST1_TAC o ONCE_REWRITE_CONV[{'; '.join(theorems)}]) "
             f"{template.listed(sorted(group, key=lambda claim: claim.size))} THEN "
             "REWRITE_TAC[{lemmas}] THEN CONV_TAC(DEPTH_CONV UNWIND_CONV)"

@@ -6,16 +6,19 @@ from collections.abc import Collection, Iterator, Sequence
 from prooftrace.hammer.building import TermBuilder, applied_to, fresh_variable
 from prooftrace.hammer.evaluation.primitives import MAX_ELEMENTS
 from prooftrace.hammer.proposers.enumeration import below, nesting
-from prooftrace.hammer.proposers.quoting import Template, quotable_subterms
+from prooftrace.hammer.proposers.quoting import (
+    Template,
+    quotable_subterms,
+    undischarge_all,
+)
 from prooftrace.hammer.shapes import (
     head_of,
-    numeral_value,
+    literal_value,
     operands,
     spine,
     type_name,
 )
-from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
-from prooftrace.hammer.theories import CASTS
+from prooftrace.hammer.tactics import Citation, Tactic
 from prooftrace.hol.terms import Abs, Term, Var, free_variables, subterms
 from prooftrace.hol_light.described import Goal
 
@@ -42,10 +45,10 @@ def as_remainders(goal: Goal) -> Iterator[Tactic]:
         for part in subterms(*goal.terms)
         if head_of(part) in _AS_REMAINDERS
         and spine(part)[1]
-        and (head_of(part) in ("EVEN", "ODD") or _literal(spine(part)[1][0]))
+        and (head_of(part) in ("EVEN", "ODD") or literal_value(spine(part)[1][0]))
     ]
     if lemmas := tuple(_AS_REMAINDERS[name] for name in dict.fromkeys(names)):
-        undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+        undischarge = undischarge_all(goal)
         yield Tactic("remainders", undischarge + "REWRITE_TAC[{lemmas}]", lemmas)
 
 
@@ -105,7 +108,7 @@ def _to_period(
 def _modulus(term: Term, name: str) -> int:
     """Returns `k` for a term `e MOD k` with a numeral, and 0 for any other."""
     parts = operands(name, term)
-    return _literal(parts[1]) or 0 if len(parts) == 2 else 0
+    return literal_value(parts[1]) or 0 if len(parts) == 2 else 0
 
 
 def _fits(modulus: int, period: int, name: str) -> bool:
@@ -160,8 +163,3 @@ def pushed_down(remainder: Term, parts: Collection[Term], build: TermBuilder) ->
         return applied_to(head, map(reduced, arguments))
 
     return build.applied(name, remainder.type, reduced(dividend), modulus)
-
-
-def _literal(term: Term) -> int | None:
-    """Returns the value of a numeral, alone or under a cast."""
-    return numeral_value(spine(term)[1][0] if head_of(term) in CASTS and spine(term)[1] else term)

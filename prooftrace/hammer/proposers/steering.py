@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.lemma import cite, cite_as_rewrites
+from prooftrace.hammer.proposers.quoting import asm_prefix, undischarge_all
 from prooftrace.hammer.shapes import constants_of
-from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Tactic
+from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Tactic, as_template
 from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol_light.described import Goal
 
@@ -19,7 +20,7 @@ _LEAST_SIMILARITY = 0.05  # the weighted Jaccard index of two sets of constants
 
 def steered_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     steering = index.steering
-    asm = "ASM_" if goal.assumptions else ""
+    asm = asm_prefix(goal)
     if lemmas := [index[name] for name in steering.lemmas if name in index]:
         rewrites = cite_as_rewrites(each for each in lemmas if each.terminates)
         yield Tactic("steered", asm + "MESON_TAC[{lemmas}]", cite(lemmas))
@@ -29,7 +30,7 @@ def steered_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
         _bracketed(each, unless=each.isidentifier()) for each in steering.conversions
     ]:
         texts += [f"CONV_TAC {conversion}", f"CONV_TAC(DEPTH_CONV {conversion})"]
-    for template in [text.replace("{", "{{").replace("}", "}}") for text in texts]:
+    for template in map(as_template, texts):
         yield Tactic("registered", template)
         yield from [Tactic("registered", UNDISCHARGE_ALL + template)] if goal.assumptions else []
 
@@ -48,7 +49,7 @@ def procedure_tactics(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
     for procedure in index.steering.procedures:
         uses = [similarity(constants) for name, constants in procedure.uses if name in index]
         scored.append((sum(heapq.nlargest(_NEAREST_USES, uses)) / _NEAREST_USES, procedure))
-    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    undischarge = undischarge_all(goal)
     for score, (name, is_tactic, _) in heapq.nlargest(_MAX_PROCEDURES, scored):
         if score >= _LEAST_SIMILARITY:
             is_rule = "_CONV" not in name

@@ -4,10 +4,11 @@ import functools
 import itertools
 from collections.abc import Iterator
 
+from prooftrace.hammer.building import NUMBER_TYPES
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
 from prooftrace.hammer.proposers.induction import InductionProposer
-from prooftrace.hammer.proposers.quoting import nameable_variables
+from prooftrace.hammer.proposers.quoting import nameable_variables, quotable_subterms
 from prooftrace.hammer.shapes import (
     bound_by,
     claim_of,
@@ -21,7 +22,7 @@ from prooftrace.hammer.shapes import (
     spine,
     type_name,
 )
-from prooftrace.hammer.tactics import THEN_TIDY, Tactic
+from prooftrace.hammer.tactics import SPLIT_AND_TIDY, THEN_TIDY, Tactic
 from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol.substitution import mk_abs, primed
 from prooftrace.hol.terms import (
@@ -37,11 +38,6 @@ from prooftrace.hol.terms import (
 from prooftrace.hol.types import BOOL, Type, domain_of
 from prooftrace.hol_light.described import Goal
 
-_PRODUCT_AND_SUM = {
-    "num": ("*", "+"),
-    "int": ("int_mul", "int_add"),
-    "real": ("real_mul", "real_add"),
-}
 _LARGEST_TERM = 24  # the size of a subterm that a tactic may quote
 
 # The most tactics of each kind for one goal.
@@ -68,14 +64,9 @@ class StructuralProposer:
     @functools.cached_property
     def _terms(self) -> list[Term]:
         """The goal's small subterms that a script can quote, the smallest first."""
-        small = [part for part in subterms(*self._goal.terms) if part.size <= _LARGEST_TERM]
-        return [
-            part
-            for part in sorted(small, key=lambda part: part.size)
-            if not part.loose
-            and head_of(part) not in NUMERALS - {"NUMERAL"}
-            and self.can_quote(part)
-        ]
+        small = [part for part in quotable_subterms(self._goal) if part.size <= _LARGEST_TERM]
+        small.sort(key=lambda part: part.size)
+        return [part for part in small if head_of(part) not in NUMERALS - {"NUMERAL"}]
 
     def can_quote(self, *terms: Term) -> bool:
         """Whether a script can name every free variable of the terms."""
@@ -110,7 +101,7 @@ class StructuralProposer:
     def splitting(self) -> Iterator[Tactic]:
         """Yields case splits: on the conclusion's `if`s, or on one proposition."""
         if has_conditional(self._goal.conclusion):
-            yield Tactic("conditional_cases", f"REPEAT(COND_CASES_TAC{THEN_TIDY})")
+            yield Tactic("conditional_cases", SPLIT_AND_TIDY)
         for case in itertools.islice(self._cases(), _MAX_CASES):
             yield Tactic("cases", "ASM_CASES_TAC {0}" + THEN_TIDY, terms=(case,))
 
@@ -174,7 +165,7 @@ class StructuralProposer:
             if len(element_and_set) == 2:
                 yield self._build.applied("IN", BOOL, *element_and_set)
         for variable in self._variables:
-            if type_name(variable.type) in _PRODUCT_AND_SUM:
+            if type_name(variable.type) in NUMBER_TYPES:
                 yield mk_eq(variable, self._build.number(0, variable.type))
         for part in self._terms:
             if part.type is BOOL and head_of(part) not in LOGIC - {"="}:
@@ -188,12 +179,10 @@ class StructuralProposer:
         """Yields the goal's own terms of a type, then what one operation makes of its variables."""
         own = [term for term in self._terms if term.type is ty and not _is_numeral(term)]
         yield from own[:_OWN_WITNESSES]
-        if type_name(ty) in _PRODUCT_AND_SUM:
+        if type_name(ty) in NUMBER_TYPES:
             yield from (self._build.number(number, ty) for number in (0, 1))
             for pair in itertools.combinations([v for v in self._variables if v.type is ty], 2):
-                yield from (
-                    self._build.applied(name, ty, *pair) for name in _PRODUCT_AND_SUM[type_name(ty)]
-                )
+                yield from (self._build.arithmetic(name, *pair) for name in ("mul", "add"))
         elif is_set(ty):
             yield self._build.applied("EMPTY", ty)
         elif domain := domain_of(ty):

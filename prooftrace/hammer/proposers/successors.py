@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
+from prooftrace.hammer.proposers.quoting import undischarge_all
 from prooftrace.hammer.shapes import head_of, numeral_value, operands, spine, type_name
-from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.tactics import Citation, Tactic
 from prooftrace.hammer.theories import INT, LOGIC, NUM, NUM_DIVISIBILITY, NUMERALS, REAL
 from prooftrace.hol.terms import Term, subterms
 from prooftrace.hol_light.described import Goal
@@ -30,15 +31,15 @@ _OVER_SEGMENTS = ("nsum", "isum", "sum", "nproduct", "iproduct", "product")
 
 def successor_forms(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterator[Tactic]:
     """Yields the rewriting, if a function of the goal is applied to a sum or to a successor."""
+    calls = [part for part in subterms(*goal.terms) if _is_shifted(part)]
+    if not calls:
+        return
+    heads = [head_of(each) for each in calls]
     definitions = [
         lemma
         for lemma in theory.definitions()
         if lemma.terminates and "num" in {type_name(p.type) for p in subterms(lemma.statement)}
     ]
-    calls = [part for part in subterms(*goal.terms) if _is_shifted(part)]
-    heads = [head_of(each) for each in calls]
-    if not calls:
-        return
     shifted = [each for each in definitions if _addends(*(rule.left for rule in each.rules))]
     addends = _addends(*calls, *(each.statement for each in shifted))
     if not addends and not any(head_of(part) in ("+", "*") for part in subterms(*calls)):
@@ -53,7 +54,7 @@ def successor_forms(goal: Goal, theory: OwnTheory, index: LemmaIndex) -> Iterato
         rule = f"REWRITE_RULE[{rules.name}]" if lemma in shifted else ""
         lemmas.append(lemma.citation._replace(rule=rule))
     base_cases = "; ".join(["ARITH", *(lemma.name for lemma in shifted)])
-    template = UNDISCHARGE_ALL if goal.assumptions else ""
+    template = undischarge_all(goal)
     template += f"SIMP_TAC[{{lemmas}}] THEN REWRITE_TAC[{base_cases}]"
     yield Tactic("successors", template, tuple(lemmas))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from prooftrace.hammer.lemmas.index import LemmaIndex
+from prooftrace.hammer.proposers.quoting import undischarge_all
 from prooftrace.hammer.shapes import (
     constants_of,
     head_of,
@@ -11,7 +12,7 @@ from prooftrace.hammer.shapes import (
     spine,
     type_name,
 )
-from prooftrace.hammer.tactics import UNDISCHARGE_ALL, Citation, Tactic
+from prooftrace.hammer.tactics import Citation, Tactic
 from prooftrace.hammer.theories import CASTS
 from prooftrace.hol.terms import Term, free_variables, subterms
 from prooftrace.hol_light.described import Goal
@@ -43,7 +44,7 @@ def transfers(goal: Goal, index: LemmaIndex) -> Iterator[Tactic]:
         cast_to.add("int_of_num")
     is_natural = constants & _NUM_RELATIONS or any(map(_is_equation_of_naturals, parts))
     is_nonlinear = any(map(_is_nonlinear, parts))
-    undischarge = UNDISCHARGE_ALL if goal.assumptions else ""
+    undischarge = undischarge_all(goal)
     for ty, rules in _UP.items():
         is_mixed = f"{ty}_of_num" in cast_to
         clauses = f"{ty.upper()}_OF_NUM_CLAUSES"

@@ -11,11 +11,12 @@ from prooftrace.hammer.shapes import (
     generalized,
     head_of,
     is_set,
+    literal_value,
     numeral_value,
     spine,
     type_name,
 )
-from prooftrace.hammer.theories import CASTS, LINEAR_DEFINITIONS, PRODUCTS
+from prooftrace.hammer.theories import LINEAR_DEFINITIONS, PRODUCTS
 from prooftrace.hol.terms import Abs, Bound, Const, Term, free_variables
 from prooftrace.hol.types import BOOL, Type, TypeApplication, domain_of
 
@@ -158,8 +159,7 @@ class Encoding:
     def _define_scaling(self, product: str, factors: Sequence[Term], texts: Sequence[str]) -> None:
         """Gives a product its meaning if a factor is a numeral, since only then is it linear."""
         for position, factor in enumerate(factors):
-            digits = spine(factor)[1][0] if head_of(factor) in CASTS else factor
-            if (value := numeral_value(digits)) is not None:
+            if (value := literal_value(factor)) is not None:
                 left = _call(product, ["x", texts[1]] if position else [texts[0], "x"])
                 right = f"(* {value} {self._as_number('x', factor.type)})"
                 equation = f"(= {self._as_number(left, factor.type)} {right})"

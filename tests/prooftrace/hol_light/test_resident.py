@@ -13,7 +13,7 @@ from prooftrace.hol_light.described import goals_in, statements_of
 from prooftrace.hol_light.resident import Resident, stop_residents
 from prooftrace.hol_light.session import GoneError, Limit
 from prooftrace.hol_light.sources import Source, sources_of
-from tests.support.hol.residents import own_residents, short_core
+from tests.support.hol.residents import short_residents
 from tests.support.processes import eventually, is_running
 from utils.errors import InputError
 
@@ -29,12 +29,7 @@ let EQ_REFL = REFL `F`;;
 
 @pytest.fixture(scope="module", autouse=True)
 def short(hol_light, tmp_path_factory):
-    folder = short_core(hol_light, tmp_path_factory.mktemp("short"))
-    (folder / "later.ml").write_text(LATER_RELEASE)
-    with (folder / "hol.ml").open("a") as loader:
-        loader.write('\nloads "later.ml";;\n')
-    with own_residents() as patch:
-        patch.setenv("HOLLIGHT_DIR", str(folder))
+    with short_residents(hol_light, tmp_path_factory.mktemp("short"), "later.ml", LATER_RELEASE):
         yield
 
 

@@ -13,7 +13,7 @@ from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit
 from prooftrace.hol_light.sources import sources_of
 from prooftrace.hol_light.tactic_proofs.reader import REPLAYED, proofs_of
-from tests.support.hol.residents import own_residents, short_core
+from tests.support.hol.residents import short_residents
 
 END_OF_CORE = "let SELF = prove(`!p:bool. p = p`, GEN_TAC THEN REFL_TAC);;\n"
 
@@ -37,12 +37,7 @@ let OUTER =
 
 @pytest.fixture(scope="module", autouse=True)
 def short(hol_light, tmp_path_factory):
-    folder = short_core(hol_light, tmp_path_factory.mktemp("short"))
-    (folder / "last.ml").write_text(END_OF_CORE)
-    with (folder / "hol.ml").open("a") as loader:
-        loader.write('\nloads "last.ml";;\n')
-    with own_residents() as patch:
-        patch.setenv("HOLLIGHT_DIR", str(folder))
+    with short_residents(hol_light, tmp_path_factory.mktemp("short"), "last.ml", END_OF_CORE):
         yield
 
 

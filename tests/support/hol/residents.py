@@ -30,3 +30,15 @@ def short_core(installation, folder):
         else:
             (folder / path.name).symlink_to(path)
     return folder
+
+
+@contextlib.contextmanager
+def short_residents(installation, folder, name, text):
+    """Keep residents of their own on a short core, which ends with a file that has this text."""
+    short_core(installation, folder)
+    (folder / name).write_text(text)
+    with (folder / "hol.ml").open("a") as loader:
+        loader.write(f'\nloads "{name}";;\n')
+    with own_residents() as patch:
+        patch.setenv("HOLLIGHT_DIR", str(folder))
+        yield
