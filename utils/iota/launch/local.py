@@ -55,6 +55,7 @@ class RoleProcess:
 
     def stop(self) -> None:
         self._process.terminate()
+        self.signal_group(signal.SIGCONT)  # A stop may have cut the end of a suspension short.
 
     def kill(self) -> None:
         self.signal_group(signal.SIGKILL)
