@@ -35,6 +35,9 @@ from utils.iota import messages
 from utils.iota.status import StatusReader
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
+from utils.results.history import Edit
+from utils.results.runs import read_run
+from utils.results.sweeps import read_sweep
 from utils.sync.broadcast import Broadcast, BroadcastReader
 from utils.sync.directory import SyncDirectory
 from utils.train.bundle import load_bundle
@@ -82,12 +85,15 @@ def test_every_version_of_every_format_has_a_fixture_that_is_opened():
     in_json = {
         "evaluation": ("evaluation-*.json", "version"),
         "mirror": ("*/mirror.json", "version"),
+        "results": ("results-*/results.json", "version"),
+        "sweep": ("sweep-*/sweep.json", "version"),
         "recipe": ("*/recipe.json", "version"),
         "scenario": ("*/scenario.json", "version"),
         "sync directory": ("*/run.json", "format"),
     }
     for name, (pattern, key) in in_json.items():
         held |= {(name, json.loads(path.read_text())[key]) for path in FIXTURES.glob(pattern)}
+    held.add(("results", read_run(FIXTURES / "run-1").results.version))
     assert held == wanted
     assert {path for path in FIXTURES.iterdir() if re.search(r"-\d", path.name)} == OPENED
 
@@ -282,6 +288,19 @@ def test_a_run_comes_back_from_its_mirror_and_adds_to_its_records(stored, tmp_pa
     assert (results["resumed_from"], results["mirrored"]) == (5, True)
     with (run.folder / "metrics.csv").open() as file:
         assert {int(row["step"]) for row in csv.DictReader(file)} >= {5, 6}
+
+
+@opens("results-*")
+def test_results_give_the_edits_and_the_curves(stored):
+    run = read_run(stored)
+    assert run.results.edits == [Edit(step=2, key="task_scale", old=1.0, new=2.0)]
+    assert run.curves()["validation/loss"][4] == run.results.best["score"]
+
+
+@opens("sweep-*")
+def test_a_sweep_lists_its_trials(stored):
+    trials = [(trial.config, trial.seed) for trial in read_sweep(stored).trials]
+    assert trials == [({"task_scale": 1.0}, 0), ({"task_scale": 2.0}, 0)]
 
 
 @opens("rollout-*")

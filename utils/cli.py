@@ -127,18 +127,17 @@ def overrides_of(arguments: argparse.Namespace, schema: Schema) -> dict[str, obj
     for name, text in assignments_of(arguments).items():
         if name not in schema.keys:
             raise InputError(f"--set: {schema.unknown(name)}")
-        overrides[name] = _typed(schema, name, text)
+        overrides[name] = typed_value(schema, name, text)
     for short in _SHORT_FORMS:
         value = getattr(arguments, short, None)
         if value is not None:
-            names = [name for name, key in schema.keys.items() if key.field == short]
-            if not names:
+            if not (name := schema.key_of(short)):
                 raise InputError(f"--{short}: this Task has no such setting")
-            overrides[names[0]] = value
+            overrides[name] = value
     return overrides
 
 
-def _typed(schema: Schema, name: str, text: str) -> object:
+def typed_value(schema: Schema, name: str, text: str) -> object:
     """Read a value as JSON, unless the key wants the text itself: `run_dir=7` names a folder."""
     try:
         value = parse(text)

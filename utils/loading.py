@@ -12,6 +12,8 @@ from utils.files import expand_home
 
 Base = TypeVar("Base")
 
+USER_MODULE_PREFIX = "_user_"
+
 
 def load_class(spec: str, base: type[Base]) -> type[Base]:
     """Load the subclass of `base` that `FILE.py:CLASS` or `MODULE:CLASS` names."""
@@ -50,7 +52,7 @@ def _executed(path: Path, source: bytes) -> ModuleType:
     So a Task and a callback from one file share its classes.
     """
     # A name of our own, and the last place on the path: a utils.py or torch.py hides nothing.
-    module = ModuleType(f"_user_{path.stem}")
+    module = ModuleType(f"{USER_MODULE_PREFIX}{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:

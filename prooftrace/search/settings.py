@@ -17,7 +17,7 @@ from prooftrace.search.sample import Sample
 from prooftrace.search.search import Search
 from prooftrace.search.tuning import Tuning
 from prooftrace.search.uniform import Uniform
-from utils.config import Settings, fixed, live
+from utils.config import NAMES_CODE, Settings, fixed, live
 from utils.errors import InputError
 from utils.loading import load_class
 
@@ -53,7 +53,7 @@ class SearchSettings(Settings):
 
     prefix = "prooftrace_search_"
 
-    type: Annotated[str, AfterValidator(_loadable)] = live(
+    type: Annotated[str, AfterValidator(_loadable), NAMES_CODE] = live(
         "best_first", f"The search of WRK and prooftrace_eval: {_CHOICES}."
     )
     depth: int = live(256, "The most steps that WRK applies to one problem.", ge=1)

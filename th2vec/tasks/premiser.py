@@ -66,7 +66,7 @@ class Premiser(UsefulnessTask[PremiserSettings]):
     def _autoencoder(self) -> Checkpoint:
         """Finds the autoencoder's checkpoint, and checks that its encoder has our shape."""
         settings = self.settings
-        load_dir = settings.premiser_embedder_load_dir or settings.run_folder(Autoencoder.name)
+        load_dir = settings.premiser_embedder_load_dir or settings.run.run_dir / Autoencoder.name
         try:
             path, checkpoint = find_checkpoint(load_dir)
         except InputError as error:

@@ -1,6 +1,7 @@
 """The arguments that the role commands and `iota_train` share."""
 
 from utils.cli import Parser, at_least
+from utils.files import expand_home
 
 
 def add_task(parser: Parser, task: object) -> None:
@@ -8,6 +9,18 @@ def add_task(parser: Parser, task: object) -> None:
     parser.set_defaults(task=task)
     if task is None:
         parser.add_argument("--task", required=True, help="FILE.py:CLASS or MODULE:CLASS")
+
+
+def add_lineage(parser: Parser) -> None:
+    """Add `--fork` and `--replay`. Each is None unless it is given."""
+    parser.add_argument(
+        "--fork",
+        metavar="RUN@STEP",
+        help="start a new run from another's kept checkpoint; STEP may be `best` or `latest`",
+    )
+    parser.add_argument(
+        "--replay", type=expand_home, metavar="RUN", help="make a run's edits at the same steps"
+    )
 
 
 def add_limits(parser: Parser) -> None:

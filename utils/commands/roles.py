@@ -13,7 +13,7 @@ from utils.cli import (
     load_config,
     print_json,
 )
-from utils.commands.arguments import add_limits, add_task
+from utils.commands.arguments import add_limits, add_lineage, add_task
 from utils.errors import InputError, NotFiniteError
 from utils.log import say, start_logging
 from utils.outputs import outliving_readers
@@ -61,6 +61,7 @@ def _parser(role: str, task: str | None) -> Parser:
     add_task(parser, task)
     if role in ("syn", "run"):
         add_limits(parser)
+        add_lineage(parser)
         parser.add_json()
     if role == "run":
         parser.add_argument("--acks", type=at_least(int, 1), default=1, help="how many ACKs")
@@ -106,9 +107,13 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
     from utils.iota.launch import launcher
     from utils.train.assembly import load_task_class
     from utils.train.run import Limits, Run, schema_of
+    from utils.train.run.lineage import begin_fork, derived_config
 
     task_class = load_task_class(arguments.task)
     config = load_config(arguments, schema_of(task_class))
+    if role in ("syn", "run"):
+        fresh = bool(arguments.fresh)
+        config = derived_config(task_class, config, arguments.fork, arguments.replay, fresh)
     limits = Limits(arguments.minutes, arguments.steps)
     wrks = arguments.wrks if task_class.has_actors() else 0
     workers = ["wrk"] * wrks + ["ack"] * arguments.acks + ["tst"]
@@ -133,6 +138,7 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
         )
         if arguments.fresh:
             run.move_aside()
+        begin_fork(run)
         if role == "run":
             loop.run_serially(run, workers, limits, signals)
         else:

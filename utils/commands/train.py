@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from utils.cli import Parser, at_least, command
-from utils.commands.arguments import add_limits, add_task
+from utils.commands.arguments import add_limits, add_lineage, add_task
 from utils.files import expand_home
 from utils.outputs import outliving_readers
 from utils.signals import end_at_once_on_ctrl_c
@@ -15,6 +15,8 @@ _ONLY_FOR = {
     "epochs": ("train",),
     "minutes": ("train",),
     "fresh": ("train",),
+    "fork": ("train",),
+    "replay": ("train",),
     "steps": ("train", "overfit", "smoke"),
     "callback": ("train", "overfit", "smoke"),
     "split": ("evaluate", "predict"),
@@ -56,6 +58,7 @@ def _parse(argv: Sequence[str], task: str | Choice | None) -> argparse.Namespace
     add_task(parser, task)
     parser.add_argument("--epochs", type=at_least(int, 0), help="end after this epoch of the run")
     add_limits(parser)
+    add_lineage(parser)
     parser.add_argument("--callback", action="append", help="FILE.py:CLASS; may be repeated")
     parser.add_argument(
         "--mirror", metavar="URL", help="keep a copy of the run; restore it from there"

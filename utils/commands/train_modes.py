@@ -23,6 +23,7 @@ from utils.train.learner import Callback, Learner
 from utils.train.mirroring import fetch
 from utils.train.run import Limits, Run, schema_of
 from utils.train.run.announcing import announce
+from utils.train.run.lineage import derived_config
 from utils.train.task import AnyTask
 
 
@@ -88,12 +89,15 @@ def _train_run(
     if ranks.is_writer and not arguments.fresh:
         fetch(config.section(task_class.settings_class), task_class.name)
     ranks.barrier()
-    run = Run(task_class, config, inherit=not arguments.fresh)
+    fresh = bool(arguments.fresh)
+    config = derived_config(task_class, config, arguments.fork, arguments.replay, fresh)
+    ranks.barrier()  # Every rank has read what rank 0 may now change.
+    run = Run(task_class, config, inherit=not fresh)
     run.task.ranks = ranks
     announce(run)
     limits = Limits(arguments.minutes, arguments.steps, arguments.epochs)
     handlers = list(log.handlers)
-    results = fit(run, limits, [_LogFile(), *callbacks], bool(arguments.fresh), signals)
+    results = fit(run, limits, [_LogFile(), *callbacks], fresh, signals)
     if ranks.is_writer:
         spent = ", ".join(f"{name} {took:.1f} s" for name, took in results["seconds"].items())
         log.info(f"time: {spent or 'none'}")

@@ -3,6 +3,8 @@
 import difflib
 import json
 import re
+import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,6 +37,10 @@ def _as_path(text: object) -> object:
 
 
 UserPath = Annotated[Path, BeforeValidator(_as_path)]
+
+
+NAMES_CODE = "may be FILE.py:CLASS or MODULE:CLASS"
+"""Annotates a key whose value may name a user's class. No stored file can have that class run."""
 
 
 def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> Any:
@@ -101,6 +107,10 @@ class Key:
         """Whether the value is a path, or a list of paths."""
         return _mentions_path(self.info.annotation)
 
+    def names_code(self, value: object) -> bool:
+        """Whether this value of the key would have a user's class loaded."""
+        return NAMES_CODE in self.info.metadata and ":" in str(value)
+
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.info.rebuild_annotation())
@@ -162,6 +172,10 @@ class Schema:
         """Return the config key of a section's field."""
         return section.prefix.format(task=self._task_prefix) + field
 
+    def key_of(self, field: str) -> str:
+        """Return the first key that is declared as this field, such as `save_dir`, or else ""."""
+        return next((name for name, key in self.keys.items() if key.field == field), "")
+
     def clean(self, given: Mapping[str, object], origin: object) -> dict[str, Any]:
         """Check `given`, and leave out what belongs to other packages. Errors name `origin`."""
         cleaned = {}
@@ -220,6 +234,10 @@ class Config:
     stated: Mapping[str, Any]  # what the file itself says
     command_id: str  # shared by all that one command starts, and starts again
     overridden: frozenset[str] = frozenset()  # the keys that the command line sets
+    inherited: frozenset[str] = frozenset()  # those that a forked or replayed run has set
+    command: tuple[str, ...] = ()  # the words of the command line
+    fork: Mapping[str, Any] | None = None  # the run's Parent, as JSON
+    replay: Mapping[str, Any] | None = None  # its Replay, as JSON
 
     @classmethod
     def load(
@@ -229,18 +247,28 @@ class Config:
         stated = {} if path is None else schema.clean(read_object(path), path)
         given = schema.clean(overrides or {}, "the command line")
         values = schema.defaults() | stated | given
-        return cls(schema, values, path, stated, random_id(), frozenset(given)).checked()
+        command = (Path(sys.argv[0]).name, *sys.argv[1:])
+        config = cls(schema, values, path, stated, random_id(), frozenset(given), command=command)
+        return config.checked()
 
     def to_json(self) -> str:
         """Encode the config for a process that starts later, when the file may have changed."""
-        path = self.path and str(self.path.absolute())
-        overridden = sorted(self.overridden)
-        return json.dumps([dict(self.values), path, dict(self.stated), self.command_id, overridden])
+        fields = vars(self) | {
+            "path": self.path and str(self.path.absolute()),
+            "overridden": sorted(self.overridden),
+            "inherited": sorted(self.inherited),
+        }
+        del fields["schema"]
+        return json.dumps(fields)
 
     @classmethod
     def from_json(cls, schema: Schema, text: str) -> "Config":
-        values, path, stated, command_id, overridden = json.loads(text)
-        return cls(schema, values, path and Path(path), stated, command_id, frozenset(overridden))
+        fields = json.loads(text)
+        fields["path"] = fields["path"] and Path(fields["path"])
+        fields["overridden"] = frozenset(fields["overridden"])
+        fields["inherited"] = frozenset(fields["inherited"])
+        fields["command"] = tuple(fields["command"])
+        return cls(schema, **fields)
 
     def checked(self) -> "Config":
         """Run the settings classes' own validators, and return the config."""
@@ -264,7 +292,7 @@ class Config:
             else:
                 fields[field] = self.values[self.schema.name_of(section, field)]
         settings = section.model_validate(fields)
-        named = self.overridden.union(self.stated)
+        named = self.overridden.union(self.stated, self.inherited)
         unset = {field for field in fields if self.schema.name_of(section, field) not in named}
         settings.model_fields_set.difference_update(unset)
         return settings
@@ -281,8 +309,8 @@ class Config:
         return replace(self, values={**self.values, **taken})
 
     def states(self, name: str) -> bool:
-        """Whether the file or the command line sets this key, to its default or otherwise."""
-        return name in self.stated or name in self.overridden
+        """Whether the user has set this key, to its default or otherwise."""
+        return name in self.stated or name in self.overridden or name in self.inherited
 
     def overrides(self) -> dict[str, Any]:
         """Return the keys that the command line sets, with their values."""
@@ -299,8 +327,31 @@ class Config:
             for name, value in stored.items()
             if name in self.values and not self.states(name)
         }
-        inherited = self.schema.clean(unstated, origin)
+        inherited = self.schema.clean(self.with_named_code(unstated, origin), origin)
         return replace(self, values={**self.values, **inherited}).checked()
+
+    def with_named_code(self, stored: Mapping[str, Any], origin: object) -> dict[str, Any]:
+        """Return stored values, once the user is found to have named each class among them.
+
+        The user's own value counts, so the class's file may have moved.
+        """
+        allowed = dict(stored)
+        for name, value in stored.items():
+            if name not in self.schema.keys or not self.schema.keys[name].names_code(value):
+                continue
+            named = [self.values[name], self.stated.get(name, "")]
+            same = [own for own in named if ":" in own and _class_in(own) == _class_in(value)]
+            if not same:
+                raise InputError(
+                    f"{origin}: it needs the class {value}, and only code that you name is run; "
+                    f"if you trust that code, give --set {shlex.quote(f'{name}={value}')}"
+                )
+            allowed[name] = same[0]
+        return allowed
+
+
+def _class_in(spec: object) -> str:
+    return str(spec).rpartition(":")[2]
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

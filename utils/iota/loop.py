@@ -5,12 +5,12 @@ import logging
 import time
 from collections.abc import Sequence
 
-from utils.files import random_id
+from utils.files import names_in, random_id
 from utils.iota.launch.watchdog import Watchdog
 from utils.iota.retry import Retry, retrying
 from utils.iota.status import progress_text
 from utils.iota.syn import Syn
-from utils.iota.workers import WORKERS, Worker
+from utils.iota.workers import WORKERS, Cursor, Worker
 from utils.log import Progress, Throttle, also_log_to, log
 from utils.signals import StopSignals
 from utils.sync.ownership import ReplacedError
@@ -45,15 +45,23 @@ def run_serially(run: Run, workers: Sequence[str], limits: Limits, signals: Stop
     """Run SYN and `workers` in turns, so that a seed and a number of steps decide the weights."""
     _set_up(run, "serial")
     run.task.repeatable = True
-    roles: list[_Role] = []
+    roles: list[Worker] = []
     for index, name in enumerate(workers):
         # The index leads the id, so that files sort the same way in every run.
         own_run = Run(type(run.task), run.config, f"{index:03}{random_id()}", name)
         own_run.task.repeatable = True
         roles.append(WORKERS[name](own_run, seed_from=f"{name} {index}"))
-    roles.insert(0, Syn(run, limits))
+    syn = Syn(run, limits, cursors=lambda: [[role.name, *role.cursor] for role in roles])
+    cursors = syn.resumed_cursors or []
+    if [name for name, *_ in cursors] == [role.name for role in roles]:
+        # What the workers made after the last step, they will now make again.
+        for role, (_, *cursor) in zip(roles, cursors, strict=True):
+            role.go_on_from(Cursor(*cursor))
+        for name in names_in(run.directory.updates):
+            (run.directory.updates / name).unlink()
+        run.task.store.clear_queue()
     announce(run)
-    _loop(roles, signals, launched=False)
+    _loop([syn, *roles], signals, launched=False)
 
 
 def _set_up(run: Run, name: str) -> None:
@@ -74,6 +82,8 @@ def _loop(roles: Sequence[_Role], signals: StopSignals, launched: bool) -> None:
     except Exception as error:
         leader.heartbeat.error = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
         state = State.STOPPED if isinstance(error, ReplacedError) else State.FAILED
+        if isinstance(leader, Syn):
+            leader.record_failure(error)
         for role in roles:
             role.heartbeat.stop(state)
         raise

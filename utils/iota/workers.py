@@ -59,6 +59,15 @@ class _Outbox:
         return sum(path.name not in ledger for path in self._sent)
 
 
+class Cursor(NamedTuple):
+    """How far a worker has come in its data."""
+
+    seed_from: str
+    seeds_drawn: int
+    position: int  # in the batches of the last seed
+    batch_size: int  # with which `position` was counted
+
+
 class _RunEnd(NamedTuple):
     syn_id: str
     state: State
@@ -77,6 +86,8 @@ class Worker(ABC):
         self.run = run
         self._seed_from = seed_from or run.process_id
         self._seeds_drawn = 0
+        self._position = 0
+        self._batch_size = 0
         self._reader = BroadcastReader(run.directory)
         self._newest: Broadcast | None = None
         self._syn_beat: Beat | None = None
@@ -93,6 +104,14 @@ class Worker(ABC):
     @property
     def made(self) -> int:
         return self._meter.made
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(self._seed_from, self._seeds_drawn, self._position, self._batch_size)
+
+    def go_on_from(self, cursor: Cursor) -> None:
+        """Take the place of an earlier worker. Call this before the first step."""
+        self._seed_from, self._seeds_drawn, self._position, self._batch_size = cursor
 
     def step(self) -> bool:
         """Do one piece of work with the newest weights, and return whether there was any to do."""
@@ -164,9 +183,10 @@ class Worker(ABC):
         run.apply_live(broadcast.live, heading)
         load_state(run.task, broadcast.weights)
         self._newest = broadcast
-        if is_first:
+        if is_first and not self._seeds_drawn:
             self._seed_from += f" {run.task.settings.run.seed} {version}"
             seed_everything(self._next_seed(), run.task.device)
+        if is_first:
             self._meter.restart_clocks()
 
     def _require_own_run(self, broadcast: Broadcast) -> None:
@@ -189,7 +209,15 @@ class Worker(ABC):
 
     def _next_seed(self) -> int:
         self._seeds_drawn += 1
+        return self._last_seed()
+
+    def _last_seed(self) -> int:
         return seed_of(self._seed_from, self._seeds_drawn)
+
+    def _seed_generators(self, *work: object) -> None:
+        """Under `--serial`, let a piece of work depend on the cursor alone, as the Learner does."""
+        if self.run.task.repeatable:
+            seed_everything(seed_of(self._last_seed(), *work), self.run.task.device)
 
 
 class Ack(Worker):
@@ -200,8 +228,7 @@ class Ack(Worker):
 
     def __init__(self, run: Run, seed_from: str = "") -> None:
         super().__init__(run, seed_from)
-        self._batches: Iterator[Any] = iter(())
-        self._batch_size = 0
+        self._batches: Iterator[Any] | None = None
         self._rollouts_reported = 0
 
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
@@ -216,6 +243,8 @@ class Ack(Worker):
             if batch is None:
                 return Awaited.DATA
             self._show("working")
+            self._seed_generators("loss", self._position)
+            self._position += 1
             update = compute_update(task, augmented(task, batch, broadcast.stamp.version))
         if used := task.store.used - self._rollouts_reported:
             update.metrics[ROLLOUTS_USED] = Metric(used)
@@ -234,14 +263,23 @@ class Ack(Worker):
         """
         task = self.run.task
         size = task.settings.train.batch_size
-        batch = next(self._batches, _EXHAUSTED) if size == self._batch_size else _EXHAUSTED
+        batch = self._batch_at_cursor() if size == self._batch_size else _EXHAUSTED
         if batch is _EXHAUSTED:
-            self._batches = iter(task.batches("train", self._next_seed(), Shard(), 0))
+            self._next_seed()
+            self._position = 0
             self._batch_size = size
-            batch = next(self._batches, _EXHAUSTED)
+            self._batches = None
+            batch = self._batch_at_cursor()
         if batch is _EXHAUSTED:
             raise InputError(f"the Task {task.name} has no training data")
         return batch
+
+    def _batch_at_cursor(self) -> Any:
+        if self._batches is None:
+            batches = self.run.task.batches("train", self._last_seed(), Shard(), self._position)
+            self._batches = iter(batches)
+        self._seed_generators("batch", self._position)
+        return next(self._batches, _EXHAUSTED)
 
 
 class Wrk(Worker):
@@ -270,8 +308,10 @@ class Wrk(Worker):
         if task.store.is_full():
             return Awaited.ROOM_FOR_ROLLOUTS
         self._show("working")
+        seed = self._next_seed()
+        self._seed_generators("rollout")
         with self._meter.timing(Activity.WORKING), inference(task):
-            rollout = task.rollout(self._next_seed())
+            rollout = task.rollout(seed)
         task.store.put(rollout.records, broadcast.stamp.version)
         self._unreported.add({**rollout.metrics, "written": Metric(1)})
         self._unreported.add({CPU_SECONDS: new_cpu_seconds()})

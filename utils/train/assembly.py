@@ -87,7 +87,10 @@ def _new_task(task_class: type[AnyTask], settings: TaskSettings, device: str) ->
 
 
 def _prepare(task: AnyTask) -> None:
-    with locked(task.folder / ".prepare.lock", "another process to make the data"):
+    run = task.settings.run
+    # Runs in subfolders share whatever the Task keeps in run_dir.
+    lock = run.run_dir / f".{task.name}.lock" if run.run_subdir else task.folder / ".prepare.lock"
+    with locked(lock, "another process to make the data"):
         task.prepare()
 
 

@@ -36,7 +36,7 @@ def write_bundle(path: Path, checkpoint: Checkpoint, schema: Schema) -> None:
         if name in schema.keys and schema.keys[name].kind != "local"
     }
     progress = {name: value for name, value in checkpoint.progress.items() if name in _KEPT}
-    replace(checkpoint, config=config, optimizer={}, progress=progress).write(path)
+    replace(checkpoint, config=config, optimizer={}, progress=progress, queue={}).write(path)
 
 
 def load_bundle(task_class: type[AnyTask], place: Path, **overrides: object) -> AnyTask:
@@ -69,7 +69,13 @@ def restore(
         raise InputError(f"{path}: of the Task {checkpoint.identity.task}, not {task_class.name}")
     names = config.values.keys() - task_class.data_keys
     known = {name: value for name, value in checkpoint.config.items() if name in names}
-    stored = config.schema.clean(known, path)
+    # A live key, such as the search, has no part in the weights, so its class is not needed.
+    live = config.of_kind("live")
+    for name in live.keys() & known.keys():
+        if config.schema.keys[name].names_code(known[name]):
+            del known[name]
+    config = replace(config, values={**config.values, **config.schema.clean(overrides, path)})
+    stored = config.schema.clean(config.with_named_code(known, path), path)
     config = config.taking("fixed", stored).taking("live", {**stored, **config.stated})
     config = replace(config, values={**config.values, **config.schema.clean(overrides, path)})
     settings = config.checked().section(task_class.settings_class)

@@ -1,13 +1,12 @@
 """A whole training run: the Learner with the usual callbacks, resumed if it has begun."""
 
 import contextlib
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from utils.errors import InputError
-from utils.files import write_json
 from utils.log import Progress, log
+from utils.metrics import Metrics
 from utils.signals import StopSignals
 from utils.sync.identity import TaskCode
 from utils.train.callbacks import ConfigEdits, EarlyStopping
@@ -18,8 +17,9 @@ from utils.train.callbacks.uploads import REPLACING, Uploads
 from utils.train.checkpoint import Checkpoint
 from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.learner import FINISHED, Callback, Learner
-from utils.train.run import Limits, Run
-from utils.train.run.folder import RESULTS_FILE
+from utils.train.run import Limits, Run, edit_heading
+from utils.train.run.lineage import begin_fork
+from utils.train.run.results import ResultsWriter, Standing
 from utils.train.weights import state_of, weights_of, weights_sha256
 
 
@@ -37,33 +37,42 @@ def fit(
     ranks = run.task.ranks
     if fresh:
         _start_afresh(run)
+    if ranks.is_writer:
+        begin_fork(run)
     with contextlib.ExitStack() as stack:
         ownership = None
         if ranks.is_writer:
             ownership = stack.enter_context(contextlib.closing(run.claim("learner")))
         progress = stack.enter_context(Progress("starting", hidden=not ranks.is_writer))
         ranks.barrier()
-        checkpoint, edits = _begin(run)
+        checkpoint = _begin(run)
+        step, config = (checkpoint.steps, checkpoint.config) if checkpoint else (0, {})
+        results_writer = ResultsWriter(run, ownership, limits, checkpoint, step, config)
+        edits = _edits_at_start(run, checkpoint)
         recorder = Recorder(ownership, edits) if ownership else None
         uploads = Uploads()
-        saver = Saver(CheckpointWriter(run, ownership, checkpoint))
+        checkpoints = CheckpointWriter(run, ownership, checkpoint)
+        saver = Saver(checkpoints)
+        description = _Description(results_writer, checkpoints, recorder)
         own: list[Callback] = [EarlyStopping(), saver]
         if recorder:  # Rank 0 alone follows the config and writes.
             shown = [ProgressLine(progress), recorder, Previews(recorder)]
-            own = [EarlyStopping(), ConfigEdits(), *shown, saver, uploads]
+            own = [EarlyStopping(), ConfigEdits(), *shown, saver, description, uploads]
         learner = Learner(run, limits, [*callbacks, *own], signals)
         if checkpoint:
             learner.resume(checkpoint)
         _require_ranks_to_agree(learner)
         if signals:
             signals.ignore()  # From here on the Learner looks for them between steps.
-        learner.train()
+        try:
+            learner.train()
+        except Exception as error:
+            results_writer.fail(error, description.standing(learner))
+            raise
         if learner.outcome == FINISHED and learner.steps == learner.resumed_from > 0:
             log.info("the run had already reached this limit; raise it to go on")
-        metrics = recorder.events.latest if recorder else {}
-        results = _results(learner, metrics)
-        if ranks.is_writer and (metrics or not (run.folder / RESULTS_FILE).exists()):
-            write_json(run.folder / RESULTS_FILE, results)
+        digest = {"weights_sha256": weights_sha256(weights_of(learner.task))}
+        results = results_writer.write(learner.outcome, {**description.standing(learner), **digest})
         if ranks.is_writer and run.mirror:
             results["mirrored"] = uploads.finish(learner)
     return results
@@ -77,21 +86,44 @@ def _start_afresh(run: Run) -> None:
             (run.folder / REPLACING).touch()
 
 
-def _results(learner: Learner, metrics: Mapping[str, float]) -> dict[str, Any]:
-    return {
-        "outcome": learner.outcome,
-        "steps": learner.steps,
-        "epochs": learner.epochs,
-        "resumed_from": learner.resumed_from,
-        "weights_sha256": weights_sha256(weights_of(learner.task)),
-        "best": learner.best,
-        "figures": {name: value for name, value in metrics.items() if math.isfinite(value)},
-        "seconds": dict(learner.timers.seconds),
-    }
+class _Description(Callback):
+    """Keeps results.json up to date: at the start, after each edit, and with each checkpoint."""
+
+    def __init__(
+        self, writer: ResultsWriter, checkpoints: CheckpointWriter, recorder: Recorder | None
+    ) -> None:
+        self._writer = writer
+        self._checkpoints = checkpoints
+        self._recorder = recorder
+
+    def standing(self, learner: Learner) -> Standing:
+        return {
+            "steps": learner.steps,
+            "epochs": learner.epochs,
+            "best": learner.best,
+            "higher_is_better": self._checkpoints.higher_is_better,
+            "figures": self._recorder.latest if self._recorder else {},
+            "seconds": dict(learner.timers.seconds),
+        }
+
+    def on_start(self, learner: Learner) -> None:
+        self._update(learner)
+
+    def before_batch(self, learner: Learner) -> None:
+        if len(learner.run.history.edits) != self._edits_written:
+            self._update(learner)
+
+    def after_batch(self, learner: Learner, metrics: Metrics) -> None:
+        if learner.saved_at == learner.steps:
+            self._update(learner)
+
+    def _update(self, learner: Learner) -> None:
+        self._edits_written = len(learner.run.history.edits)
+        self._writer.update(self.standing(learner))
 
 
-def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
-    """Return the checkpoint to go on from, and the edits to the config and the code since then."""
+def _begin(run: Run) -> Checkpoint | None:
+    """Take the run's folder, and return the checkpoint to go on from."""
     checkpoint, about_load_dir = run.check_before_starting()
     checkpoint = run.brought_up_to_date(checkpoint)
     if run.task.ranks.is_writer:
@@ -99,10 +131,17 @@ def _begin(run: Run) -> tuple[Checkpoint | None, list[str]]:
     log.info(f"resuming the run at step {checkpoint.steps}" if checkpoint else "starting a new run")
     if about_load_dir:
         log.info(about_load_dir)
+    return checkpoint
+
+
+def _edits_at_start(run: Run, checkpoint: Checkpoint | None) -> list[str]:
+    """Return the edits to the config and the code since the checkpoint, with any to be replayed."""
+    step = checkpoint.steps if checkpoint else 0
+    run.apply_live(run.history.due_at(step), None if checkpoint else edit_heading(step))
+    run.note_config(step)
     if checkpoint is None:
-        return None, []
-    code = TaskCode.stored_in(checkpoint.progress)
-    return checkpoint, run.edits_since(checkpoint.config, code, checkpoint.steps)
+        return []
+    return run.edits_since(checkpoint.config, TaskCode.stored_in(checkpoint.progress), step)
 
 
 def _require_ranks_to_agree(learner: Learner) -> None:

@@ -134,6 +134,7 @@ class Learner:
         }
         checkpoint = self.run.checkpoint(self.steps, weights_of(self.task), progress)
         checkpoint.optimizer = self.stepper.optimizer_state()
+        checkpoint.queue = self.task.store.waiting_files()
         return checkpoint
 
     def resume(self, checkpoint: Checkpoint) -> None:
@@ -255,6 +256,7 @@ class Learner:
         reasons, edits, seconds = zip(*self.task.ranks.all_gather(own), strict=True)
         for edit in filter(None, edits):
             self.run.apply_live(edit, edit_heading(self.steps))
+            self.run.note_config(self.steps)
         self._edited = {}
         self._cpu_seconds = sum(seconds)
         self.outcome = next(filter(None, reasons), "")

@@ -3,7 +3,7 @@
 import contextlib
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from utils.errors import DamagedFileError
-from utils.files import names_in, random_id, temporary_beside
+from utils.files import names_in, random_id, read_bytes, temporary_beside, write_atomically
 from utils.log import log
 from utils.storage.envelope import Format
 
@@ -109,6 +109,30 @@ class RolloutStore:
                 seen[key] = names
                 if ranked := self._ranked(self.folder / key):
                     yield [record for _, record in ranked]
+
+    def waiting_files(self) -> dict[str, bytes]:
+        """Under UseOnce, return the content of each rollout that waits, by its file's name."""
+        files = {}
+        for path in self._files(self.folder):
+            with contextlib.suppress(FileNotFoundError):
+                files[path.name] = read_bytes(path)
+        return files
+
+    def put_files(self, files: Mapping[str, bytes]) -> None:
+        """Store what another store's `waiting_files` returned."""
+        for name, content in files.items():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.folder / Path(name).name, content)
+
+    def clear_queue(self) -> None:
+        """Under UseOnce, drop the rollouts that wait."""
+        for path in self._files(self.folder):
+            path.unlink(missing_ok=True)
+
+    @staticmethod
+    def version_of(file_name: str) -> int:
+        """Return the version of the weights that made a rollout."""
+        return int(file_name.partition("-")[0])
 
     @staticmethod
     def is_entry(name: str) -> bool:

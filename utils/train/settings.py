@@ -38,6 +38,9 @@ class RunSettings(Settings):
     )
     seed: int = fixed(0, "Seeds the first weights and the order of the data.", ge=0, lt=2**32)
     run_dir: UserPath = local(Path("runs"), "Each Task keeps its run in a folder under this one.")
+    run_subdir: UserPath | None = local(
+        None, "Puts the run in this folder under run_dir, whose caches it shares, as a sweep does."
+    )
     tensorboard_log_dir: UserPath | None = local(None, "Event files; by default RUN/tensorboard.")
 
     def device_of(self, role: str) -> str:
@@ -170,7 +173,7 @@ class TaskSettings(Settings):
     store: StoreSettings = StoreSettings()
 
     def run_folder(self, task_name: str) -> Path:
-        return self.run.run_dir / task_name
+        return self.run.run_dir / (self.run.run_subdir or "") / task_name
 
     def checkpoint_folder(self, task_name: str) -> Path:
         return self.places.save_dir or self.run_folder(task_name) / "checkpoints"
@@ -190,6 +193,15 @@ _STOCK_SECTIONS = (
 )
 
 
+_LOCAL_FIELDS_OF_THE_EXPERIMENT = (
+    "precision",
+    "load_dir",
+    "train_files",
+    "validation_files",
+    "test_files",
+)
+
+
 def own_keys(schema: Schema) -> list[str]:
     """List the keys that a Task adds to those that this package declares."""
     return [
@@ -199,6 +211,16 @@ def own_keys(schema: Schema) -> list[str]:
             issubclass(key.section, stock) and key.field in stock.model_fields
             for stock in _STOCK_SECTIONS
         )
+    ]
+
+
+def experiment_keys(schema: Schema) -> list[str]:
+    """List the keys that may change what a run learns: all but devices, time-outs and places."""
+    own = own_keys(schema)
+    return [
+        name
+        for name, key in schema.keys.items()
+        if key.kind != "local" or name in own or key.field in _LOCAL_FIELDS_OF_THE_EXPERIMENT
     ]
 
 

@@ -20,6 +20,7 @@ from utils.sync.liveness import LivenessMonitor
 from utils.train.assembly import usable_device
 from utils.train.run import Limits, Run
 from utils.train.run.announcing import announce
+from utils.train.run.lineage import begin_fork
 from utils.train.settings import RunSettings
 from utils.train.task import AnyTask
 
@@ -56,6 +57,7 @@ def launch(task_class: type[AnyTask], plan: LaunchPlan) -> tuple[Run, int]:
         if plan.fresh:
             run.move_aside()
         run.require_no_writer()
+        begin_fork(run)
         run.check_before_starting()
         announce(run)
         return run, _supervise(run, plan, engine, signals)

@@ -4,8 +4,11 @@ An update goes through `_reduce`, `_fault_of`, `_apply` and `_publish`, in that 
 """
 
 import contextlib
+import functools
 import math
 import time
+from collections.abc import Callable
+from typing import Any
 
 from utils.clock import running_seconds
 from utils.errors import DamagedFileError, NotFiniteError
@@ -40,11 +43,15 @@ _SECONDS_TO_RETRY = 1.0  # when asked to stop
 class Syn:
     """The parameter server of a run, driven by calls of `step`, `outcome` and at last `close`.
 
-    Any file operation in `step` may fail; the next call then takes up from there.
+    Any file operation in `step` may fail; the next call then takes up from there. Under `--serial`,
+    `cursors` tells how far each worker has come in its data, for the checkpoints to keep.
     """
 
-    def __init__(self, run: Run, limits: Limits) -> None:
+    def __init__(
+        self, run: Run, limits: Limits, cursors: Callable[[], list[Any]] | None = None
+    ) -> None:
         self.run = run
+        self._cursors = cursors
         self._limits = limits
         self._stepper = Stepper(run.task)
         run.check_before_starting()  # Bad input is refused before anything is changed.
@@ -57,13 +64,14 @@ class Syn:
             run.directory.establish(run.identity)
             resumed = resume(run, self._stepper)
             run.take_folder(is_new=resumed.is_new_run)
-            self._records = RunRecords(run, self._ownership, self._stepper, resumed)
+            self._records = RunRecords(run, self._ownership, self._stepper, resumed, limits)
             self._liveness.refresh()
         except BaseException:
             self._ownership.close()
             raise
 
         self._counters = resumed.counters
+        self.resumed_cursors = resumed.cursors
         self._lineage = resumed.lineage
         self._inbox = Inbox(run.directory, self._counters, run.task.device)
         self._sweeper = Sweeper(run)
@@ -91,6 +99,7 @@ class Syn:
             step_rate=RateMeter(self.version),
             update_rate=RateMeter(self._counters.applied),
         )
+        self._records.update_results()
 
     @property
     def version(self) -> int:
@@ -106,6 +115,9 @@ class Syn:
             self._ended_at = running_seconds()
             self._is_published = False
         stepped = self._is_published and self._ended_at is None and self._reduce()
+        # Under `--serial` an edit holds for all updates of a step, so that a replay can repeat it.
+        if not (self._cursors and self._inbox.pending):
+            self._follow_edits()
         if self._is_published and not stepped and self._is_weights_check_due():
             self._is_published = self._are_weights_whole()
         if not self._is_published:
@@ -143,10 +155,16 @@ class Syn:
                 retrying(self._save_all, self.run, _SECONDS_TO_RETRY)
             digest = weights_sha256(weights_of(self.run.task))
             retrying(lambda: self._write_status(digest), self.run, _SECONDS_TO_RETRY)
+            standing = {**self._records.standing(), "weights_sha256": digest}
+            write_results = functools.partial(self._records.results.write, str(state), standing)
+            retrying(write_results, self.run, _SECONDS_TO_RETRY)
             log.info(f"{state} at step {self.version}; saved in {self.run.checkpoints.folder}")
         finally:
             self._records.events.close()
             self.heartbeat.stop(state)
+
+    def record_failure(self, error: Exception) -> None:
+        self._records.results.fail(error, self._records.standing())
 
     # From updates to a broadcast.
 
@@ -188,6 +206,7 @@ class Syn:
             self._inbox.roll_back(str(error))
             return False
         self._inbox.mark_applied(self.version)
+        self._records.cursors = self._cursors() if self._cursors else None
         self.heartbeat.meter.count_one()
         min_count = self.run.iota.min_update_count
         if len(pending) < min_count and min_count not in self._warned_min_counts:
@@ -294,15 +313,21 @@ class Syn:
 
     def _poll(self) -> None:
         """Take in config edits, heartbeats and reports."""
-        if self._live_config.follow(self.version, keep_weights=lambda: self._records.pin("edit")):
-            self._is_published = False
-            self._status_written_at = -math.inf
+        self._live_config.read_file()
+        if not self._cursors:
+            self._follow_edits()
         if self._liveness.is_due() or self.run.task.repeatable:
             self._liveness.refresh()
         if self._liveness.delay and not self._has_warned_of_delay:
             log.warning(f"heartbeats arrive in bursts. {DELAY_ADVICE}")
             self._has_warned_of_delay = True
         self._records.reports.read_reports()
+
+    def _follow_edits(self) -> None:
+        if self._live_config.follow(self.version, keep_weights=lambda: self._records.pin("edit")):
+            self._is_published = False
+            self._status_written_at = -math.inf
+            self._records.update_results()
 
     def _save_all(self) -> None:
         self._ownership.require()

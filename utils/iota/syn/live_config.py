@@ -27,6 +27,7 @@ class LiveConfig:
         if self._counters.command_id == run.config.command_id:
             self._watcher.take_up(run.config, self._counters.stated)
             run.apply_live(resumed.config, heading=None)
+        run.apply_live(run.history.due_at(version), heading=None)
         self._record(run.edits_since(resumed.config, resumed.code, version), version)
         self._counters.command_id = run.config.command_id
 
@@ -40,13 +41,19 @@ class LiveConfig:
         live = self._run.config.of_kind("live")
         return {name: value for name, value in self._watcher.stated.items() if name in live}
 
+    def read_file(self) -> None:
+        """Look for an edit of the file, which the next `follow` puts in force."""
+        if edited := self._watcher.edited(self._run.config.taking("live", self._waiting_edit)):
+            self._waiting_edit = edited.of_kind("live")
+
     def follow(self, version: int, keep_weights: Callable[[], None]) -> bool:
-        """Put an edit of the file in force, and return whether there was one.
+        """Put the file's edit in force, and any that is replayed. Returns whether there was one.
 
         The edit waits until `keep_weights` has succeeded in saving the weights from before it.
         """
-        if edited := self._watcher.edited(self._run.config.taking("live", self._waiting_edit)):
-            self._waiting_edit = edited.of_kind("live")
+        for name, value in self._run.history.due_at(version).items():
+            if self._run.config.values[name] != value:
+                self._waiting_edit[name] = value
         if not self._waiting_edit:
             return False
         keep_weights()
@@ -55,6 +62,7 @@ class LiveConfig:
         return True
 
     def _record(self, changes: list[str], version: int) -> None:
+        self._run.note_config(version)
         for change in changes:
             self._counters.history.append((version, change))
             self._events.note_edit(change, version)

@@ -1,31 +1,36 @@
-"""What SYN keeps of a run outside the sync directory: checkpoints, the bundle and metrics."""
+"""What SYN keeps of a run outside the sync directory: checkpoints, metrics and results."""
 
 import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Literal
+from typing import Any, Literal
 
 from utils.iota.messages import CPU_SECONDS, MessageOrigin, new_cpu_seconds, record_metrics
 from utils.iota.syn.reports import ReportReader
 from utils.iota.syn.resuming import ResumeState
 from utils.metrics import Metric
+from utils.results.runs import METRICS_FILE
 from utils.sync.ownership import Ownership
 from utils.train.checkpoint import Checkpoint
 from utils.train.checkpoint.writer import CheckpointWriter
 from utils.train.optimization.stepper import Stepper
 from utils.train.optimization.update import Update
-from utils.train.run import Run
+from utils.train.run import Limits, Run
 from utils.train.run.folder import BUNDLE_FILE
+from utils.train.run.results import ResultsWriter, Standing
 from utils.train.summaries.event_writer import EventWriter
+from utils.train.summaries.metrics_file import MetricsFile, content_up_to
 from utils.train.weights import Weights, weights_of
+
+_EPOCH = 1  # The roles' data is one endless stream.
 
 
 class RunRecords:
-    """Writes the checkpoints and the TensorBoard events of the run that `stepper` trains."""
+    """Writes the checkpoints, the metrics and the results of the run that `stepper` trains."""
 
     def __init__(
-        self, run: Run, ownership: Ownership, stepper: Stepper, resumed: ResumeState
+        self, run: Run, ownership: Ownership, stepper: Stepper, resumed: ResumeState, limits: Limits
     ) -> None:
         self._run = run
         self._stepper = stepper
@@ -35,8 +40,16 @@ class RunRecords:
         self.events = EventWriter(
             run.tensorboard, run.task.name, stepper.steps, self._counters.totals
         )
+        path = run.folder / METRICS_FILE
+        size = 0 if resumed.is_new_run else len(content_up_to(path, stepper.steps))
+        self._metrics = MetricsFile(path, ownership, size)
+        self.results = ResultsWriter(
+            run, ownership, limits, resumed.checkpoint, stepper.steps, resumed.config
+        )
+        self.cursors: list[Any] | None = resumed.cursors
+        """Under `--serial`, how far each worker had come in its data at the last step."""
         self.reports = ReportReader(
-            run, self.events, self.checkpoints, self._checkpoint, resumed.scored_version
+            run, self.events, self.checkpoints, self._checkpoint, self._plot, resumed.scored_version
         )
         self.reports.publish_best(self.checkpoints.adopt_best())
         if not resumed.is_new_run:
@@ -59,7 +72,19 @@ class RunRecords:
 
     def flush_events(self) -> None:
         record_metrics(self.events, "iota", {CPU_SECONDS: new_cpu_seconds()})
-        self.events.flush(self._stepper.steps)
+        steps = self._stepper.steps
+        self._metrics.write(steps, _EPOCH, self.events.flush(steps))
+
+    def standing(self) -> Standing:
+        return {
+            "steps": self._stepper.steps,
+            "best": self.checkpoints.best,
+            "higher_is_better": self.checkpoints.higher_is_better,
+            "figures": self.events.latest,
+        }
+
+    def update_results(self) -> None:
+        self.results.update(self.standing())
 
     def is_checkpoint_due(self) -> bool:
         interval: float = self._run.task.settings.train.checkpoint_seconds
@@ -68,6 +93,7 @@ class RunRecords:
     def save_checkpoint(self) -> None:
         self.checkpoints.save_latest(self._current_checkpoint())
         self._saved_at = time.monotonic()
+        self.update_results()
 
     def pin(self, reason: Literal["start", "edit"]) -> None:
         """Keep a checkpoint of the current weights, for a user to go back to."""
@@ -78,15 +104,22 @@ class RunRecords:
         if (self._run.folder / BUNDLE_FILE).exists():
             self.checkpoints.write_bundle(self._current_checkpoint())
 
+    def _plot(self, values: Mapping[str, float], step: int) -> None:
+        self.events.plot(values, step)
+        self._metrics.write(step, _EPOCH, values)
+
     def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
+        """The optimizer's state is the current one, which may be later than weights from TST."""
         progress = {
             "tally": asdict(self._counters),
             "cpu_seconds": self._counters.totals.get(CPU_SECONDS, 0.0),
             "scored_version": self.reports.scored_version,
         }
-        return self._run.checkpoint(steps, weights, progress)
-
-    def _current_checkpoint(self) -> Checkpoint:
-        checkpoint = self._checkpoint(self._stepper.steps, weights_of(self._run.task))
+        if self.cursors is not None:
+            progress["cursors"] = self.cursors
+        checkpoint = self._run.checkpoint(steps, weights, progress)
         checkpoint.optimizer = self._stepper.optimizer_state()
         return checkpoint
+
+    def _current_checkpoint(self) -> Checkpoint:
+        return self._checkpoint(self._stepper.steps, weights_of(self._run.task))

@@ -1,6 +1,6 @@
 """SYN's reading of reports: WRK's metrics are plotted, and TST's scores decide the best weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from utils.errors import InputError
 from utils.files import names_in
@@ -16,8 +16,8 @@ from utils.train.weights import Weights
 class ReportReader:
     """Takes in the workers' reports, and keeps the weights with the best score.
 
-    `checkpoint_of` makes a checkpoint of a step's weights, and `scored_version` is the latest
-    version that has been scored.
+    `checkpoint_of` makes a checkpoint of a step's weights, `plot` records metrics at a step, and
+    `scored_version` is the latest version that has been scored.
     """
 
     def __init__(
@@ -26,6 +26,7 @@ class ReportReader:
         events: EventWriter,
         writer: CheckpointWriter,
         checkpoint_of: Callable[[int, Weights], Checkpoint],
+        plot: Callable[[Mapping[str, float], int], None],
         scored_version: int,
     ) -> None:
         self.scored_version = scored_version
@@ -33,6 +34,7 @@ class ReportReader:
         self._events = events
         self._writer = writer
         self._checkpoint_of = checkpoint_of
+        self._plot = plot
 
     def publish_best(self, best: Checkpoint | None) -> None:
         """Put the best weights where TST can score them again. It may not see the checkpoints."""
@@ -83,4 +85,4 @@ class ReportReader:
             self.scored_version = max(self.scored_version, version)
         else:  # The conditions changed while TST was at work. Its next report is in time.
             self.publish_best(writer.load_best())
-        self._events.plot({f"validation/{k}": v for k, v in evaluation.metrics.items()}, version)
+        self._plot({f"validation/{k}": v for k, v in evaluation.metrics.items()}, version)

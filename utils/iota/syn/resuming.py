@@ -24,6 +24,7 @@ class ResumeState:
     code: TaskCode = field(default_factory=TaskCode)
     checkpoint: Checkpoint | None = None
     scored_version: int = 0
+    cursors: list[Any] | None = None  # the workers', if `--serial` saved the newest weights
 
     @property
     def is_new_run(self) -> bool:
@@ -52,6 +53,8 @@ def resume(run: Run, stepper: Stepper) -> ResumeState:
             state.counters = newest.counters
             state.config = newest.live
             state.code = newest.code
+    if checkpoint and checkpoint.steps == stepper.steps:
+        state.cursors = checkpoint.progress.get("cursors")
     if state.is_new_run and run.directory.stamps():
         raise InputError(
             f"{run.directory.weights}: no usable weights, and no checkpoint; "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from utils.config.watcher import ConfigWatcher
 from utils.log import Throttle, log
 from utils.metrics import Metrics
+from utils.results.runs import OUT_OF_PATIENCE
 from utils.train.learner import Callback, Learner
 from utils.train.task import Evaluation
 
@@ -37,15 +38,20 @@ class EveryEpochs(Callback):
 
 
 class ConfigEdits(Callback):
-    """Hands edits of the config file to the Learner."""
+    """Hands the Learner the edits of the config file, and those that it replays."""
 
     def on_start(self, learner: Learner) -> None:
         self._watcher = ConfigWatcher(learner.run.config)
         self._due = Throttle(_CONFIG_POLL_SECONDS)
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
-        if self._due() and (edited := self._watcher.edited(learner.run.config)):
-            learner.edit(edited)
+        config = learner.run.config
+        if replayed := learner.run.history.due_at(learner.steps):
+            config = config.taking("live", replayed)
+        if self._due():
+            config = self._watcher.edited(config) or config
+        if config.values != learner.run.config.values:
+            learner.edit(config)
 
 
 class EarlyStopping(Callback):
@@ -85,7 +91,7 @@ class EarlyStopping(Callback):
             self._record["began_last_stage"] = True
             self._begin_last_stage(learner)
         else:
-            learner.stop("out of patience")
+            learner.stop(OUT_OF_PATIENCE)
 
     def _begin_last_stage(self, learner: Learner) -> None:
         self._record["since"] = 0

@@ -1,19 +1,16 @@
 """The callbacks that report a run's metrics: in CSV, in TensorBoard, and on the terminal."""
 
-import csv
-import io
-import sys
 from collections.abc import Mapping, Sequence
 
 from utils.config import differences
 from utils.log import Progress, Throttle
 from utils.metrics import Metric, Metrics
+from utils.results.runs import METRICS_FILE
 from utils.sync.ownership import Ownership
 from utils.train.learner import Callback, Learner
 from utils.train.optimization.schedules import learning_rate
-from utils.train.run.folder import METRICS_FILE, METRICS_HEADER
-from utils.train.summaries.append_only import AppendOnlyFile
 from utils.train.summaries.event_writer import EventWriter
+from utils.train.summaries.metrics_file import MetricsFile, content_up_to
 from utils.train.task import Evaluation
 
 _REDRAW_SECONDS = 0.25
@@ -33,20 +30,25 @@ class Recorder(Callback):
         """`edits` are the changes of config and code since the checkpoint that the run resumes."""
         self._ownership = ownership
         self._edits = edits
+        self.latest: Mapping[str, float] = {}
+        """The last value of each metric."""
 
     def on_start(self, learner: Learner) -> None:
         run = learner.run
         memory = learner.state.memory
         totals = memory.setdefault("totals", {})
         self.events = EventWriter(run.tensorboard, run.task.name, learner.steps, totals)
+        self.latest = self.events.latest
         for edit in self._edits:
             self.events.note_edit(edit, learner.steps)
         self._config = run.config
         self._train_metrics = Metrics()
         self._grad_norms = Metrics()
-        # SYN's checkpoints do not say how much of the file counts, so then all of it does.
-        size = memory.get("csv_bytes", sys.maxsize) if learner.steps else 0
-        self._csv = AppendOnlyFile(run.folder / METRICS_FILE, METRICS_HEADER, size)
+        path = run.folder / METRICS_FILE
+        size = memory.get("csv_bytes") if learner.steps else 0
+        if size is None:  # The checkpoint is SYN's, or a parent's.
+            size = len(content_up_to(path, learner.steps))
+        self._csv = MetricsFile(path, self._ownership, size)
         memory["csv_bytes"] = self._csv.size
 
     def before_batch(self, learner: Learner) -> None:
@@ -95,13 +97,7 @@ class Recorder(Callback):
             self.events.histogram(f"weights/{name}", weight, learner.steps)
 
     def _write_csv(self, learner: Learner, values: Mapping[str, float]) -> None:
-        """Append a row for each value. Its name starts with a section, so it is no formula."""
-        rows = io.StringIO()
-        csv.writer(rows).writerows(
-            (learner.steps, learner.epochs + 1, name, value) for name, value in values.items()
-        )
-        self._ownership.require()
-        self._csv.append(rows.getvalue().encode(errors="backslashreplace"))
+        self._csv.write(learner.steps, learner.epochs + 1, values)
         learner.state.memory["csv_bytes"] = self._csv.size
 
 

@@ -7,11 +7,15 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
+
 from utils.config import Config
 from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, InputError
 from utils.files import names_in
 from utils.log import log
+from utils.results.history import History
 from utils.storage.envelope import CHECKPOINT_AS_NUMPY, Stored
 from utils.sync.identity import Identity, code_version
 from utils.train.weights import Weights, plainly_named, prefixed, snapshot, under
@@ -40,9 +44,15 @@ class Checkpoint:
     assets: dict[str, Any]
     steps: int
     weights: Weights
-    optimizer: Weights = field(default_factory=dict)  # empty in a best checkpoint
+    optimizer: Weights = field(default_factory=dict)  # empty in a bundle
     progress: dict[str, Any] = field(default_factory=dict)  # whatever else its runner must know
     vocabularies: dict[str, list[str]] = field(default_factory=dict)
+    queue: dict[str, bytes] = field(default_factory=dict)  # the Learner's waiting rollouts
+
+    @property
+    def history(self) -> History:
+        """The run's history up to here. It is empty in a bundle, and in older files."""
+        return History.model_validate(self.progress.get("history", {}))
 
     def write(self, path: Path) -> None:
         header = {
@@ -55,7 +65,11 @@ class Checkpoint:
             "vocabularies": self.vocabularies,
         }
         optimizer = prefixed("optimizer/", snapshot(self.optimizer))
-        FORMAT.write(path, header, prefixed("weights/", self.weights) | optimizer)
+        queue = {
+            f"queue/{name}": torch.from_numpy(np.frombuffer(content, np.uint8).copy())
+            for name, content in self.queue.items()
+        }
+        FORMAT.write(path, header, prefixed("weights/", self.weights) | optimizer | queue)
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
@@ -69,6 +83,7 @@ class Checkpoint:
             optimizer=under("optimizer/", tensors),
             progress=without_credentials(header["progress"]),
             vocabularies=plainly_named(header["vocabularies"]),
+            queue={name: t.numpy().tobytes() for name, t in under("queue/", tensors).items()},
         )
 
 
@@ -121,6 +136,18 @@ class Checkpoints:
     def paths(self, kind: str) -> list[Path]:
         """List the checkpoints of one kind, newest first."""
         return [self.folder / file.name for file in self._files(kind)]
+
+    def by_step(self) -> dict[int, Path]:
+        """Return the newest checkpoint of each kept step, and a latest one rather than a best."""
+        files = sorted(self._files("latest", "best"))
+        return {file.steps: self.folder / file.name for file in files}
+
+    def best_up_to(self, steps: int) -> Checkpoint | None:
+        """Load the best checkpoint as it was at this step, if that one is still kept."""
+        for file in self._files("best"):
+            if file.steps <= steps:
+                return Checkpoint.read(self.folder / file.name)
+        return None
 
     def last_generation(self) -> int:
         return max((file.generation for file in self._files("latest", "best")), default=0)

@@ -31,6 +31,7 @@ class CheckpointWriter:
         self._pins: dict[str, list[str]] = dict(resumed.progress.get("pins", {})) if resumed else {}
         self.best: Best = {}
         self.best_conditions = ""
+        self.higher_is_better: bool | None = None  # known once this start has had a score
         self.load_best()
 
     def save_latest(self, checkpoint: Checkpoint) -> None:
@@ -85,6 +86,7 @@ class CheckpointWriter:
         self, evaluation: Evaluation, steps: int, conditions: str, scored: Callable[[], Checkpoint]
     ) -> bool:
         """Save the `scored` weights if their score is a new best. Returns whether it is."""
+        self.higher_is_better = evaluation.higher_is_better
         has_rival = self.best.get("name") == evaluation.score and not math.isnan(self.best["score"])
         is_best = evaluation.gain_over(self.best["score"] if has_rival else None) >= 0
         if is_best:
@@ -103,7 +105,7 @@ class CheckpointWriter:
     def _save_best(self, checkpoint: Checkpoint, evaluation: Evaluation, conditions: str) -> None:
         best = {"name": evaluation.score, "score": evaluation.value, "step": checkpoint.steps}
         progress = checkpoint.progress | {"best": best, "best_conditions": conditions}
-        self._save("best", replace(checkpoint, optimizer={}, progress=progress))
+        self._save("best", replace(checkpoint, progress=progress))
         self.best = best
         self.best_conditions = conditions
 

@@ -14,6 +14,7 @@ from utils.errors import DamagedFileError, InputError
 from utils.files import random_id, require_writable
 from utils.iota.settings import IotaSettings
 from utils.log import log
+from utils.results.history import History
 from utils.sync.broadcast import BroadcastReader
 from utils.sync.directory import SyncDirectory
 from utils.sync.identity import Identity, TaskCode
@@ -75,6 +76,8 @@ class Run:
         self.code = code_of(task_class)
         self._role = role
         self._given = config
+        self.history = History()
+        """How the run came about. Its writer takes this up from what is stored, and adds to it."""
         self.iota = config.section(IotaSettings)
         settings = config.section(task_class.settings_class)
         self.folder = settings.run_folder(task_class.name)
@@ -94,6 +97,11 @@ class Run:
         if heading:
             _log_edits(heading, changes)
         return changes
+
+    def note_config(self, step: int) -> None:
+        """Add to the history whatever has changed in the config, as edits at this step."""
+        keys = self.config.of_kind("fixed") | self.config.of_kind("live")
+        self.history.note(step, keys)
 
     def edits_since(self, config: Mapping[str, Any], code: TaskCode, step: int) -> list[str]:
         """Log and return how the live keys and the code differ from those of the last start."""
@@ -158,13 +166,14 @@ class Run:
     def checkpoint(self, steps: int, weights: Weights, progress: dict[str, Any]) -> Checkpoint:
         """Make a checkpoint of these weights, with no optimizer state."""
         vocabularies = plainly_named(self.task.vocabularies())
+        history = self.history.model_dump()
         return Checkpoint(
             identity=self.identity,
             config=dict(self.config.values),
             assets=self.task.assets(),
             steps=steps,
             weights=weights,
-            progress=progress | {"task_code": asdict(self.code)},
+            progress=progress | {"task_code": asdict(self.code), "history": history},
             vocabularies={name: list(tokens) for name, tokens in vocabularies.items()},
         )
 

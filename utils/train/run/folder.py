@@ -9,15 +9,14 @@ from typing import NamedTuple
 from utils.errors import DamagedFileError
 from utils.files import names_in, read_bytes, time_label, write_atomically
 from utils.log import log
+from utils.results.runs import METRICS_FILE, RESULTS_FILE
 from utils.sync.directory import SyncDirectory
 from utils.sync.ownership import CLAIMS_FOLDER
 from utils.train.checkpoint import Checkpoint, Checkpoints
 from utils.train.rollouts import RolloutStore
 from utils.train.summaries.event_writer import EventWriter
+from utils.train.summaries.metrics_file import HEADER
 
-METRICS_FILE = "metrics.csv"
-METRICS_HEADER = b"step,epoch,name,value\r\n"
-RESULTS_FILE = "results.json"
 BUNDLE_FILE = "model.bundle"
 PREVIEWS = "previews"
 
@@ -69,10 +68,10 @@ class RunFolder:
         return None
 
     def _has_results(self) -> bool:
-        """A start that failed before its first step has left only the header of metrics.csv."""
+        """A start that failed before its first step has left no metric, and no weights."""
         names = set(names_in(self.folder)).intersection(_RESULTS)
-        if names == {METRICS_FILE}:
-            return read_bytes(self.folder / METRICS_FILE, 2**10) != METRICS_HEADER
+        if names - {RESULTS_FILE} == {METRICS_FILE}:
+            return read_bytes(self.folder / METRICS_FILE, 2**10) not in (HEADER, b"")
         return bool(names)
 
     def _migrate_rollouts(self) -> None:

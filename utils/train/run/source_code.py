@@ -10,6 +10,7 @@ from types import ModuleType
 
 import xxhash
 
+from utils.loading import USER_MODULE_PREFIX
 from utils.sync.identity import TaskCode
 from utils.train.task import AnyTask, Task
 
@@ -36,6 +37,15 @@ def code_of(task_class: type[AnyTask]) -> TaskCode:
             waiting += [other for other in _imports(module, source) if _is_beside(module, other)]
     source_hash = xxhash.xxh3_64_hexdigest(b"".join(sorted(digests.values())))
     return TaskCode(task_class.__qualname__, source_hash)
+
+
+def spec_of(task_class: type[AnyTask]) -> str:
+    """Return the class as `--task` would name it."""
+    name = task_class.__module__
+    module = sys.modules.get(name)
+    is_of_a_file = name == "__main__" or name.startswith(USER_MODULE_PREFIX)
+    place = _file_of(module) if module and is_of_a_file else None
+    return f"{place or name}:{task_class.__qualname__}"
 
 
 def _imports(module: ModuleType, source: bytes) -> Iterator[ModuleType]:

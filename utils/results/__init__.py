@@ -1,0 +1,1 @@
+"""What runs and sweeps say about themselves, and comparing them. Nothing here needs torch."""
