@@ -31,7 +31,7 @@ from prooftrace.hammer.tactics import (
     Tactic,
 )
 from prooftrace.hol_light.described import Goal
-from prooftrace.hol_light.session import Reply
+from prooftrace.hol_light.session import Reply, Verdict
 
 _MAX_SUBGOALS = 12  # of one tactic
 _MAX_SUBGOAL_SIZE = 4000
@@ -82,6 +82,7 @@ class Edge:
     node: SubgoalNode
     candidate: ScoredTactic
     effort: float
+    verdict: Verdict
     subgoals: list[SubgoalNode] | None  # None if it failed, or made no progress
     effort_below: float = 0.0  # spent on its subgoals
     effort_below_at_success: float = 0.0  # when one of them was last proved
@@ -174,7 +175,8 @@ class TacticSearch:
         _charge(path, reply.effort + OVERHEAD)
         if result.tactic and result.subgoals is not None:
             candidate = replace(candidate, tactic=result.tactic)
-        edge = Edge(node, candidate, reply.effort, self._subgoal_nodes(attempt, result))
+        subgoals = self._subgoal_nodes(attempt, result)
+        edge = Edge(node, candidate, reply.effort, reply.verdict, subgoals)
         self.edges.append(edge)
         if edge.subgoals is None:
             node.failed.add(candidate.tactic.kind)
