@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+BIOME := node_modules/.bin/biome
 
 .PHONY: install demo test test-slow test-all test-install lint docs bench
 
@@ -34,11 +35,16 @@ test-all: $(INSTALLED)
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/installing.py
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) $(BIOME)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
+
+$(BIOME): package-lock.json
+	npm ci --silent --no-audit --no-fund
+	touch $@
 
 docs: $(INSTALLED)
 	$(BIN)/python scripts/config_reference.py > docs/config.md

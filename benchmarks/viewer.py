@@ -77,7 +77,7 @@ def synthetic_embeddings(count: int) -> Embeddings:
 def measure(page: Page, url: str, count: int) -> dict[str, str]:
     def opening() -> str:
         started = time.monotonic()
-        page.goto(f"{url}?projection=pca")
+        page.goto(f"{url}&projection=pca")
         page.wait_for_selector(f"#map[data-points='{count}']")
         return f"{time.monotonic() - started:.2f} s"
 

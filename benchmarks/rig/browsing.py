@@ -35,7 +35,7 @@ class Viewer:
     """A running `prooftrace_viewer`, with its address and the file of its standard error."""
 
     process: subprocess.Popen[str]
-    url: str
+    url: str  # as it was printed, with the token
     log: Path
 
 

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlencode
 
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA, no_such
@@ -15,6 +14,7 @@ from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.problem import Problem
 from prooftrace.search.contract import Budget
 from prooftrace.viewer.spec import Spec
+from prooftrace.viewer.tokens import user_token
 from utils.cli import (
     DONE,
     NEGATIVE,
@@ -57,6 +57,7 @@ def main(argv: Sequence[str]) -> int:
 def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str, object]:
     from prooftrace.learn.trained import own_algorithm, prover_of, prover_weights, weights_label
     from prooftrace.viewer.scenarios import Scenarios, Summary
+    from prooftrace.viewer.scorings import RecordingPolicy
     from prooftrace.viewer.walk import Walker
     from utils.train.assembly import tune_process
     from utils.train.run.announcing import viewer_command
@@ -72,10 +73,12 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     problem = _problem(problems, spec.problem, arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)
     require_writable(scenarios.folder)
+    token = user_token()
     tune_process(settings)
 
     budget = Budget(spec.budget.steps or STEP_FACTOR * len(problem.proof), spec.budget.seconds)
-    result = settings.search.seeded(settings.run.seed)(problem, prover.follow, budget)
+    policy = RecordingPolicy(prover)
+    result = settings.search.seeded(settings.run.seed)(problem, policy, budget)
     summary = Summary(
         name=arguments.spec.stem,
         time=datetime.now(UTC),
@@ -92,10 +95,10 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
         proved=result.proved,
         steps=result.steps,
     )
-    page = Walker(problem, problems.notation, prover).page(result, result.applied)
+    page = Walker(problem, problems.notation, prover).page(result, policy)
     folder = scenarios.write(summary, page)
 
-    url = f"{url_of(HOST, arguments.port)}scenarios?{urlencode({'id': folder.name})}"
+    url = url_of(HOST, arguments.port, token, "scenarios", id=folder.name)
     outcome = "proved it" if result.proved else "found no proof"
     cut = (
         f" The limit of {budget.seconds:g} CPU seconds cut the search." if result.timed_out else ""

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from urllib.parse import urlencode
 
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
 from prooftrace.formats.sources import files_of
 from prooftrace.learn.settings import LmSettings
+from prooftrace.viewer.tokens import user_token
 from utils.cli import DONE, Parser, command, load_config, print_line
 from utils.files import expand_home, read_bytes
 from utils.log import log
@@ -27,8 +29,10 @@ def add_port(parser: Parser, meaning: str) -> None:
     parser.add_argument("--port", type=port, default=PORT, help=f"{meaning} (default {PORT})")
 
 
-def url_of(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+def url_of(host: str, port: int, token: str, page: str = "", **state: str) -> str:
+    """Returns the address of one of the viewer's pages, which is enough to be let in."""
+    name = f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}/{page}?{urlencode(state | {'token': token})}"
 
 
 @command
@@ -40,7 +44,7 @@ def main(argv: Sequence[str]) -> int:
     )  # fmt: skip
     add_port(parser, "where to listen; 0 for any that is free")
     parser.add_argument(
-        "--host", default=HOST, help=f"an address other than {HOST}; there is no password"
+        "--host", default=HOST, help=f"an address other than {HOST}; traffic is not encrypted"
     )
     parser.add_argument(
         "--embeddings",
@@ -57,26 +61,28 @@ def main(argv: Sequence[str]) -> int:
     corpus_files = files_of(settings.data.corpus) if settings.data.corpus else []
     for path in [*arguments.embeddings, *corpus_files]:
         read_bytes(path, 1)  # A mistyped name is reported now, and not later on some page.
+    token = user_token()
 
     # There is nothing to save, and the threads' work may take seconds to end.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(DONE))
-    from prooftrace.viewer.app import LOOPBACK, make_app
+    from prooftrace.viewer.app import make_app
+    from prooftrace.viewer.guards import LOOPBACK
     from prooftrace.viewer.server import serve
     from utils.train.assembly import tune_process
 
     def announce(port: int) -> None:
         if host not in LOOPBACK:
             log.warning(
-                f"warning: listening on {host} with no password: "
-                "whoever can reach it can read these runs, their configs and their theorems"
+                f"warning: listening on {host} without encryption: "
+                "whoever can watch the network can read the token; a tunnel is safer"
             )
-        print_line(url_of(host, port))
+        print_line(url_of(host, port, token))
         sys.stdout.flush()
         log.info(f"showing {settings.run.run_dir}; Ctrl-C ends the viewer")
 
     load_dir = settings.places.load_dir if arguments.load_dir else None
-    app = make_app(config, ALGORITHMS, load_dir, arguments.embeddings, host)
+    app = make_app(config, ALGORITHMS, token, load_dir, arguments.embeddings, host)
     tune_process(settings)
     serve(app, host, arguments.port, announce)
     return DONE

@@ -38,6 +38,7 @@ class RunPaths:
     """The paths of one run's sync directory, checkpoints and TensorBoard files."""
 
     name: str
+    folder: Path
     sync: SyncDirectory
     checkpoints: Path
     tensorboard: Path
@@ -89,4 +90,4 @@ class RunFinder:
 
         checkpoints = directory("checkpoints", f"{package}_save_dir")
         tensorboard = directory("tensorboard", "tensorboard_log_dir")
-        return RunPaths(name, sync, checkpoints, tensorboard)
+        return RunPaths(name, folder, sync, checkpoints, tensorboard)

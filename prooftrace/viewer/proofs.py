@@ -9,13 +9,17 @@ from prooftrace.problems.dataset.extraction import cached_path
 from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.search.contract import Budget
 from prooftrace.search.settings import SEARCHES
+from prooftrace.viewer.absence import why_absent
 from prooftrace.viewer.finder import RunFinder, pick
 from prooftrace.viewer.jobs import Jobs, ThreadPools
+from prooftrace.viewer.scorings import RecordingPolicy
 from prooftrace.viewer.subprocesses import extract_in_subprocess
 from prooftrace.viewer.walk import Json, Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY, WeightCatalog, WeightsEntry, choices_json
 from utils.errors import InputError
 from utils.files import user_cache
+
+_MAX_NAME_LENGTH = 500
 
 
 class ProofsApi:
@@ -44,6 +48,14 @@ class ProofsApi:
             "searches": list(self._searches),
         }
 
+    def absence(self, problem: str) -> Json:
+        """Returns the reason why there is no problem of this name, or None if there is one."""
+        names = self._problems().entries
+        if problem in names:
+            return {"reason": None}
+        corpus = self._settings.data.corpus_path
+        return {"reason": why_absent(problem[:_MAX_NAME_LENGTH], names, corpus)}
+
     def weights(self) -> Json:
         return choices_json(self._choices())
 
@@ -69,9 +81,9 @@ class ProofsApi:
         prover = prover_of(self._algorithms, path, checkpoint)
         settings = self._settings.search.model_copy(update={"type": search})
         budget = Budget(STEP_FACTOR * len(problem.proof), SECONDS)
-        result = settings.seeded(self._settings.run.seed)(problem, prover.follow, budget)
-        found = result.proof or result.applied
-        page = Walker(problem, problems.notation, prover).page(result, found)
+        policy = RecordingPolicy(prover)
+        result = settings.seeded(self._settings.run.seed)(problem, policy, budget)
+        page = Walker(problem, problems.notation, prover).page(result, policy)
         return page | {"training_steps": checkpoint.steps}
 
     def _problems(self) -> ProblemSet:

@@ -4,10 +4,9 @@ The theorems' texts are in one list, and everything else refers to them by index
 tell that two proofs hold the same theorem.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from prooftrace.hol.kernel import Theorem
 from prooftrace.hol.notation import Notation
@@ -17,13 +16,14 @@ from prooftrace.models.incremental import IncrementalScorer
 from prooftrace.models.prover import Prover
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
-from prooftrace.search.branch import log_priors
 from prooftrace.search.contract import Node, SearchResult
+from prooftrace.viewer.scorings import RecordingPolicy, Scoring, Scorings
 
 Json = dict[str, Any]
 
 _CANDIDATES = 5
 _MAX_TEXT_LENGTH = 4000
+_UNSCORED: Json = {"value": None, "candidates": []}
 
 
 class Walker:
@@ -35,8 +35,9 @@ class Walker:
         self._prover = prover
         self._numbers: dict[Theorem, int] = {}
 
-    def page(self, result: SearchResult, found: Sequence[Step]) -> Json:
-        """Returns the page's JSON. `found` is the result's proof, or every step that it applied."""
+    def page(self, result: SearchResult, policy: RecordingPolicy) -> Json:
+        """Returns the page's JSON for the result of a search with this policy."""
+        scorings = policy.scorings_of(result.applied)
         problem = self._problem
         printer = self._printer
         useful = set(problem.replay(result.proof or []))
@@ -52,52 +53,77 @@ class Walker:
             "steps": result.steps,
             "seconds": result.seconds,
             "timed_out": result.timed_out,
-            "recorded": self._step_rows(problem.proof, set(problem.replay(problem.proof))),
-            "found": self._step_rows(found, useful),
+            "recorded": self._recorded_rows(),
+            "found": self._found_rows(result.applied, useful, scorings),
             "tree": self._tree_rows(result.tree, useful),
         }
         return content | {"theorems": [_clipped(printer.sequent(t)) for t in self._numbers]}
 
-    def _step_rows(self, steps: Sequence[Step], needed: set[Theorem]) -> list[Json]:
+    def _recorded_rows(self) -> list[Json]:
+        """Describes the recorded proof's steps. No search took them, so each is scored here."""
+        theorems = self._problem.replay(self._problem.proof)
+        needed = set(theorems)
         state = ProofState(self._problem)
         scorer = self._prover.follow(state)
         rows = []
-        for step, theorem in zip(steps, self._problem.replay(steps), strict=True):
-            row: Json = self._inference(step, theorem, needed) | {"value": None, "candidates": []}
+        for step, theorem in zip(self._problem.proof, theorems, strict=True):
+            row = self._inference(step, theorem, needed) | _UNSCORED
             if state.offering:
-                row |= self._model_outputs(state, scorer, theorem, needed)
+                scores, value = IncrementalScorer.judge([scorer])[0]
+                scoring = Scoring.of(state, scores, value)
+                row |= self._policy(state, scoring, theorem, needed) | {"value": value}
+                # Teacher forcing: otherwise the model would score down all that builds on the step.
+                if theorem in state.offering:
+                    scorer.teacher_force(state.offering[theorem][0])
             rows.append(row)
             state.apply(step)
         return rows
 
-    def _model_outputs(
-        self, state: ProofState, scorer: IncrementalScorer, taken: Theorem, needed: set[Theorem]
+    def _found_rows(
+        self, steps: Sequence[Step], needed: set[Theorem], scorings: Scorings
+    ) -> list[Json]:
+        """Describes the search's steps, each with the last scoring that the search saw before it.
+
+        `scored_at` is the index of the step that this scoring came before, or None without one.
+        """
+        state = ProofState(self._problem)
+        scorer = self._prover.follow(state)  # for the values that the search did not ask for
+        rows: list[Json] = []
+        scored_at = None
+        theorems = self._problem.replay(steps)
+        for index, (step, theorem) in enumerate(zip(steps, theorems, strict=True)):
+            row = self._inference(step, theorem, needed) | _UNSCORED
+            if index in scorings:
+                scored_at = index
+                row["value"] = scorings[index].value
+            if row["value"] is None:
+                row["value"] = IncrementalScorer.judge([scorer])[0].value
+            if scored_at is not None:
+                row |= self._policy(state, scorings[scored_at], theorem, needed)
+                row["open"] = row["open"] if scored_at == index else rows[scored_at]["open"]
+            rows.append(row | {"scored_at": scored_at})
+            state.apply(step)
+        return rows
+
+    def _policy(
+        self, state: ProofState, scoring: Scoring, taken: Theorem, needed: set[Theorem]
     ) -> Json:
-        """Returns the value and the best candidates in the state before a step.
+        """Returns a scoring's best candidates, and its prior for the step that was taken.
 
         Candidates that give the same theorem count as one.
         """
-        scores, value = IncrementalScorer.judge([scorer])[0]
-        numbers = state.open()
-        priors = np.exp(log_priors(scores))
-
-        def prior_of(theorem: Theorem) -> float:
-            return float(priors[numbers.searchsorted(state.offering.get(theorem, ()))].sum())
-
-        best: dict[Theorem, Step] = {}
-        for index in np.argsort(-scores, kind="stable")[: 4 * _CANDIDATES]:
-            step, theorem, _ = state.candidates[numbers[index]]
-            best.setdefault(theorem, step)
-        top = sorted(best, key=prior_of, reverse=True)[:_CANDIDATES]
-        # Teacher forcing: without it, the model would score down all that builds on this step.
-        if taken in needed and taken in state.offering:
-            scorer.teacher_force(state.offering[taken][0])
+        priors: dict[Theorem, float] = defaultdict(float)
+        best_step: dict[Theorem, Step] = {}
+        for index in (-scoring.priors).argsort(kind="stable").tolist():
+            step, theorem, _ = state.candidates[scoring.numbers[index]]
+            priors[theorem] += float(scoring.priors[index])
+            best_step.setdefault(theorem, step)
+        top = sorted(priors, key=priors.__getitem__, reverse=True)[:_CANDIDATES]
         return {
-            "value": value,
             "open": len(state.offering),
-            "chance": prior_of(taken) if taken in state.offering else None,
+            "chance": priors[taken] if taken in state.offering else None,
             "candidates": [
-                self._inference(best[theorem], theorem, needed) | {"chance": prior_of(theorem)}
+                self._inference(best_step[theorem], theorem, needed) | {"chance": priors[theorem]}
                 for theorem in top
             ],
         }

@@ -9,6 +9,7 @@ from prooftrace.learn.settings import SHIPPED
 from prooftrace.learn.trained import require_task
 from prooftrace.viewer.finder import RunFinder, RunPaths
 from utils.errors import InputError
+from utils.storage.envelope import peek_checksum
 from utils.sync.broadcast import BroadcastReader
 from utils.train.checkpoint import Checkpoint, Checkpoints, find_checkpoint
 
@@ -22,7 +23,7 @@ class MenuEntry(Generic[Content]):
     label: str
     read: Callable[[], Content]
     step: int | None = None  # of a run's newest weights
-    version: str = ""  # changes when there are newer ones
+    version: str = ""  # of the content, whatever its path
 
 
 WeightsEntry = MenuEntry[tuple[Path, Checkpoint]]
@@ -61,13 +62,23 @@ class WeightCatalog:
 
 
 def _run_choice(run: RunPaths) -> WeightsEntry | None:
+    """Returns the entry of a run's newest weights. Its version is made of their checksums."""
     checkpoints = Checkpoints(run.checkpoints)
     saved = checkpoints.paths("latest") or checkpoints.paths("best")
     if not saved:
         return None
-    published = [stamp.version for stamp in run.sync.stamps()[:1]]
-    step = max([int(saved[0].stem.rpartition("-")[2]), *published])
-    return MenuEntry(f"run {run.name}", lambda: _newest(run), step, f"{saved[0].stem}:{step}")
+    stamps = run.sync.stamps()[:1]
+    step = max([int(saved[0].stem.rpartition("-")[2]), *(stamp.version for stamp in stamps)])
+    files = [saved[0], *(run.sync.weights / stamp.file_name for stamp in stamps)]
+    version = ":".join([str(step), *map(_checksum, files)])
+    return MenuEntry(f"run {run.name}", lambda: _newest(run), step, version)
+
+
+def _checksum(path: Path) -> str:
+    try:
+        return peek_checksum(path)
+    except FileNotFoundError:  # A running writer has just replaced it.
+        return "replaced"
 
 
 def _newest(run: RunPaths) -> tuple[Path, Checkpoint]:

@@ -9,9 +9,14 @@ from tests.support.processes import eventually
 ODD_NAME = '<script>alert("&amp;")</script>'
 
 
+def token_of(served):
+    return served.url.rpartition("token=")[2]
+
+
 def fetch(served, path, method="GET", **headers):
     """Sends the path unchanged, and returns the response with its text in `body`."""
     connection = http.client.HTTPConnection(urlsplit(served.url).netloc)
+    headers = {"Authorization": f"token {token_of(served)}"} | headers
     connection.request(method, path, headers=headers)
     response = connection.getresponse()
     response.body = response.read().decode()

@@ -6,11 +6,15 @@ const NEVER = new Promise(() => {});
 
 export async function get(path, parameters = {}, onWait = () => {}, isWanted = () => true) {
   for (let round = 0; isWanted(); round++) {
-    const response = await fetch(`/api/${path}?${new URLSearchParams(parameters)}`).catch(() => null);
+    const response = await fetch(`/api/${path}?${new URLSearchParams(parameters)}`).catch(
+      () => null,
+    );
     const body = await response?.json().catch(() => null);
     if (!isWanted()) break;
-    if (!response) throw new Error("The viewer does not answer. Is prooftrace_viewer still running?");
-    if (!response.ok || !body) throw new Error(body?.error ?? `The viewer says: ${response.statusText}.`);
+    if (!response)
+      throw new Error("The viewer does not answer. Is prooftrace_viewer still running?");
+    if (!response.ok || !body)
+      throw new Error(body?.error ?? `The viewer says: ${response.statusText}.`);
     if (response.status !== 202) return body;
     onWait(body.doing);
     await sleep(Math.min(20 * round, 1000));
@@ -25,12 +29,6 @@ export class Channel {
   get(path, parameters, onWait) {
     const turn = ++this.#turn;
     return get(path, parameters, onWait, () => turn === this.#turn);
-  }
-
-  /** Awaits any promise as if it were this channel's latest request. */
-  async after(promise) {
-    const turn = ++this.#turn, result = await promise;
-    return turn === this.#turn ? result : NEVER;
   }
 
   drop() {

@@ -3,7 +3,9 @@
 export const byId = (id) => document.getElementById(id);
 
 const present = (children) =>
-  children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false);
+  children
+    .flat(Infinity)
+    .filter((child) => child !== null && child !== undefined && child !== false);
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -30,8 +32,22 @@ export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` },
 export const code = (text) => el("code", {}, text);
 
 export function table(header, rows) {
-  const head = el("thead", {}, el("tr", {}, header.map((title) => el("th", {}, title))));
-  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
+  const head = el(
+    "thead",
+    {},
+    el(
+      "tr",
+      {},
+      header.map((title) => el("th", {}, title)),
+    ),
+  );
+  const body = rows.map((cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el("td", {}, cell)),
+    ),
+  );
   return el("div", { class: "table" }, el("table", {}, head, el("tbody", {}, body)));
 }
 
@@ -66,9 +82,11 @@ export function duration(seconds) {
 
 /** Scrolls the list alone, where scrollIntoView would move the page too. */
 export function keepInView(list, row) {
-  const outer = list.getBoundingClientRect(), inner = row.getBoundingClientRect();
+  const outer = list.getBoundingClientRect();
+  const inner = row.getBoundingClientRect();
   const margin = Math.min(inner.height, outer.height / 4);
-  list.scrollTop += Math.min(0, inner.top - margin - outer.top) + Math.max(0, inner.bottom + margin - outer.bottom);
+  list.scrollTop +=
+    Math.min(0, inner.top - margin - outer.top) + Math.max(0, inner.bottom + margin - outer.bottom);
 }
 
 /** Fills a list of links. The current one is brought into view, and is focused if the list was. */
@@ -80,18 +98,32 @@ export function fillLinks(list, ...children) {
   if (hadFocus) current?.focus({ preventScroll: true });
 }
 
-/** "/" goes to the search box, and the arrows go from there through the links of `list`. */
-export function searchKeys(input, list) {
+/** Makes a list of links one stop for Tab, at the current link. The arrows move within it. */
+export function oneTabStop(list) {
+  const links = [...list.querySelectorAll("a")];
+  const stop = links.find((link) => link.ariaCurrent === "true") ?? links[0];
+  for (const link of links) link.tabIndex = link === stop ? 0 : -1;
+}
+
+/** The up and down arrows go through the links of `list`, and from the first to `input`, if any. */
+export function arrowKeys(list, input = null) {
   document.addEventListener("keydown", (event) => {
-    if (event.key === "/" && event.target !== input && !event.ctrlKey && !event.metaKey) {
-      input.focus();
-      input.select();
-      return event.preventDefault();
-    }
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const stops = move ? [input, ...list.querySelectorAll("a")] : [];
     if (stops.includes(event.target)) {
       stops[stops.indexOf(event.target) + move]?.focus();
+      event.preventDefault();
+    }
+  });
+}
+
+/** "/" goes to the search box, and the arrows go from there through the links of `list`. */
+export function searchKeys(input, list) {
+  arrowKeys(list, input);
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "/" && event.target !== input && !event.ctrlKey && !event.metaKey) {
+      input.focus();
+      input.select();
       event.preventDefault();
     }
   });

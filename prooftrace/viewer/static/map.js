@@ -1,27 +1,37 @@
-// Runs the front page. Its URL parameters are source, projection, colour, q, and theorem or goal.
+// Runs the front page. Its URL parameters are source, projection, colour, group, q,
+// and theorem or goal.
 
-import { follow, go, note, state } from "./address.js";
-import { Channel, get } from "./api.js";
+import { draft, follow, go, state, submit } from "./address.js";
+import { Channel } from "./api.js";
 import { byId, code, el, failure, fill, message, searchKeys, term, waiting } from "./dom.js";
 import { steer } from "./gestures.js";
+import { Legend } from "./legend.js";
 import * as panel from "./map-panel.js";
-import { COLOURS } from "./painter.js";
 import { Picker } from "./picker.js";
 import { Plot } from "./plot.js";
 
 const TSNE_UNASKED = 5000; // With more points t-SNE takes minutes, and so it must be chosen.
 const USES_DRAWN = 8; // Only the rarest lemmas are drawn: nearly every proof uses the others.
 
-const plot = new Plot(byId("map")), query = byId("query"), progress = byId("progress");
+const plot = new Plot(byId("map"));
+const query = byId("query");
+const progress = byId("progress");
 const picker = new Picker(byId("source"), byId("newer"), "map/sources", () => show());
-const [loading, projecting, searching, entering, selecting, hovering] = Array.from({ length: 6 }, () => new Channel());
-const recorded = get("map/recorded").then(({ names }) => names && new Set(names), () => null);
+const [loading, projecting, searching, entering, selecting, hovering, linking] = Array.from(
+  { length: 7 },
+  () => new Channel(),
+);
+const legend = new Legend(byId("legend"), (group) => go({ group }));
 
 let map = null; // the source's points, and what has been shown of them
 let clicked = null; // the name that was picked on the map itself, which should then stay put
 
 const ask = (channel, path, more, onWait) =>
-  channel.get(`map/${path}`, { source: map.source.id, version: map.source.version, ...more }, onWait);
+  channel.get(
+    `map/${path}`,
+    { source: map.source.id, version: map.source.version, digest: map.digest, ...more },
+    onWait,
+  );
 const hover = (point) => plot.hover(point);
 
 /** Whether this part of the page has yet to show `value`. */
@@ -33,13 +43,15 @@ function isNew(part, value) {
 
 async function show() {
   entering.drop();
-  const wanted = state(), source = picker.choose(wanted.source);
+  const wanted = state();
+  const source = picker.choose(wanted.source);
   if (!map || source !== map.source) await load(source, wanted.source);
   if (!map) return;
   const projection = wanted.projection ?? (map.names.length > TSNE_UNASKED ? "pca" : "tsne");
-  const { colour, q = "", theorem = "", goal = "" } = state();
+  const { colour, group = "", q = "", theorem = "", goal = "" } = state();
   const hadFocus = byId("panel").contains(document.activeElement);
   if (isNew("colour", colour === "constant" ? colour : "file")) showColours();
+  if (isNew("group", JSON.stringify([map.shown.colour, group]))) showGroup(group);
   if (isNew("projection", projection === "pca" ? "pca" : "tsne")) showProjection();
   if (isNew("q", q)) showResults(q);
   if (isNew("selection", JSON.stringify([theorem, goal]))) showSelection(theorem, goal, hadFocus);
@@ -47,14 +59,21 @@ async function show() {
 
 async function load(source, id) {
   map = null;
-  for (const channel of [loading, projecting, searching, selecting, hovering]) channel.drop();
+  for (const channel of [loading, projecting, searching, selecting, hovering, linking])
+    channel.drop();
   plot.setNames([], []);
   for (const part of ["legend", "results", "selection"]) fill(byId(part));
-  if (!source) return fill(progress, message("There are no embeddings named ", code(id), ". Choose others above."));
+  if (!source)
+    return fill(
+      progress,
+      message("There are no embeddings named ", code(id), ". Choose others above."),
+    );
   try {
     const parameters = { source: source.id, version: source.version };
     fill(progress, waiting("Loading"));
-    const points = await loading.get("map/points", parameters, (doing) => fill(progress, waiting(doing)));
+    const points = await loading.get("map/points", parameters, (doing) =>
+      fill(progress, waiting(doing)),
+    );
     map = { ...points, source, shown: {}, matches: null, group: null, selection: null };
     plot.setNames(map.names, map.used);
   } catch (error) {
@@ -69,13 +88,17 @@ async function showProjection() {
   if (map.shown.projection === "pca") return arrange(map.pca);
   const started = Date.now();
   function meanwhile(doing) {
-    fill(progress, waiting(`PCA for now. ${doing}, ${Math.round((Date.now() - started) / 1000)} s so far`));
+    fill(
+      progress,
+      waiting(`PCA for now. ${doing}, ${Math.round((Date.now() - started) / 1000)} s so far`),
+    );
     arrange(map.pca);
   }
   try {
     const tsne = map.tsne ?? (await ask(projecting, "tsne", {}, meanwhile)).points;
     fill(progress);
-    arrange((map.tsne = tsne));
+    map.tsne = tsne;
+    arrange(tsne);
   } catch (error) {
     fill(progress, failure(`This is PCA, since ${error.message}`));
     arrange(map.pca);
@@ -84,43 +107,42 @@ async function showProjection() {
 
 function arrange(coordinates) {
   if (coordinates === map.coordinates) return;
-  plot.setPoints((map.coordinates = coordinates));
+  map.coordinates = coordinates;
+  plot.setPoints(coordinates);
   if (map.selection) mark(true);
   else plot.showAll();
 }
 
 function showColours() {
-  const { groups, of } = map[(byId("colour").value = map.shown.colour)];
-  const others = groups.slice(COLOURS).reduce((sum, [, size]) => sum + size, 0);
-  const rows = [...groups.slice(0, COLOURS), ...(others ? [[`${groups.length - COLOURS} others`, others]] : [])];
-  const buttons = rows.map(([label, size], group) => {
-    function onclick() {
-      map.group = map.group === group ? null : group;
-      buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === map.group));
-      light();
-    }
-    const swatch = el("span", { class: "swatch", style: { background: `var(--c${group})` } });
-    return el("button", { type: "button", "aria-pressed": false, onclick },
-      swatch, el("span", {}, label), el("span", { class: "soft" }, size.toLocaleString("en")));
-  });
-  fill(byId("legend"), buttons);
-  map.group = null;
+  byId("colour").value = map.shown.colour;
+  const { groups, of } = map[map.shown.colour];
+  legend.list(groups);
   plot.setGroups(of);
+}
+
+function showGroup(label) {
+  const number = map[map.shown.colour].groups.findIndex(([each]) => each === label);
+  map.group = number < 0 ? null : number;
+  legend.choose(map.group);
   light();
 }
 
 function light() {
-  const { of } = map[map.shown.colour], inGroup = (point) => Math.min(of[point], COLOURS) === map.group;
+  const { of } = map[map.shown.colour];
+  const inGroup = (point) => of[point] === map.group;
   plot.light(map.group === null ? map.matches : (map.matches ?? [...of.keys()]).filter(inGroup));
 }
 
 async function showResults(text) {
-  if (query.value.trim() !== text) query.value = text;
+  const typed = text || (state().goal ?? "");
+  const isCleared = document.activeElement === query && !query.value.trim();
+  if (query.value.trim() !== typed && (text || !isCleared)) query.value = typed;
   searching.drop();
   map.matches = null;
   try {
     const found = text ? await ask(searching, "search", { q: text }) : null;
-    const place = byId("results"), hadFocus = place.contains(document.activeElement);
+    const place = byId("results");
+    const hadFocus = place.contains(document.activeElement);
     fill(place, found && panel.results(found, text, hover));
     byId("panel").scrollTop = 0;
     // A fast typist may already be in the previous query's results when these arrive.
@@ -137,22 +159,28 @@ async function showResults(text) {
 
 async function showSelection(name, goal, hadFocus) {
   const place = byId("selection");
-  const onWait = (doing) => fill(place, waiting(doing)), isClicked = name === clicked;
+  const onWait = (doing) => fill(place, waiting(doing));
+  const isClicked = name === clicked;
   selecting.drop();
+  linking.drop();
   [map.selection, clicked] = [null, null];
   if (hadFocus) place.focus({ preventScroll: true }); // The focused element is about to go.
   try {
+    if (!goal && !state().q) query.value = "";
     if (name && map.names.includes(name)) {
-      const names = await selecting.after(recorded);
       map.selection = await ask(selecting, "theorem", { name }, onWait);
-      fill(place, panel.theorem(map.selection, !names || names.has(name), hover));
+      fill(place, panel.theorem(map.selection, hover));
+      showProofLink(`${name}/1`);
     } else if (name) {
-      fill(place, message("These embeddings have no theorem named ", code(name), ". Try the search."));
+      fill(
+        place,
+        message("These embeddings have no theorem named ", code(name), ". Try the search."),
+      );
     } else if (goal) {
       if (!state().q) query.value = goal;
       const found = await ask(selecting, "goal", { goal }, onWait);
       map.selection = found.refused ? null : found;
-      fill(place, found.refused ? failure(found.refused) : panel.goal(found, hover));
+      fill(place, found.refused ? panel.refusal(found) : panel.goal(found, hover));
     } else fill(place, panel.welcome(map));
   } catch (error) {
     fill(place, failure(error.message));
@@ -163,41 +191,85 @@ async function showSelection(name, goal, hadFocus) {
   mark(!isClicked);
 }
 
+/** Links to a theorem's problem, or says why it has none. The problems may yet have to be cut. */
+async function showProofLink(problem) {
+  const place = byId("proof-link");
+  try {
+    const { reason } = await linking.get("absence", { problem }, () =>
+      fill(place, "Looking for its proof…"),
+    );
+    fill(
+      place,
+      reason ??
+        el("a", { href: `/proofs?${new URLSearchParams({ problem })}` }, "Step through its proof"),
+    );
+  } catch (error) {
+    fill(place, error.message);
+  }
+}
+
 function mark(approach) {
   if (!map.selection || !map.coordinates) return plot.mark({});
   const { number = null, neighbours, uses = [] } = map.selection;
   const numbers = (theorems) => theorems.flatMap((theorem) => theorem.number ?? []);
   const goal = number === null ? landing(map.selection) : null;
-  plot.mark({ point: number, goal, neighbours: numbers(neighbours), uses: numbers(uses).slice(0, USES_DRAWN) });
+  plot.mark({
+    point: number,
+    goal,
+    neighbours: numbers(neighbours),
+    uses: numbers(uses).slice(0, USES_DRAWN),
+  });
   if (approach) plot.approach();
 }
 
 /** t-SNE cannot project a new point, so a goal goes among its neighbours, closest to the first. */
 function landing({ pca, neighbours }) {
   if (map.coordinates === map.pca) return pca;
-  const pulls = neighbours.slice(0, 4).map(({ cosine }, rank) => 1 / (1.0001 - cosine) ** 2 / 2 ** rank);
+  const pulls = neighbours
+    .slice(0, 4)
+    .map(({ cosine }, rank) => 1 / (1.0001 - cosine) ** 2 / 2 ** rank);
   const total = pulls.reduce((sum, pull) => sum + pull);
   return [0, 1].map((axis) =>
-    pulls.reduce((sum, pull, rank) => sum + (pull / total) * map.coordinates[2 * neighbours[rank].number + axis], 0));
+    pulls.reduce(
+      (sum, pull, rank) =>
+        sum + (pull / total) * map.coordinates[2 * neighbours[rank].number + axis],
+      0,
+    ),
+  );
 }
 
 let pointedAt = null;
 
 async function showTooltip(point, x, y) {
-  const tooltip = byId("tooltip"), { clientWidth, clientHeight } = plot.canvas;
+  const tooltip = byId("tooltip");
+  const { clientWidth, clientHeight } = plot.canvas;
   hover(point);
   plot.canvas.classList.toggle("pointing", point !== null);
   tooltip.hidden = point === null;
   const isSame = point === pointedAt;
   pointedAt = point;
   if (point === null) return hovering.drop();
-  const side = (isFar, near, far, place, size) =>
-    ({ [near]: isFar ? "" : `${place + 14}px`, [far]: isFar ? `${size - place + 14}px` : "" });
-  Object.assign(tooltip.style,
-    side(x > clientWidth / 2, "left", "right", x, clientWidth), side(y > clientHeight / 2, "top", "bottom", y, clientHeight));
+  const side = (isFar, near, far, place, size) => ({
+    [near]: isFar ? "" : `${place + 14}px`,
+    [far]: isFar ? `${size - place + 14}px` : "",
+  });
+  Object.assign(
+    tooltip.style,
+    side(x > clientWidth / 2, "left", "right", x, clientWidth),
+    side(y > clientHeight / 2, "top", "bottom", y, clientHeight),
+  );
   if (isSame) return;
-  const { groups, of } = map[map.shown.colour], name = map.names[point];
-  fill(tooltip, el("div", { class: "row" }, el("span", { class: "name" }, name), el("span", { class: "soft" }, groups[of[point]][0])));
+  const { groups, of } = map[map.shown.colour];
+  const name = map.names[point];
+  fill(
+    tooltip,
+    el(
+      "div",
+      { class: "row" },
+      el("span", { class: "name" }, name),
+      el("span", { class: "soft" }, groups[of[point]][0]),
+    ),
+  );
   const found = await ask(hovering, "theorem", { name }).catch(() => null);
   if (found) tooltip.append(term(found.statement));
 }
@@ -208,30 +280,35 @@ function pick(point) {
 }
 
 const placeGoal = () =>
-  query.value.trim() ? go({ goal: query.value.trim(), theorem: null, q: null }) : query.focus();
+  query.value.trim() ? submit({ goal: query.value.trim(), theorem: null, q: null }) : query.focus();
 
 steer(plot, showTooltip, pick);
 searchKeys(query, byId("panel"));
-query.addEventListener("input", () => {
-  note({ q: query.value.trim() });
-  if (map) show();
-});
+query.addEventListener("input", () => draft({ q: query.value.trim() }));
 query.addEventListener("keydown", async (event) => {
   if (event.key !== "Enter" || !map) return;
   const found = await ask(entering, "search", { q: query.value }).catch(() => null);
-  if (found?.first.length) go({ theorem: found.first[0].name, goal: null, q: null });
+  if (found?.first.length && !found.is_goal)
+    submit({ theorem: found.first[0].name, goal: null, q: null });
   else placeGoal();
 });
 document.addEventListener("keydown", (event) => {
   const { theorem, goal, q } = state();
-  if (event.key === "Escape" && (theorem || goal || q)) go(q ? { q: null } : { theorem: null, goal: null });
+  if (event.key === "Escape" && (theorem || goal || q))
+    go(q ? { q: null } : { theorem: null, goal: null });
 });
 byId("place").addEventListener("click", placeGoal);
 byId("zoom-in").addEventListener("click", () => plot.zoom(1.5));
 byId("zoom-out").addEventListener("click", () => plot.zoom(1 / 1.5));
 byId("zoom-all").addEventListener("click", () => plot.showAll());
-for (const id of ["source", "projection", "colour"]) {
+for (const id of ["source", "projection"]) {
   byId(id).addEventListener("change", (event) => go({ [id]: event.target.value }));
 }
+byId("colour").addEventListener("change", (event) =>
+  go({ colour: event.target.value, group: null }),
+);
 
-picker.start().then(() => follow(show), (error) => fill(progress, failure(error.message)));
+picker.start().then(
+  () => follow(show),
+  (error) => fill(progress, failure(error.message)),
+);

@@ -38,19 +38,26 @@ export class Picker {
   }
 
   async #refresh() {
-    const ids = () => JSON.stringify(this.offers.map((offer) => offer.id)), before = ids();
+    const ids = () => JSON.stringify(this.offers.map((offer) => offer.id));
+    const before = ids();
     this.offers = (await get(this.path)).offers;
     if (ids() !== before) {
-      fill(this.select, this.offers.map(({ id, label }) => el("option", { value: id }, label)));
+      fill(
+        this.select,
+        this.offers.map(({ id, label }) => el("option", { value: id }, label)),
+      );
       this.select.value = this.#chosen;
     }
     this.#showButton();
   }
 
   #showButton() {
-    const newest = this.#newest(), held = this.#held.get(this.#chosen);
+    const newest = this.#newest();
+    const held = this.#held.get(this.#chosen);
     this.button.hidden = !newest || newest.version === held?.version;
     const plain = held ? "Load again" : "Load";
-    this.button.textContent = newest?.step ? `Load step ${newest.step.toLocaleString("en")}` : plain;
+    this.button.textContent = newest?.step
+      ? `Load step ${newest.step.toLocaleString("en")}`
+      : plain;
   }
 }

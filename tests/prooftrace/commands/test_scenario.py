@@ -5,6 +5,7 @@ import pytest
 
 from prooftrace.commands import scenario
 from prooftrace.viewer.scenarios import Scenarios
+from prooftrace.viewer.tokens import user_token
 from utils.errors import InputError
 from utils.train import assembly
 
@@ -32,7 +33,8 @@ def test_a_shipped_spec_runs_from_an_empty_folder(processes, problems, cache):
     spec, place = "configs/scenarios/mcts.json", f"--set=prooftrace_dataset_dir={cache}"
     done = processes.run("prooftrace_scenario", "configs/dev.json", spec, place)
     (folder,) = (processes.folder / "runs/dev/scenarios").iterdir()
-    assert done.stdout.endswith(f"\nhttp://127.0.0.1:5001/scenarios?id={folder.name}\n")
+    url = f"http://127.0.0.1:5001/scenarios?id={folder.name}&token={user_token()}"
+    assert done.stdout.endswith(f"\n{url}\n")
     assert (processes.folder / spec).read_bytes() == (SPECS / "mcts.json").read_bytes()
     tree = json.loads((folder / "search.json").read_text())["tree"]
     assert len({node["above"] for node in tree}) < 0.8 * len(tree)  # It branches.

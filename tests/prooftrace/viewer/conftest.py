@@ -60,6 +60,7 @@ def page(browser, served):
         page.on(
             "request", lambda r: r.url.startswith("http://127.0.0.") or problems_seen.append(r.url)
         )
+        page.request.get(served.url)  # This gives the browser the cookie.
         yield page
         assert page.locator("script").count() <= 1
     assert problems_seen == []

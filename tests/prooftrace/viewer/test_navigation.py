@@ -42,9 +42,9 @@ class HeldRequests:
 
 
 def test_a_theorem_that_was_cleared_while_it_loaded_stays_cleared(page):
-    held = HeldRequests(page, "map/recorded")
+    held = HeldRequests(page, "map/theorem")
     page.goto(f"{MAP}&theorem=DISJ_SYM")
-    page.wait_for_selector("#legend button")
+    held.wait()
     page.keyboard.press("Escape")
     expect(page.locator("#selection")).to_contain_text("Try a goal")
     held.release()
@@ -87,6 +87,21 @@ def test_the_box_has_the_goal_that_is_on_show(page):
     page.click("text=LENGTH (REVERSE l)")
     page.wait_for_selector("#selection :is(pre, .failure)")
     assert "LENGTH (REVERSE l)" in page.input_value("#query")
+
+
+def test_back_returns_to_each_earlier_goal_and_theorem(page):
+    page.goto(MAP)
+    page.wait_for_selector("#legend button")
+    visits = [("!p. p ==> p", "!p. p ==> p"), ("disj_sym", r"t2 \/ t1"), ("~T <=> F", "~T <=> F")]
+    for typed, shown in visits:
+        page.fill("#query", typed[:2])
+        page.fill("#query", typed)
+        page.press("#query", "Enter")
+        expect(page.locator("#selection pre")).to_contain_text(shown)
+    for _, shown in visits[1::-1]:
+        page.go_back()
+        expect(page.locator("#selection pre:visible")).to_contain_text(shown)
+    expect(page.locator("#query")).to_have_value(visits[0][0])
 
 
 def test_results_are_shown_from_the_first(page):

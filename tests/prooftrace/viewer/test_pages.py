@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -99,16 +99,36 @@ def test_colours_follow_the_choice_the_legend_and_the_theme(page):
     assert len({*images, pixels_of(page)}) == 4
 
 
+def test_a_group_without_a_colour_of_its_own_can_be_picked_and_is_in_the_url(page, served):
+    points = answer(served, "map/points", source="th2vec:shipped")
+    groups = [[f"file{number}.ml", 1] for number in range(len(points["names"]))]
+    points["file"] = {"groups": groups, "of": list(range(len(groups)))}
+    page.route("**/map/points?*", lambda route: route.fulfill(json=points))
+    page.goto("/?projection=pca")
+    page.wait_for_selector("#legend button")
+    whole = pixels_of(page)
+    page.select_option("#legend select", label="file40.ml (1)")
+    picked = pixels_of(page)
+    assert page.url.endswith("group=file40.ml")
+    page.reload()
+    expect(page.locator("#legend select")).to_have_value("40")
+    assert whole != picked == pixels_of(page)
+
+
 def test_a_goal_lands_and_a_typo_is_explained(page):
     page.goto("/?projection=pca")
     page.wait_for_selector("#legend button")
-    page.fill("#query", r"!a b. a \/ b <=> b \/ a")
-    expect(page.locator("#results")).to_contain_text("No name or constant matches")
+    page.fill("#query", r"|- !a b. a \/ b <=> b \/ a")
+    expect(page.locator("#results")).to_contain_text("Press Enter to place this goal")
     page.press("#query", "Enter")
     expect(page.locator("#neighbours a").first).to_contain_text("DISJ_SYM1.00")
-    page.fill("#query", r"a /\ (b")
+    page.fill("#query", r"`a /\ b) ==> a`")
     page.click("#place")
-    expect(page.get_by_role("alert")).to_contain_text("This is no goal: column")
+    expect(page.get_by_role("alert")).to_contain_text("This is no goal: column 7")
+    expect(page.locator("#selection mark")).to_have_text(")")
+    page.fill("#query", "ONE_ON f ==> T")
+    page.press("#query", "Enter")
+    expect(page.locator("#selection .warning")).to_contain_text("no constant has that name: ONE_ON")
     for query, text in (("theorem=NONE", "no theorem named NONE"), ("source=x", "named x")):
         page.goto(f"/?projection=pca&{query}")
         expect(page.locator("main")).to_contain_text(text)
@@ -134,7 +154,7 @@ def test_a_file_of_th2vec_embed_is_offered_and_takes_a_goal(page, served, folder
     page.click("text=Load again")
     page.fill("#query", "T")
     page.click("#place")
-    expect(page.get_by_role("alert")).to_contain_text("gone.bundle: no such checkpoint")
+    expect(page.get_by_role("alert")).to_contain_text("were gone.bundle, and have been replaced")
     out.write_bytes(out.read_bytes()[:-1])
     assert "cut short" in answer(served, "map/points", 422, source=f"file:{out.name}")["error"]
 
@@ -171,6 +191,8 @@ def test_a_proof_is_stepped_through_beside_the_found_one(page, served):
     expect(page.locator("h1")).to_contain_text(problem)
     expect(page.locator(".recorded li")).to_have_count(len(recorded))
     expect(page.locator(".found li")).to_have_count(len(proof["found"]))
+    assert page.locator("#list a[tabindex='0']").count() == 1
+    expect(page.locator("#given dt")).to_have_count(len(proof["premises"]) + len(proof["hints"]))
     page.press(".recorded ol", "End")
     expect(page.locator("#step pre")).to_have_text(proof["goal"])
     expect(page.locator(".found .twin")).to_contain_text(proof["goal"])
@@ -183,25 +205,41 @@ def test_a_proof_is_stepped_through_beside_the_found_one(page, served):
     expect(page.locator("#policy li").first).to_contain_text(
         texts[step["candidates"][0]["theorem"]]
     )
+    page.locator("#policy summary").first.press("Enter")
+    cited = [texts[known[parent]["theorem"]] for parent in step["candidates"][0]["parents"]]
+    expect(page.locator("#policy [open] dd")).to_contain_text(cited)
+    page.locator(".found li:visible").first.click()
+    expect(page.locator("#policy h2")).to_contain_text("What the search saw before")
+    page.locator(".recorded li").nth(len(recorded) - 2).click()
     expect(page.locator(".value strong")).to_have_text(f"{step['value']:.3f}")
     assert fits(page)
     page.select_option("#search", "random")
     expect(page.locator(".found h2")).to_contain_text("Steps tried")
+    page.locator(".found li").first.click()
+    expect(page.locator("#policy h2")).to_have_text("The search did not ask the policy")
 
 
 def test_a_missing_problem_and_an_empty_list_are_explained(page):
     page.goto(f"/proofs?{urlencode({'problem': ODD_NAME})}")
     expect(page.locator("#proof")).to_contain_text(f"no problem named {ODD_NAME}")
+    page.goto("/?projection=pca&theorem=T_DEF")
+    expect(page.locator("#proof-link")).to_have_text(
+        "T_DEF is a definition or an axiom, and has no proof."
+    )
+    page.goto("/proofs?problem=none")
+    page.wait_for_selector("#list a")
     page.fill("#query", "no such thing")
     expect(page.locator("#list")).to_contain_text("No problem matches")
 
 
-def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache):
+def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))  # The same user has one token.
+    page.context.clear_cookies()
     spec = {"problem": ODD_NAME, "description": ODD_NAME, "strategy": "mcts", "budget": 400}
     (file := processes.folder / "<b>.json").write_text(json.dumps(spec))
     done = processes.run(
         *("prooftrace_scenario", folder / "config.json", file, "--json"),
-        *(f"--port={served.url.split(':')[2][:-1]}", f"--set=prooftrace_dataset_dir={cache}"),
+        *(f"--port={urlsplit(served.url).port}", f"--set=prooftrace_dataset_dir={cache}"),
     )
     tree = answer(served, "scenario", id=done.json["folder"].rpartition("/")[2])["tree"]
     page.goto(done.json["url"])
@@ -209,12 +247,13 @@ def test_a_scenarios_url_shows_its_tree(page, served, folder, processes, cache):
     expect(page.locator("#verdict")).to_contain_text("heldExpected a proof")
     expect(page.locator(".tree circle")).to_have_count(len(tree))
     page.press(".tree", "ArrowRight")
-    node = tree[int(page.url.rpartition("node=")[2])]
+    node = tree[int(re.search(r"node=(\d+)", page.url)[1])]
     assert node["above"] == 0
     cells = [str(node["visits"]), f"{node['prior']:.3f}", f"{node['value']:.3f}"]
     assert page.locator("#node td").all_inner_texts()[1:4] == cells
     page.click(".tree .goal")
     expect(page.locator("#node")).to_contain_text(r"|- !t1 t2. t1 /\ t2 <=> t2 /\ t1")
+    expect(page.locator("#step pre")).to_have_text(r"|- !t1 t2. t1 /\ t2 <=> t2 /\ t1")
     assert fits(page)
     page.goto("/scenarios")  # The newest, which another may soon be.
     page.wait_for_selector("#tree")

@@ -9,7 +9,9 @@ import pytest
 
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
+from prooftrace.formats.corpus import BUNDLED
 from prooftrace.formats.statements import core_statements
+from prooftrace.hol.parser import ParseError
 from prooftrace.hol.printer import Printer
 from prooftrace.learn.trained import prover_of
 from prooftrace.models.prover import Prover
@@ -17,14 +19,18 @@ from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.term_graph import vocabulary_of
 from prooftrace.problems.problem import Problem
+from prooftrace.search.best_first import BestFirst
 from prooftrace.search.contract import Budget
 from prooftrace.search.mcts import Mcts
-from prooftrace.viewer.events import MAX_POINTS, History
+from prooftrace.viewer.absence import why_absent
 from prooftrace.viewer.finder import RunFinder
 from prooftrace.viewer.jobs import Jobs, NotReadyError
+from prooftrace.viewer.maps.goals import read_goal
+from prooftrace.viewer.maps.prover_vectors import goal_vectors
+from prooftrace.viewer.maps.space import EmbeddingSpace, MapTheorem
 from prooftrace.viewer.projections import FORMAT, Pca, write_tsne
-from prooftrace.viewer.prover_vectors import goal_vectors
-from prooftrace.viewer.space import EmbeddingSpace, MapTheorem
+from prooftrace.viewer.runs.events import MAX_POINTS, History
+from prooftrace.viewer.scorings import RecordingPolicy
 from prooftrace.viewer.walk import Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY
 from utils.config import Config
@@ -101,6 +107,68 @@ def test_a_search_finds_names_constants_and_symbols():
     assert [entry.main_constant for entry in entries] == ["real_add", "+", "SUC"]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_goal"),
+    [
+        ("!m n. m + n = n + m", True),
+        ("m + n", True),
+        ("x=x", True),
+        ("1 + 1 = 2", True),
+        ("|- T", True),
+        ("n", False),
+        ("numseg +", False),
+        ("<= real_abs", False),
+        ("NUMSEG_LREC~1", False),
+    ],
+)
+def test_a_goal_is_told_from_a_search(text, is_goal):
+    entry = MapTheorem("NUMSEG_LREC~1", "|- !m n. m <= n ==> m + 1 = n", "", ["+", "="], [])
+    found = EmbeddingSpace([entry], np.eye(1), "", None).search(text)
+    assert found["is_goal"] == is_goal
+    assert not (is_goal and found["matches"])
+
+
+def test_hypotheses_before_a_turnstile_are_refused_at_the_turnstile():
+    with pytest.raises(ParseError, match=r"column 3, .* write them with ==>"):
+        read_goal("p |- p", core_statements())
+
+
+def test_a_polymorphic_goal_has_its_theorems_vector_under_a_treelstm():
+    core = core_statements()
+    prover = Prover(ModelSettings(embedder="treelstm"), vocabulary_of(core.theory)).eval()
+    for name in ("LENGTH_APPEND", "MAP_APPEND", "o_THM"):
+        goal = frozenset(), read_goal(core.show(name).removeprefix("|- "), core).term
+        own, theorems = goal_vectors(prover, [goal, core.theorems[name].sequent])
+        assert own == pytest.approx(theorems, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_each_theorem_without_a_problem_gets_its_own_reason(problems):
+    def reason(name):
+        assert name not in problems.entries
+        return why_absent(name, problems.entries, BUNDLED)
+
+    assert "before CARD_SUBSET in sets.ml" in reason("CARD_SUBSET/1")
+    assert "is a definition" in reason("T_DEF/1")
+    assert "no theorem named ADD_SIM" in reason("ADD_SIM/1")
+    assert "that proof is TRUTH/1" in reason("TRUTH/2")
+    assert "ends in the number" in reason("ADD_SYM")
+
+
+@pytest.mark.slow
+def test_best_first_is_shown_taking_the_best_of_what_it_saw(problems, prover):
+    problem, policy = problems["LT_TRANS/1"], RecordingPolicy(prover)
+    result = BestFirst()(problem, policy, Budget(200))
+    assert result.applied == BestFirst()(problem, prover.follow, Budget(200)).applied
+    walker = Walker(problem, problems.notation, prover)
+    rows = walker.page(result, policy)["found"]
+    assert any(row["scored_at"] < index for index, row in enumerate(rows))
+    for index, row in enumerate(rows):
+        scoring = policy.scorings_of(result.applied)[row["scored_at"]]
+        least = scoring.priors.max() * math.exp(-BestFirst().tuning.margin)
+        assert row["chance"] >= (scoring.priors.max() if row["scored_at"] == index else least)
+
+
 def test_without_a_term_embedder_statements_of_one_shape_are_near(prover):
     theorems = core_statements().theorems
     names = "ADD_SYM", "REAL_MUL_SYM", "LT_TRANS", "REAL_LE_TRANS"
@@ -125,8 +193,9 @@ def test_a_treelstms_vector_is_what_its_reader_makes_of_the_goal():
 @pytest.mark.slow
 def test_a_page_has_the_kernels_theorems_and_the_searchs_own_tree(problems, prover):
     problem = problems["REAL_MUL_RZERO/1"]
-    result = Mcts()(problem, prover.follow, Budget(200))
-    page = Walker(problem, problems.notation, prover).page(result, result.applied)
+    policy = RecordingPolicy(prover)
+    result = Mcts()(problem, policy, Budget(200))
+    page = Walker(problem, problems.notation, prover).page(result, policy)
     printer, texts = Printer(problems.notation), page["theorems"]
     for side, steps in (("recorded", problem.proof), ("found", result.applied)):
         shown = [texts[row["theorem"]] for row in page[side]]

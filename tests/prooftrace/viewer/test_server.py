@@ -2,7 +2,7 @@
 
 import json
 import signal
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import psutil
 import pytest
@@ -10,8 +10,9 @@ from playwright.sync_api import expect
 from rig.browsing import viewer
 
 from prooftrace.commands import viewer as command
+from prooftrace.viewer.tokens import token_file, user_token
 from tests.support.processes import eventually, is_running
-from tests.support.viewing import answer, fetch
+from tests.support.viewing import answer, fetch, token_of
 from utils.errors import InputError
 
 
@@ -22,6 +23,45 @@ def test_a_foreign_host_is_refused_and_a_tunnels_is_not(served):
         for host in ("localhost:8000", "[::1]:5001", "127.0.0.1"):
             assert fetch(served, path, Host=host).status == 200
     assert fetch(served, "/api/runs", **{"Sec-Fetch-Site": "cross-site"}).status == 403
+
+
+def test_nothing_is_read_without_the_token(served):
+    token = token_of(served)
+    for path in ("/", "/runs", "/nothing", "/api/runs", "/api/map/sources"):
+        for wrong in ("", token[:-1], "%C3%A9"):
+            refused = fetch(served, f"{path}?token={wrong}", Authorization=f"token {wrong}")
+            assert (refused.status, refused.headers["Set-Cookie"]) == (403, None)
+            assert "needs its token" in refused.body
+    admitted = fetch(served, f"/runs?token={token}", Authorization="")
+    cookie, *flags = admitted.headers["Set-Cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=Lax"} <= set(flags)
+    assert fetch(served, "/api/runs", Authorization="", Cookie=cookie).status == 200
+    assert fetch(served, "/api/runs", Authorization="", Cookie=cookie[:-1]).status == 403
+
+
+def test_the_token_is_kept_for_its_user_alone_and_replaced_once_exposed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    tokens = [user_token()]
+    assert user_token() == tokens[0]
+    token_file().chmod(0o644)
+    tokens.append(user_token())
+    token_file().write_text("")
+    tokens.append(user_token())
+    assert len(set(tokens)) == 3
+    assert list(tmp_path.glob("*/*")) == [token_file()]
+    assert token_file().stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.slow
+def test_the_printed_url_lets_a_browser_in_and_the_token_leaves_the_address(served, browser):
+    with browser.new_page() as page:
+        page.goto(urljoin(served.url, "/scenarios"))
+        expect(page.locator("main")).to_contain_text("The viewer needs its token")
+        page.goto(f"{served.url}&projection=pca")
+        page.wait_for_selector("#legend button")
+        assert "token" not in page.url
+        page.click("nav >> text=Scenarios")
+        expect(page.locator("#list")).to_contain_text("scenario")
 
 
 def test_every_response_has_the_content_security_policy(served):
@@ -74,7 +114,7 @@ def test_a_mistyped_file_is_told_at_once(tmp_path, flag):
 @pytest.mark.slow
 def test_a_new_user_has_a_map_while_tsne_runs_and_ctrl_c_ends_both(tmp_path, page):
     with viewer(tmp_path, "configs/dev.json", "--host=127.0.0.2") as fresh:
-        assert "warning: listening on 127.0.0.2 with no password" in fresh.log.read_text()
+        assert "warning: listening on 127.0.0.2 without encryption" in fresh.log.read_text()
         assert fetch(fresh, "/", Host="example.com").status == 403
         page.goto(fresh.url)
         # Holding the child still makes the projection as slow as this test needs.
@@ -86,7 +126,7 @@ def test_a_new_user_has_a_map_while_tsne_runs_and_ctrl_c_ends_both(tmp_path, pag
         page.click("text=LENGTH (REVERSE l)")
         expect(page.locator("#neighbours")).to_contain_text("LENGTH")
         for path, text in (("runs", "No run has been started"), ("scenarios", "There is none in")):
-            page.goto(fresh.url + path)
+            page.goto(urljoin(fresh.url, path))
             expect(page.locator(".message")).to_contain_text(text)
         page.goto("about:blank")
         child.resume()

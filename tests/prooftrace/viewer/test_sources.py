@@ -1,14 +1,18 @@
 """Tests how the viewer finds runs and their weights."""
 
 import json
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.data import SCHEMA
+from prooftrace.formats.statements import core_statements
+from prooftrace.hammer.embedding import TheoremEmbedder
 from prooftrace.viewer.finder import RunFinder
-from prooftrace.viewer.sources import TH2VEC_TASKS, EmbeddingSources
+from prooftrace.viewer.maps.sources import TH2VEC_TASKS, EmbeddingSources
 from prooftrace.viewer.weights import WeightCatalog
 from tests.support.cast import Cast, crash
 from th2vec.settings import SHIPPED
@@ -56,6 +60,33 @@ def test_a_run_of_th2vec_is_offered_and_a_goal_lands_on_its_theorem(tmp_path):
     space = choices["th2vec:run:th2vec_retriever"].read()
     nearest = space.goal("!a b:num. a + b = b + a")["neighbours"][0]
     assert (nearest["name"], nearest["cosine"]) == ("ADD_SYM", pytest.approx(1, abs=1e-3))
+
+
+def test_a_new_run_at_the_same_step_is_new_weights_and_places_no_goal_among_old_vectors(tmp_path):
+    run, old = tmp_path / "runs/th2vec_retriever", Checkpoint.read(SHIPPED)
+    other = {name: weight.flip(0) for name, weight in old.weights.items()}
+    places = finder_of(tmp_path)
+    sources = EmbeddingSources(places, WeightCatalog(places, None, TH2VEC_TASKS), ALGORITHMS, [])
+
+    def train(checkpoint):
+        EventWriter(run / "tensorboard", run.name, 0, {})
+        Checkpoints(run / "checkpoints").save("latest", 1, checkpoint)
+        return sources.listing()[f"th2vec:run:{run.name}"].version
+
+    def nearest():
+        space = sources.listing()["file:old.embeddings"].read()
+        return space.goal("!a b. a /\\ b <=> b /\\ a")["neighbours"][0]
+
+    first = train(old)
+    core = core_statements()
+    few = replace(core, theorems=dict(list(core.theorems.items())[:40]))
+    TheoremEmbedder.load(run).theorems(few).write(tmp_path / "runs/old.embeddings")
+    aside = run.rename(run.with_name(f"{run.name}-20260101-120000-7"))
+    assert train(replace(old, weights=other)) != first
+    assert (nearest()["name"], nearest()["cosine"]) == ("CONJ_SYM", pytest.approx(1, abs=1e-3))
+    shutil.rmtree(aside)
+    with pytest.raises(InputError, match="have been replaced or removed"):
+        nearest()
 
 
 def test_given_weights_that_no_page_can_use_are_refused(tmp_path):

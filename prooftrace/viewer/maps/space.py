@@ -9,6 +9,7 @@ import xxhash
 
 from prooftrace.models.incremental import top_indices
 from prooftrace.viewer.finder import pick
+from prooftrace.viewer.maps.goals import ReadGoal, has_two_sides, is_surely_a_goal
 from prooftrace.viewer.projections import Pca
 from prooftrace.viewer.walk import Json
 from utils.errors import InputError
@@ -20,8 +21,8 @@ _LOGIC = frozenset(["=", "<=>", "==>", "/\\", "\\/", "~", "!", "?", "?!", "T", "
 _HIDDEN = frozenset(["NUMERAL", "BIT0", "BIT1", "_0", "GSPEC", "SETSPEC", "GABS", "GEQ"])
 
 
-GoalEmbedder = Callable[[str], tuple[str, np.ndarray]]
-"""Parses a goal, and returns it as it prints, with its vector."""
+GoalEmbedder = Callable[[str], tuple[ReadGoal, np.ndarray]]
+"""Parses a goal, and returns it with its vector."""
 
 
 class MapTheorem(NamedTuple):
@@ -67,6 +68,7 @@ class EmbeddingSpace:
     def points(self) -> Json:
         return {
             "about": self.about,
+            "digest": self.digest,
             "names": list(self._numbers),
             "used": [self._use_counts[name] for name in self._numbers],
             "pca": flat_list(self.pca(self.vectors)),
@@ -75,8 +77,15 @@ class EmbeddingSpace:
         }
 
     def search(self, query: str) -> Json:
-        """Finds the theorems in which each word is part of the name, a constant or a symbol."""
+        """Finds the theorems in which each word is part of the name, a constant or a symbol.
+
+        It also says whether the text is rather a goal.
+        """
         words = query.split()
+        whole = query.strip().casefold()
+        is_in_a_name = any(whole in name for name in self._folded)
+        if not is_in_a_name and is_surely_a_goal(query):
+            return {"matches": [], "first": [], "is_goal": True}
         found: Sequence[int] = range(len(self.entries)) if words else []
         for word in words:
             folded = word.casefold()
@@ -88,14 +97,17 @@ class EmbeddingSpace:
                 or word in self.entries[number].constants
                 or (is_symbol and _has_word(self.entries[number].statement, word))
             ]
-        whole = query.strip().casefold()
 
         def rank(number: int) -> tuple[bool, bool, int]:
             name = self._folded[number]
             return not name.startswith(whole), whole not in name, len(name)
 
         first = sorted(found, key=rank)[:_MAX_RESULTS]
-        return {"matches": list(found), "first": [self._summary(number) for number in first]}
+        return {
+            "matches": list(found),
+            "first": [self._summary(number) for number in first],
+            "is_goal": has_two_sides(query),
+        }
 
     def theorem(self, name: str) -> Json:
         number = pick("theorem", name, self._numbers)
@@ -111,13 +123,12 @@ class EmbeddingSpace:
         }
 
     def goal(self, text: str) -> Json:
-        statement, vector = self._embed_goal(text)
-        if vector.shape != self.vectors.shape[1:]:
-            raise InputError("they are no longer those that made these vectors")
+        goal, vector = self._embed_goal(text)
         vector = _unit(vector)
         neighbours = self._nearest(vector)
         return {
-            "statement": statement,
+            "statement": goal.statement,
+            "warnings": goal.warnings,
             "pca": flat_list(self.pca(vector)),
             "neighbours": neighbours,
         }

@@ -6,17 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from prooftrace.formats.corpus import Corpus
-from prooftrace.formats.sources import is_corpus, open_library
+from prooftrace.formats.sources import open_library
 from prooftrace.formats.statements import Statements, core_statements
 from prooftrace.hammer.embedding import TheoremEmbedder
-from prooftrace.hol.printer import Printer
 from prooftrace.hol.terms import Const, Term, subterms
-from prooftrace.hol.types import BOOL
 from prooftrace.learn.trained import prover_of
 from prooftrace.viewer.finder import RunFinder
-from prooftrace.viewer.prover_vectors import goal_vectors, reads_terms
-from prooftrace.viewer.space import EmbeddingSpace, GoalEmbedder, MapTheorem
+from prooftrace.viewer.maps.files import digest_of, embedder_of
+from prooftrace.viewer.maps.goals import ReadGoal, read_goal
+from prooftrace.viewer.maps.prover_vectors import goal_vectors, reads_terms
+from prooftrace.viewer.maps.space import EmbeddingSpace, GoalEmbedder, MapTheorem
 from prooftrace.viewer.weights import SHIPPED_POLICY, MenuEntry, WeightCatalog, WeightsEntry
 from th2vec.embeddings import SUFFIX, Embeddings
 from th2vec.settings import MODELS
@@ -66,13 +65,6 @@ class EmbeddingSources:
         named = [*(f"file:{path}" for path in self._files), "th2vec:given", "prover:given"]
         return {name: choices[name] for name in named if name in choices} | choices
 
-    def recorded(self) -> list[str] | None:
-        """Returns the theorems whose proofs the corpus has, or None if only a replay could tell."""
-        path = self._finder.settings.data.corpus_path
-        if not (path.exists() and is_corpus(path)):
-            return None
-        return [theorem.name for theorem in Corpus.read(path).theorems if not theorem.background]
-
     @functools.cached_property
     def _statements(self) -> Statements:
         corpus = self._finder.settings.data.corpus
@@ -95,19 +87,17 @@ class EmbeddingSources:
         )
 
     def _file_choice(self, name: str, path: Path) -> MenuEntry[EmbeddingSpace]:
-        written = path.stat().st_mtime_ns
-        return MenuEntry(f"file: {name}", lambda: self._file_space(path), version=str(written))
+        return MenuEntry(f"file: {name}", lambda: self._file_space(path), version=digest_of(path))
 
     def _file_space(self, path: Path) -> EmbeddingSpace:
         embeddings = Embeddings.read(path)
-        weights = embeddings.weights
 
         @functools.cache
         def embedder() -> TheoremEmbedder:
-            is_shipped = weights == "shipped"
-            return TheoremEmbedder.shipped() if is_shipped else TheoremEmbedder.load(Path(weights))
+            runs = [run for run in self._finder.runs().values() if run.task in TH2VEC_TASKS]
+            return embedder_of(embeddings, path, self._statements, runs)
 
-        about = f"The vectors in {path}, made with the weights {weights}."
+        about = f"The vectors in {path}, made with the weights that were then {embeddings.weights}."
         return _space(embeddings, about, self._goal_embedder(lambda goal: embedder().goal(goal)))
 
     def _prover_space(self, choice: WeightsEntry) -> EmbeddingSpace:
@@ -131,9 +121,9 @@ class EmbeddingSources:
         return EmbeddingSpace(entries, vectors - mean, about + _about_step(checkpoint), embed_goal)
 
     def _goal_embedder(self, embed: Callable[[Term], np.ndarray]) -> GoalEmbedder:
-        def embed_goal(text: str) -> tuple[str, np.ndarray]:
-            term, binder_names = self._statements.parser.parse(text, BOOL)
-            return Printer(self._statements.notation).term(term, binder_names), embed(term)
+        def embed_goal(text: str) -> tuple[ReadGoal, np.ndarray]:
+            goal = read_goal(text, self._statements)
+            return goal, embed(goal.term)
 
         return embed_goal
 

@@ -1,11 +1,12 @@
 """The API of the front page, a map of theorems' embeddings."""
 
 from prooftrace.hol.parser import ParseError
+from prooftrace.hol.pasted import unquoted
 from prooftrace.viewer import projections
 from prooftrace.viewer.finder import pick
 from prooftrace.viewer.jobs import Jobs, ThreadPools
-from prooftrace.viewer.sources import EmbeddingSources
-from prooftrace.viewer.space import EmbeddingSpace, flat_list
+from prooftrace.viewer.maps.sources import EmbeddingSources
+from prooftrace.viewer.maps.space import EmbeddingSpace, flat_list
 from prooftrace.viewer.subprocesses import tsne_in_subprocess
 from prooftrace.viewer.walk import Json
 from prooftrace.viewer.weights import choices_json
@@ -16,7 +17,11 @@ _MAX_GOAL_LENGTH = 4000
 
 
 class MapApi:
-    """Answers the map's requests. `source` and `version`, as they were listed, name one space."""
+    """Answers the map's requests.
+
+    `source` and `version`, as they were listed, name one space. A later request also has the
+    `digest` of the points that the page shows, so that it gets no answer about other vectors.
+    """
 
     def __init__(self, sources: EmbeddingSources, pools: ThreadPools) -> None:
         self._sources = sources
@@ -28,44 +33,47 @@ class MapApi:
     def sources(self) -> Json:
         return choices_json(self._sources.listing())
 
-    def recorded(self) -> Json:
-        return {"names": self._sources.recorded()}
-
     def points(self, source: str, version: str) -> Json:
         return self._space(source, version).points()
 
-    def tsne(self, source: str, version: str) -> Json:
-        space = self._space(source, version)
+    def tsne(self, source: str, version: str, digest: str) -> Json:
+        space = self._space(source, version, digest)
         return self._tsnes.result(
             space.digest, self._pools.projections, "Computing t-SNE", lambda: _tsne(space)
         )
 
-    def search(self, source: str, version: str, query: str) -> Json:
-        return self._space(source, version).search(query[:_MAX_GOAL_LENGTH])
+    def search(self, source: str, version: str, digest: str, query: str) -> Json:
+        return self._space(source, version, digest).search(query[:_MAX_GOAL_LENGTH])
 
-    def theorem(self, source: str, version: str, name: str) -> Json:
-        return self._space(source, version).theorem(name)
+    def theorem(self, source: str, version: str, digest: str, name: str) -> Json:
+        return self._space(source, version, digest).theorem(name)
 
-    def goal(self, source: str, version: str, text: str) -> Json:
+    def goal(self, source: str, version: str, digest: str, pasted: str) -> Json:
         """Embeds a goal. One that cannot be parsed gets an explanation, and no error status."""
-        space = self._space(source, version)
-        if len(text) > _MAX_GOAL_LENGTH:
+        space = self._space(source, version, digest)
+        if len(pasted) > _MAX_GOAL_LENGTH:
             return {"refused": f"A goal may have {_MAX_GOAL_LENGTH:,} characters."}
+        text = unquoted(pasted)
 
         def work() -> Json:
             try:
                 return space.goal(text)
             except ParseError as error:
-                return {"refused": f"This is no goal: {error}"}
+                around = {"before": text[: error.offset], "rest": text[error.offset :]}
+                return {"refused": f"This is no goal: {error}", **around}
             except InputError as error:
                 return {"refused": f"The weights for a goal cannot be used: {error}"}
 
-        return self._goals.result((source, version, text), self._pools.logic, "Embedding", work)
+        return self._goals.result((space.digest, text), self._pools.logic, "Embedding", work)
 
-    def _space(self, name: str, version: str) -> EmbeddingSpace:
+    def _space(self, name: str, version: str, digest: str = "") -> EmbeddingSpace:
         source = pick("source of embeddings", name, self._sources.listing())
         pool = self._pools.files if name.startswith("file:") else self._pools.logic
-        return self._spaces.result((name, version), pool, "Embedding the theorems", source.read)
+        key = name, version or source.version
+        space = self._spaces.result(key, pool, "Embedding the theorems", source.read)
+        if digest and digest != space.digest:
+            raise InputError("The embeddings on show have been replaced. Load the new ones above.")
+        return space
 
 
 def _tsne(space: EmbeddingSpace) -> Json:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 
 import numpy as np
 import torch
 
 from prooftrace.hol.kernel import Sequent
+from prooftrace.hol.substitution import instantiate
+from prooftrace.hol.terms import subterms
+from prooftrace.hol.types import Type, TypeApplication, TypeVariable, mk_vartype
 from prooftrace.models.prover import Prover
 from prooftrace.models.transcript import transcribe
 from prooftrace.models.tree_lstm import TreeLstm
@@ -25,11 +29,30 @@ def reads_terms(prover: Prover) -> bool:
 
 @torch.inference_mode()
 def goal_vectors(prover: Prover, goals: Sequence[Sequent]) -> np.ndarray:
-    problems = [Problem("", goal, (), (), (), ()) for goal in goals]
+    problems = [Problem("", with_standard_types(goal), (), (), (), ()) for goal in goals]
     if reads_terms(prover):
         batches = (problems[start : start + _BATCH] for start in range(0, len(goals), _BATCH))
         return torch.cat([_tree_lstm_vectors(prover, batch) for batch in batches]).numpy()
     return torch.stack([_mean_candidate_vector(prover, problem) for problem in problems]).numpy()
+
+
+def with_standard_types(goal: Sequent) -> Sequent:
+    """Renames the conclusion's type variables A, B and so on, in the order of their first use.
+
+    A TreeLSTM reads these names, and those that the parser invents for a goal are no theorem's.
+    """
+    hypotheses, conclusion = goal
+    met: dict[TypeVariable, None] = {}
+    waiting: list[Type] = list(dict.fromkeys(part.type for part in subterms(conclusion)))[::-1]
+    while waiting:
+        ty = waiting.pop()
+        if isinstance(ty, TypeApplication):
+            waiting += reversed(ty.arguments)
+        elif isinstance(ty, TypeVariable):
+            met[ty] = None
+    names = dict(zip(met, map(mk_vartype, ascii_uppercase), strict=False))
+    conclusion, *renamed = instantiate(names, [conclusion, *hypotheses])
+    return frozenset(renamed), conclusion
 
 
 def _tree_lstm_vectors(prover: Prover, problems: Sequence[Problem]) -> torch.Tensor:

@@ -3,9 +3,9 @@
 import threading
 import time
 
-from prooftrace.viewer.events import History
 from prooftrace.viewer.finder import RunFinder, RunPaths, pick
 from prooftrace.viewer.jobs import Jobs, ThreadPools
+from prooftrace.viewer.runs.events import History
 from prooftrace.viewer.walk import Json
 from utils.files import names_in
 from utils.iota.status import RunStatus, StatusReader
