@@ -53,6 +53,8 @@ class Results(History):
     task_class: str = ""
     seed: int | None = None
     config: dict[str, Any] = Field(default_factory=dict)  # every key, as it was last in force
+    live_keys: list[str] = Field(default_factory=list)
+    config_warnings: list[str] = Field(default_factory=list)  # why the file is not in force
     command: list[str] = Field(default_factory=list)  # of the last start, as are the versions
     versions: dict[str, str] = Field(default_factory=dict)
 

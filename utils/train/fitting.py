@@ -53,11 +53,12 @@ def fit(
         uploads = Uploads()
         checkpoints = CheckpointWriter(run, ownership, checkpoint)
         saver = Saver(checkpoints)
-        description = _Description(results_writer, checkpoints, recorder)
+        config_edits = ConfigEdits(run.config)
+        description = _Description(results_writer, checkpoints, config_edits, recorder)
         own: list[Callback] = [EarlyStopping(), saver]
         if recorder:  # Rank 0 alone follows the config and writes.
             shown = [ProgressLine(progress), recorder, Previews(recorder)]
-            own = [EarlyStopping(), ConfigEdits(), *shown, saver, description, uploads]
+            own = [EarlyStopping(), config_edits, *shown, saver, description, uploads]
         learner = Learner(run, limits, [*callbacks, *own], signals)
         if checkpoint:
             learner.resume(checkpoint)
@@ -87,14 +88,20 @@ def _start_afresh(run: Run) -> None:
 
 
 class _Description(Callback):
-    """Keeps results.json up to date: at the start, after each edit, and with each checkpoint."""
+    """Keeps results.json up to date: with each start, edit, warning, checkpoint and new best."""
 
     def __init__(
-        self, writer: ResultsWriter, checkpoints: CheckpointWriter, recorder: Recorder | None
+        self,
+        writer: ResultsWriter,
+        checkpoints: CheckpointWriter,
+        config_edits: ConfigEdits,
+        recorder: Recorder | None,
     ) -> None:
         self._writer = writer
         self._checkpoints = checkpoints
+        self._watcher = config_edits.watcher
         self._recorder = recorder
+        self._written: object = None
 
     def standing(self, learner: Learner) -> Standing:
         return {
@@ -103,6 +110,7 @@ class _Description(Callback):
             "best": learner.best,
             "higher_is_better": self._checkpoints.higher_is_better,
             "figures": self._recorder.latest if self._recorder else {},
+            "config_warnings": self._watcher.warnings,
             "seconds": dict(learner.timers.seconds),
         }
 
@@ -110,16 +118,17 @@ class _Description(Callback):
         self._update(learner)
 
     def before_batch(self, learner: Learner) -> None:
-        if len(learner.run.history.edits) != self._edits_written:
-            self._update(learner)
+        self._update(learner)
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
-        if learner.saved_at == learner.steps:
-            self._update(learner)
+        self._update(learner)
 
     def _update(self, learner: Learner) -> None:
-        self._edits_written = len(learner.run.history.edits)
-        self._writer.update(self.standing(learner))
+        edit_count = len(learner.run.history.edits)
+        news = edit_count, self._watcher.warnings, learner.saved_at, learner.best
+        if news != self._written:
+            self._written = news
+            self._writer.update(self.standing(learner))
 
 
 def _begin(run: Run) -> Checkpoint | None:

@@ -172,7 +172,7 @@ def test_ctrl_z_suspends_the_roles_and_none_is_taken_for_hung_or_dead(processes)
 @pytest.mark.slow
 def test_roles_that_are_still_suspended_stop_cleanly_with_the_run(processes):
     run = processes.start("iota_run", *PACED)
-    past(run, 10)
+    directory = past(run, 10)
     for role in run.children():
         role.suspend()
     run.process.terminate()

@@ -1,5 +1,6 @@
 """A run describes itself, and can be forked and replayed: by the Learner, and by the roles."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -235,3 +236,15 @@ def test_launched_roles_fork_and_replay_at_the_exact_steps(train, processes):
     results = read_run(Path("b/line")).results
     assert (results.resumed_from, results.edits) == (5, tuned.edits)
     assert results.command == ["iota_run", "config.json", *flags]
+
+
+def test_the_results_of_a_running_syn_say_why_its_file_is_not_in_force(tmp_path):
+    (path := tmp_path / "config.json").write_text("{}")
+    config = Config.load(schema_of(toy.Line), path, {"run_dir": str(tmp_path)})
+    with contextlib.closing(Cast(tmp_path)) as cast:
+        syn = cast(Syn, config=config)
+        path.write_text('{"task_width": 4}')
+        syn.step()
+    results = read_run(tmp_path / "line").results
+    assert results.outcome == "running"
+    assert results.config_warnings[0].startswith("task_width: 3 -> 4 needs a new run")

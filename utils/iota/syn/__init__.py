@@ -314,6 +314,9 @@ class Syn:
     def _poll(self) -> None:
         """Take in config edits, heartbeats and reports."""
         self._live_config.read_file()
+        if self._records.config_warnings != self._live_config.warnings:
+            self._records.config_warnings = self._live_config.warnings
+            self._records.update_results()
         if not self._cursors:
             self._follow_edits()
         if self._liveness.is_due() or self.run.task.repeatable:
@@ -321,7 +324,10 @@ class Syn:
         if self._liveness.delay and not self._has_warned_of_delay:
             log.warning(f"heartbeats arrive in bursts. {DELAY_ADVICE}")
             self._has_warned_of_delay = True
+        best = self._records.checkpoints.best
         self._records.reports.read_reports()
+        if self._records.checkpoints.best != best:
+            self._records.update_results()
 
     def _follow_edits(self) -> None:
         if self._live_config.follow(self.version, keep_weights=lambda: self._records.pin("edit")):

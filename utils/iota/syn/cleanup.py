@@ -7,6 +7,7 @@ from pathlib import Path
 from utils.files import temporaries_in
 from utils.sync.directory import Stamp
 from utils.sync.liveness import LivenessMonitor
+from utils.sync.states import State
 from utils.train.run import Run
 
 # The heartbeats of this many dead processes stay for `iota_status`, for this many time-outs.
@@ -37,9 +38,10 @@ class Sweeper:
     def _drop_dead_heartbeats(self, liveness: LivenessMonitor) -> None:
         dead = [key for key in liveness.process_ids if not liveness.is_alive(key)]
         dead.sort(key=liveness.silent_seconds)
+        last_signs = _last_signs_of_lost_roles(liveness, dead)
         for index, process_id in enumerate(dead):
             is_old = liveness.silent_seconds(process_id) > _DEAD_TIMEOUTS * self._timeout
-            if index >= _DEAD_KEPT or is_old:
+            if (index >= _DEAD_KEPT or is_old) and process_id not in last_signs:
                 with contextlib.suppress(FileNotFoundError, IsADirectoryError):
                     self._directory.heartbeat_file(process_id).unlink()
 
@@ -61,3 +63,17 @@ class Sweeper:
                     if now - first_seen[file] > self._timeout:
                         path.unlink()
         self._first_seen = first_seen
+
+
+def _last_signs_of_lost_roles(liveness: LivenessMonitor, dead: list[str]) -> set[str]:
+    """Return the last process of each role that has none alive, unless it stopped cleanly.
+
+    Its heartbeat says why the run lacks that role. `dead` has the most recent first.
+    """
+    beats = liveness.beats
+    last = {beats[key].role: key for key in reversed(dead) if key in beats}
+    return {
+        key
+        for role, key in last.items()
+        if not liveness.alive(role) and beats[key].state in (State.RUNNING, State.FAILED)
+    }

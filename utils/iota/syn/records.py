@@ -38,7 +38,11 @@ class RunRecords:
         self._saved_at = -math.inf
         self.checkpoints = CheckpointWriter(run, ownership, resumed.checkpoint)
         self.events = EventWriter(
-            run.tensorboard, run.task.name, stepper.steps, self._counters.totals
+            run.tensorboard,
+            run.task.name,
+            stepper.steps,
+            self._counters.totals,
+            run.identity.run_id,
         )
         path = run.folder / METRICS_FILE
         size = 0 if resumed.is_new_run else len(content_up_to(path, stepper.steps))
@@ -46,6 +50,7 @@ class RunRecords:
         self.results = ResultsWriter(
             run, ownership, limits, resumed.checkpoint, stepper.steps, resumed.config
         )
+        self.config_warnings: list[str] = []
         self.cursors: list[Any] | None = resumed.cursors
         """Under `--serial`, how far each worker had come in its data at the last step."""
         self.reports = ReportReader(
@@ -77,6 +82,7 @@ class RunRecords:
 
     def standing(self) -> Standing:
         return {
+            "config_warnings": self.config_warnings,
             "steps": self._stepper.steps,
             "best": self.checkpoints.best,
             "higher_is_better": self.checkpoints.higher_is_better,

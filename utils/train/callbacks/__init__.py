@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from utils.config import Config
 from utils.config.watcher import ConfigWatcher
 from utils.log import Throttle, log
 from utils.metrics import Metrics
@@ -40,8 +41,8 @@ class EveryEpochs(Callback):
 class ConfigEdits(Callback):
     """Hands the Learner the edits of the config file, and those that it replays."""
 
-    def on_start(self, learner: Learner) -> None:
-        self._watcher = ConfigWatcher(learner.run.config)
+    def __init__(self, config: Config) -> None:
+        self.watcher = ConfigWatcher(config)
         self._due = Throttle(_CONFIG_POLL_SECONDS)
 
     def after_batch(self, learner: Learner, metrics: Metrics) -> None:
@@ -49,7 +50,7 @@ class ConfigEdits(Callback):
         if replayed := learner.run.history.due_at(learner.steps):
             config = config.taking("live", replayed)
         if self._due():
-            config = self._watcher.edited(config) or config
+            config = self.watcher.edited(config) or config
         if config.values != learner.run.config.values:
             learner.edit(config)
 

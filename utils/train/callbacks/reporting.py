@@ -37,7 +37,9 @@ class Recorder(Callback):
         run = learner.run
         memory = learner.state.memory
         totals = memory.setdefault("totals", {})
-        self.events = EventWriter(run.tensorboard, run.task.name, learner.steps, totals)
+        self.events = EventWriter(
+            run.tensorboard, run.task.name, learner.steps, totals, run.identity.run_id
+        )
         self.latest = self.events.latest
         for edit in self._edits:
             self.events.note_edit(edit, learner.steps)

@@ -73,7 +73,8 @@ class ResultsWriter:
         run = self._run
         self._start.seconds = time.monotonic() - self._started
         figures = self._figures | standing["figures"]
-        own = dict(standing, figures={k: v for k, v in figures.items() if math.isfinite(v)})
+        own: dict[str, Any] = dict(standing)
+        own["figures"] = {name: value for name, value in figures.items() if math.isfinite(value)}
         if own.get("higher_is_better") is None:
             own["higher_is_better"] = self._higher_is_better
         results = Results(
@@ -85,6 +86,7 @@ class ResultsWriter:
             task_class=spec_of(type(run.task)),
             seed=run.config.values["seed"],
             config=dict(run.config.values),
+            live_keys=list(run.config.of_kind("live")),
             command=self._start.command,
             versions=self._start.versions,
             **own,

@@ -32,13 +32,16 @@ class EventWriter:
     flush, and a total runs on, in `totals`.
     """
 
-    def __init__(self, folder: Path, task_name: str, step: int, totals: dict[str, float]) -> None:
+    def __init__(
+        self, folder: Path, task_name: str, step: int, totals: dict[str, float], run_id: str = ""
+    ) -> None:
         self.latest: dict[str, float] = dict(totals)
         self._totals = totals
         self._waiting = Metrics()
         name = f"{_PREFIX}{_next_time(folder):010}.{random_id()}.{task_name}"
         # Points beyond `step` are of work that a crash lost. A plot would double back on them.
-        start = _record(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+        session = SessionLog(status=SessionLog.START, msg=run_id)
+        start = _record(step=step + 1, session_log=session)
         self._file = AppendOnlyFile(folder / name, _record(file_version="brain.Event:2") + start)
 
     @staticmethod
