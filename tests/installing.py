@@ -119,7 +119,7 @@ def test_the_viewer_serves_its_pages_and_their_data(scripts, user, cache):
     viewer = user.start(scripts / "prooftrace_viewer", "configs/dev.json", *flags)
     viewer.says("Ctrl-C ends the viewer")
     served = SimpleNamespace(url=viewer.stdout.strip())
-    for page in ("/", "/proofs", "/scenarios", "/runs"):
+    for page in ("/", "/proofs", "/scenarios", "/theorems", "/runs"):
         linked = re.findall(r'"(/static/[^"]+)"', fetch(served, page).body)
         assert linked
         assert {fetch(served, path).status for path in (page, *linked)} == {200}

@@ -14,6 +14,7 @@ import torch
 from prooftrace.formats.library import load_library
 from prooftrace.formats.statements import Statements
 from prooftrace.hammer import batch
+from prooftrace.hammer.traces.saved import SavedSearch
 from prooftrace.hol.printer import Printer
 from prooftrace.problems.dataset.problem_set import Part, ProblemSet, write_problems
 from prooftrace.search.report import Report
@@ -175,6 +176,14 @@ def test_a_scenario_is_listed_with_its_search(stored, tmp_path):
     assert (row["spec"], row["held"], row["steps"]) == ({"problem": "TRUTH/1"}, True, 7)
     search = Scenarios(tmp_path).search("truth")
     assert (search["goal"], len(search["found"]), len(search["recorded"])) == ("|- T", 7, 7)
+
+
+@opens("saved-search-*")
+def test_a_saved_search_has_its_attempts_and_the_authors_proof(stored):
+    search = SavedSearch.read(stored)
+    assert (search.name, search.outcome, len(search.attempts)) == ("LENGTH_APPEND", "proved", 3)
+    assert search.terms[search.subgoals[0].conclusion].startswith("!l m. LENGTH (APPEND l m) =")
+    assert search.author.steps[0].tactic == "LIST_INDUCT_TAC"
 
 
 @opens("projection-*")

@@ -65,7 +65,16 @@ from utils.outputs import require_replaceable
 
 _HAMMER = "hammer"
 _LIBRARY_SECONDS = 5.0
-_LIBRARY_FLAGS = ("load", "seconds", "first", "unlearned", "proposer", "proposer_only", "fresh")
+_LIBRARY_FLAGS = (
+    "load",
+    "seconds",
+    "first",
+    "unlearned",
+    "proposer",
+    "proposer_only",
+    "fresh",
+    "save_searches",
+)
 _STEPWISE_FLAGS = (
     "task",
     "unhinted",
@@ -144,6 +153,11 @@ def _parser() -> Parser:
         "--unlearned", action="store_true", help="use no weights, and read no proofs"
     )
     add_proposer_flags(library)
+    library.add_argument(
+        "--save_searches",
+        action="store_true",
+        help="keep every subgoal and attempt beside the results, for prooftrace_viewer",
+    )
     library.add_argument("--fresh", action="store_true", help="do not resume")
     return parser
 

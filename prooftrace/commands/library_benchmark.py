@@ -15,6 +15,7 @@ from prooftrace.hammer.benchmark.files import BenchmarkFile
 from prooftrace.hammer.benchmark.journal import environment
 from prooftrace.hammer.benchmark.splits import LISTED_SPLITS, listed_theorems
 from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.traces.saved import FOLDER
 from prooftrace.hol_light.installation import LOADERS, Installation
 from prooftrace.hol_light.loading import find_file, short_name
 from prooftrace.problems.benchmarks import sample
@@ -50,6 +51,9 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
         **environment(hol_light),
     }
     origin = _origin(weights, setting)  # now, since a run in training replaces its checkpoints
+    searches = out.parent.absolute() / FOLDER if arguments.save_searches else None
+    if searches:  # An outcome whose search is not there must not be resumed from.
+        setting = setting | {"searches": str(searches)}
     absent: dict[str, str] = {}
     if arguments.load:
         plan = _own_files(arguments.load, hol_light, setting)
@@ -60,6 +64,7 @@ def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int
             file.forget()
     plan = _narrowed(plan, arguments.first, arguments.limit)
     contender = Contender(policy, proposers, arguments.seconds, not arguments.unlearned)
+    contender = contender._replace(searches=searches)
     _attempt(plan, contender, arguments.jobs or usable_cores())
 
     outcomes = [outcome for file, names in plan.items() for outcome in file.outcomes(names)]

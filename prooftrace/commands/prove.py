@@ -14,7 +14,7 @@ from prooftrace.hol_light.resident import IDLE_MINUTES, stop_residents
 from prooftrace.hol_light.session import MEMORY_MB
 from utils.cli import DONE, Parser, at_least, command, print_line
 from utils.cores import usable_cores
-from utils.files import expand_home
+from utils.files import expand_home, require_writable
 
 TACTIC = Path(__file__).parents[1] / "hammer" / "hammer.ml"
 
@@ -30,6 +30,8 @@ def main(argv: Sequence[str]) -> int:
     if arguments.tactic:
         print(TACTIC)
         return DONE
+    if arguments.save_search:
+        require_writable(arguments.save_search)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are HOL Light's.
     from prooftrace.commands import proving
 
@@ -55,6 +57,8 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
         arguments.goal = arguments.using.pop()
     if arguments.in_place and not arguments.fill:
         parser.error("--in_place goes with --fill")
+    if arguments.save_search and arguments.file:
+        parser.error("--save_search does not go with --file")
     if arguments.proposer_only and not arguments.proposer:
         parser.error("--proposer_only goes with --proposer")
     return arguments
@@ -129,6 +133,12 @@ def _parser() -> Parser:
         help="search with the weights in a run, checkpoint or bundle of `hammer`",
     )
     add_proposer_flags(parser)
+    parser.add_argument(
+        "--save_search",
+        type=expand_home,
+        metavar="FOLDER",
+        help="keep every subgoal and attempt there, for prooftrace_viewer",
+    )
     parser.add_argument("--fresh", action="store_true", help="with --file: do not resume")
     parser.add_argument(
         "--independent",

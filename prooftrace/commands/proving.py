@@ -1,6 +1,7 @@
 """The work of prooftrace_prove: one goal, HAMMER_TAC's goal, or a file of goals."""
 
 import re
+import shlex
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,11 +24,13 @@ from prooftrace.hammer.reports import (
 )
 from prooftrace.hammer.search import TacticSearch
 from prooftrace.hammer.tactics import KINDS
+from prooftrace.hammer.traces.saved import SavedSearch
+from prooftrace.hammer.traces.saving import saved_with_author
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.resident import Resident, session_at
 from prooftrace.hol_light.sources import sources_of
 from utils.cli import BAD_INPUT, DONE, NEGATIVE, print_json, print_line
-from utils.errors import InputError
+from utils.errors import InputError, describe
 from utils.files import user_cache
 from utils.log import Progress, log, say
 
@@ -169,7 +172,19 @@ def search_with_progress(arguments: Namespace, hammer: Hammer, stated: StatedGoa
         result = hammer.prove(stated, budget, progress=show)
     if hammer.proposers.own:
         log.info(f"proposers took {result.proposer_seconds:.1f} s of {result.seconds:.1f} s")
+    if arguments.save_search:
+        _save(saved_with_author(hammer, result, arguments.before), arguments.save_search)
     return result
+
+
+def _save(search: SavedSearch, folder: Path) -> None:
+    try:
+        path = search.write(folder)
+    except OSError as error:  # The script is still to be printed.
+        log.warning(f"the search could not be saved: {describe(error)}")
+        return
+    viewer = shlex.join(["prooftrace_viewer", "configs/dev.json", "--searches", str(folder)])
+    log.info(f"the search is in {path}; see it under Theorems in: {viewer}")
 
 
 def print_summary(results: Sequence[Mapping[str, object]], **more: object) -> None:

@@ -48,7 +48,8 @@ def main(argv: Sequence[str]) -> int:
     if foreign := sorted(spec.config.keys() - SCHEMA.keys.keys()):
         raise InputError(f"{arguments.spec}: config: {SCHEMA.unknown(foreign[0])}")
     overrides = SCHEMA.clean(spec.overrides(), arguments.spec) | overrides_of(arguments, SCHEMA)
-    result = _run(arguments, spec, Config.load(SCHEMA, arguments.config, overrides))
+    run = _run_theorem if spec.problem is None else _run
+    result = run(arguments, spec, Config.load(SCHEMA, arguments.config, overrides))
     if arguments.json:
         print_json(result)
     return DONE if result["held"] else NEGATIVE
@@ -60,7 +61,6 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     from prooftrace.viewer.scorings import RecordingPolicy
     from prooftrace.viewer.walk import Walker
     from utils.train.assembly import tune_process
-    from utils.train.run.announcing import viewer_command
 
     settings = config.section(LmSettings)
     algorithms = own_algorithm(arguments.task) if arguments.task else ALGORITHMS
@@ -70,7 +70,7 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     )
     prover = prover_of(algorithms, path, checkpoint)
     problems = settings.problems()
-    problem = _problem(problems, spec.problem, arguments.spec)
+    problem = _problem(problems, spec.problem or "", arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)
     require_writable(scenarios.folder)
     token = user_token()
@@ -91,7 +91,7 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
         },
         weights=weights_label(path),
         expected=str(spec.expect),
-        held=spec.expect.holds(result),
+        held=spec.expect.holds(result.proved, result.steps),
         proved=result.proved,
         steps=result.steps,
     )
@@ -107,13 +107,51 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
         f"{problem.name}: {settings.search.type} {outcome} in {result.steps} steps, "
         f"with the weights {summary.weights}. The recorded proof has {len(problem.proof)}.{cut}"
     )
-    print_line(f"Expected {spec.expect}: {'held' if summary.held else 'FAILED'}.")
-    print_line(f"The search is in {folder}")
+    _print_ending(arguments, config, spec, summary.held, folder, url)
+    fields = summary.model_dump(include={"held", "proved", "steps", "weights"})
+    return fields | {"timed_out": result.timed_out, "folder": str(folder), "url": url}
+
+
+def _run_theorem(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str, object]:
+    """Runs the search of `prooftrace_prove`, and saves it among the run's searches."""
+    from prooftrace.commands.theorem_scenario import search_for_theorem
+    from prooftrace.hammer.traces.saved import FOLDER
+    from prooftrace.viewer.theorems import SAVED
+
+    settings = config.section(LmSettings).run
+    folder = settings.run_dir / FOLDER
+    require_writable(folder)
+    token = user_token()
+    named = arguments.load_dir or spec.checkpoint
+    weights = expand_home(named) if named and named != "shipped" else None
+    search = search_for_theorem(spec, arguments.spec, weights, settings.seed)
+    path = search.write(folder)
+    proved = search.script is not None
+    attempts = len(search.attempts)
+    held = spec.expect.holds(proved, attempts)
+    url = url_of(HOST, arguments.port, token, "theorems", list=SAVED, theorem=path.name)
+    print_line(f"{search.name}: {search.outcome}, in {attempts} attempts.")
+    _print_ending(arguments, config, spec, held, path, url)
+    return {
+        "held": held,
+        "proved": proved,
+        "steps": attempts,
+        "weights": str(weights or "shipped"),
+        "file": str(path),
+        "url": url,
+    }
+
+
+def _print_ending(
+    arguments: argparse.Namespace, config: Config, spec: Spec, held: bool, place: Path, url: str
+) -> None:
+    from utils.train.run.announcing import viewer_command
+
+    print_line(f"Expected {spec.expect}: {'held' if held else 'FAILED'}.")
+    print_line(f"The search is in {place}")
     print_line(url)
     port = [] if arguments.port == PORT else ["--port", str(arguments.port)]
     log.info(f"to see it, start: {viewer_command(config, *port)}")
-    fields = summary.model_dump(include={"held", "proved", "steps", "weights"})
-    return fields | {"timed_out": result.timed_out, "folder": str(folder), "url": url}
 
 
 def _weights_path(named: str | None) -> Path | None:

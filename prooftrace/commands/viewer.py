@@ -54,6 +54,14 @@ def main(argv: Sequence[str]) -> int:
         metavar="FILE",
         help="a file of th2vec_embed; those in the run's folder are found anyway",
     )
+    parser.add_argument(
+        "--searches",
+        type=expand_home,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a saved search, a folder of them or a library evaluation, if it is not in run_dir",
+    )
     arguments = parser.parse_args(argv)
     config = load_config(arguments, SCHEMA)
     host = arguments.host or "0.0.0.0"
@@ -61,6 +69,8 @@ def main(argv: Sequence[str]) -> int:
     corpus_files = files_of(settings.data.corpus) if settings.data.corpus else []
     for path in [*arguments.embeddings, *corpus_files]:
         read_bytes(path, 1)  # A mistyped name is reported now, and not later on some page.
+    for path in arguments.searches:
+        path.stat()
     token = user_token()
 
     # There is nothing to save, and the threads' work may take seconds to end.
@@ -82,7 +92,9 @@ def main(argv: Sequence[str]) -> int:
         log.info(f"showing {settings.run.run_dir}; Ctrl-C ends the viewer")
 
     load_dir = settings.places.load_dir if arguments.load_dir else None
-    app = make_app(config, ALGORITHMS, token, load_dir, arguments.embeddings, host)
+    app = make_app(
+        config, ALGORITHMS, token, load_dir, arguments.embeddings, arguments.searches, host
+    )
     tune_process(settings)
     serve(app, host, arguments.port, announce)
     return DONE

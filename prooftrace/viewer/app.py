@@ -14,12 +14,19 @@ from prooftrace.viewer.maps.sources import TH2VEC_TASKS, EmbeddingSources
 from prooftrace.viewer.proofs import ProofsApi
 from prooftrace.viewer.runs import Runs
 from prooftrace.viewer.scenarios import Scenarios
+from prooftrace.viewer.theorems import TheoremsApi
 from prooftrace.viewer.walk import Json
 from prooftrace.viewer.weights import WeightCatalog
 from utils.config import Config
 from utils.errors import InputError, describe
 
-_PAGES = {"/": "map", "/proofs": "proofs", "/scenarios": "scenarios", "/runs": "runs"}
+_PAGES = {
+    "/": "map",
+    "/proofs": "proofs",
+    "/scenarios": "scenarios",
+    "/theorems": "theorems",
+    "/runs": "runs",
+}
 
 
 def make_app(
@@ -28,6 +35,7 @@ def make_app(
     token: str,
     load_dir: Path | None = None,
     embeddings: Sequence[Path] = (),
+    searches: Sequence[Path] = (),
     host: str = LOOPBACK[0],
 ) -> Flask:
     app = Flask(__name__)
@@ -37,6 +45,7 @@ def make_app(
     maps = MapApi(EmbeddingSources(finder, catalog, algorithms, embeddings), pools)
     proofs = ProofsApi(finder, catalog, algorithms, pools)
     scenarios = Scenarios(finder.run_dir)
+    theorems = TheoremsApi(finder.run_dir, searches)
     runs = Runs(finder, pools)
 
     def page(path: str, name: str) -> None:
@@ -62,6 +71,9 @@ def make_app(
     api("proof", proofs.proof, "problem", "weights", "version", "search")
     api("scenarios", scenarios.listing)
     api("scenario", scenarios.search, "id")
+    api("theorems/lists", theorems.lists)
+    api("theorems", theorems.theorems, "list")
+    api("theorems/search", theorems.search, "list", "theorem")
     api("runs", runs.listing)
     api("run", runs.look, "name")
     guard(app, host, token)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from prooftrace.search.contract import SearchResult
 from utils.config.json_input import read_object
 from utils.errors import InputError
 
@@ -40,15 +39,18 @@ class Expectation(_StrictModel):
         within = f" within {self.max_steps} steps" if self.max_steps else ""
         return ("a proof" if self.proved else "no proof") + within
 
-    def holds(self, result: SearchResult) -> bool:
-        in_time = result.steps <= (self.max_steps or result.steps)
-        return self.proved == (result.proved and in_time)
+    def holds(self, proved: bool, steps: int) -> bool:
+        in_time = steps <= (self.max_steps or steps)
+        return self.proved == (proved and in_time)
 
 
 class Spec(_StrictModel):
-    """The content of a scenario's spec file."""
+    """The content of a scenario's spec file. It has one of `problem`, `theorem` and `goal`."""
 
-    problem: str
+    problem: str | None = None
+    theorem: str | None = None
+    goal: str | None = None
+    load: list[str] = []  # files of HOL Light, for a theorem or a goal
     description: str = ""
     strategy: str | None = None
     budget: ScenarioBudget = ScenarioBudget()
@@ -65,9 +67,25 @@ class Spec(_StrictModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls.model_validate(read_object(path))
+            spec = cls.model_validate(read_object(path))
         except ValidationError as error:
             raise InputError(f"{path}: {_cause(error)}") from None
+        if conflict := spec._conflict():
+            raise InputError(f"{path}: {conflict}")
+        return spec
+
+    def _conflict(self) -> str | None:
+        """Says which keys are missing, or do not go together."""
+        named = [key for key in ("problem", "theorem", "goal") if getattr(self, key) is not None]
+        if not named:
+            return "it lacks the key problem, or else theorem or goal"
+        if len(named) > 1:
+            return f"{named[1]} does not go with {named[0]}"
+        if self.problem is not None:
+            return "load goes with theorem or goal" if self.load else None
+        if self.strategy or self.budget.steps:
+            return f"strategy and budget.steps go with problem, and not with {named[0]}"
+        return None
 
     def overrides(self) -> dict[str, object]:
         """Returns the config keys that the spec sets."""

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import NamedTuple
 
 from prooftrace.hammer.api.proposer import Proposers
@@ -16,8 +17,9 @@ from prooftrace.hammer.benchmark.walk import BoundTheorem, Stop
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import Hammer, StatedGoal
 from prooftrace.hammer.scripts.quoting import plain_quotation
+from prooftrace.hammer.traces.saving import Authored, authored, saved_search
 from prooftrace.hammer.workers import HammerBudget
-from prooftrace.hol_light.described import binder_names_in, goals_in
+from prooftrace.hol_light.described import binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Session
 from prooftrace.search.report import Outcome
 from utils.errors import InputError
@@ -33,8 +35,15 @@ class Contender(NamedTuple):
     seconds: float
     reads_proofs: bool = True
     vary: Callable[[Hammer], Hammer] = lambda hammer: hammer  # for an ablation
+    searches: Path | None = None  # the folder to save them in
 
-    def attempt(self, file: str, theorem: BoundTheorem, connect: Callable[[], Session]) -> Outcome:
+    def attempt(
+        self,
+        file: str,
+        theorem: BoundTheorem,
+        connect: Callable[[], Session],
+        author: Authored | None = None,
+    ) -> Outcome:
         """Searches in the HOL Light that `connect` reaches. A proof that comes late is none."""
         hammer = Hammer.on(connect, self.policy, reads_proofs=self.reads_proofs)
         hammer = self.vary(replace(hammer, proposers=self.proposers))
@@ -45,13 +54,16 @@ class Contender(NamedTuple):
         started = time.monotonic()
         result = hammer.prove(stated, HammerBudget(self.seconds, pruning=False))
         is_proved = result.script is not None and result.seconds <= self.seconds
+        seconds = time.monotonic() - started
+        if self.searches:
+            saved_search(result, problem_name(file, theorem.name), author).write(self.searches)
         return Outcome(
             problem=problem_name(file, theorem.name),
             file=file,
             proved=is_proved,
             script=result.script if is_proved else None,
             steps=len(result.search.edges),
-            seconds=time.monotonic() - started,
+            seconds=seconds,
             cpu_seconds=result.seconds,
             proposer_seconds=result.proposer_seconds,
             timed_out=not is_proved and result.seconds >= self.seconds,
@@ -60,6 +72,14 @@ class Contender(NamedTuple):
 
 def problem_name(file: str, theorem: str) -> str:
     return f"{file}:{theorem}"
+
+
+def _authors_proof(stop: Stop, theorem: BoundTheorem) -> Authored | None:
+    """Returns the proof that the file has just given. It is saved, and no search reads it."""
+    with stop.after.connect_unlimited() as session:
+        statements = statements_of(session)
+        [goal] = goals_in(theorem.statement, statements.theory)
+        return authored(session, statements, goal, [theorem.name.partition("~")[0]])
 
 
 def _crashed(file: str, theorem: BoundTheorem, error: Exception) -> Outcome:
@@ -118,12 +138,13 @@ class AttemptPool:
 
     def _start(self, file: str, stop: Stop, theorem: BoundTheorem) -> None:
         ours, theirs = _FORKING.Pipe(duplex=False)
+        author = _authors_proof(stop, theorem) if self._contender.searches else None
 
         def attempt() -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it with no traceback.
             answer: Outcome | str
             try:
-                answer = self._contender.attempt(file, theorem, stop.before.connect)
+                answer = self._contender.attempt(file, theorem, stop.before.connect, author)
             except InputError as error:
                 answer = str(error)
             except Exception as error:  # Otherwise one theorem would keep any run from ending.

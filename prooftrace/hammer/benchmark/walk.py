@@ -42,6 +42,7 @@ class Stop(NamedTuple):
     theorems: list[BoundTheorem]
     before: HolBranch
     ending: contextlib.ExitStack  # Closing this ends `before`.
+    after: HolBranch  # It has just loaded the phrase, until the walk goes on.
 
 
 class FileWalk:
@@ -82,7 +83,7 @@ class FileWalk:
                     each for each in self._bound(words) if left is None or each.name in left
                 ]
                 if theorems:
-                    yield Stop(theorems, before, ending.pop_all())
+                    yield Stop(theorems, before, ending.pop_all(), self._loader.branch)
             if left is not None:
                 left -= {theorem.name for theorem in theorems}
 

@@ -167,6 +167,9 @@ export class Stepper {
       rows,
     );
     this.#sides[side] = { list, rows };
+    const counted = this.wastedBox.checked
+      ? rows
+      : rows.filter((row) => row.className !== "wasted");
     const tally = (kind, text, control = null) => {
       const number = rows.filter((row) => row.className === kind).length;
       return (
@@ -181,9 +184,13 @@ export class Stepper {
         "h2",
         {},
         title,
-        el("span", { class: "tally" }, count(rows.length, "step")),
+        el("span", { class: "tally" }, count(counted.length, "step")),
         tally("own", "only here"),
-        tally("wasted", "not needed", side === "found" ? this.wastedBox : null),
+        tally(
+          "wasted",
+          counted === rows ? "not needed" : "more, not needed",
+          side === "found" ? this.wastedBox : null,
+        ),
       ),
       list,
     );

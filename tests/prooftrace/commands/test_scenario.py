@@ -73,6 +73,8 @@ def test_the_seed_decides_the_draws_and_the_command_line_wins(run):
     ("spec", "cause"),
     [
         ({"problem": "MULT_SIM/1"}, "no problem MULT_SIM/1; did you mean MULT_SYM/1"),
+        ({"goal": "T"}, "goal does not go with problem"),
+        ({"problem": None, "goal": "T", "budget": 5}, "budget.steps go with problem"),
         ({"stratgy": "mcts"}, "unknown key stratgy; did you mean strategy"),
         ({"strategy": "dfs"}, "should be best_first, beam"),
         ({"strategy": "dfs:"}, r"\.json: prooftrace_search_type: dfs:: name a class"),

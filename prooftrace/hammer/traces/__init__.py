@@ -1,0 +1,1 @@
+"""Saved searches for whole theorems: their file, and how one is made from a finished search."""
