@@ -26,6 +26,7 @@ _PAGES = {
     "/scenarios": "scenarios",
     "/theorems": "theorems",
     "/runs": "runs",
+    "/compare": "compare",
 }
 
 
@@ -76,6 +77,7 @@ def make_app(
     api("theorems/search", theorems.search, "list", "theorem")
     api("runs", runs.listing)
     api("run", runs.look, "name")
+    api("compare", runs.compare, "runs", "metric")
     guard(app, host, token)
     _explain_errors(app)
     return app

@@ -10,7 +10,7 @@ import numpy as np
 
 from prooftrace.formats.statements import Statements
 from prooftrace.hammer.embedding import TheoremEmbedder
-from prooftrace.viewer.finder import RunPaths
+from prooftrace.viewer.finder import RunPaths, change_mark
 from th2vec.embeddings import Embeddings
 from utils.errors import InputError
 
@@ -20,12 +20,11 @@ _SAME_COSINE = 0.9995  # allows for another device's rounding
 
 def digest_of(path: Path) -> str:
     """Returns a hash of a file, which is read again only when it has been changed."""
-    status = path.stat()
-    return _digest(path, (status.st_ino, status.st_ctime_ns, status.st_size))
+    return _digest(path, change_mark(path))
 
 
 @functools.lru_cache(maxsize=256)
-def _digest(path: Path, _status: tuple[int, ...]) -> str:
+def _digest(path: Path, _mark: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -65,7 +64,7 @@ def _candidates(named: str, runs: Sequence[RunPaths]) -> Iterator[TheoremEmbedde
     if named == "shipped":
         yield TheoremEmbedder.shipped()
         return
-    folders = [folder for run in runs for folder in (run.checkpoints, run.folder) if folder]
+    folders = [folder for run in runs for folder in (run.checkpoints, run.folder)]
     for path in dict.fromkeys([Path(named), *(folder / Path(named).name for folder in folders)]):
         if path.is_file():
             yield TheoremEmbedder.load(path)

@@ -1,77 +1,71 @@
-"""The Runs page: any Task's run, whether IOTA's roles train it or the Learner."""
+"""The API of the Runs page and of comparisons: any Task's runs, by IOTA's roles or the Learner."""
 
-import threading
-import time
+from collections.abc import Callable, Hashable
 
 from prooftrace.viewer.finder import RunFinder, RunPaths, pick
 from prooftrace.viewer.jobs import Jobs, ThreadPools
-from prooftrace.viewer.runs.events import History
+from prooftrace.viewer.runs.comparison import compared
+from prooftrace.viewer.runs.watcher import RunWatcher
 from prooftrace.viewer.walk import Json
-from utils.files import names_in
-from utils.iota.status import RunStatus, StatusReader
+from utils.results.sweeps import SWEEP_FILE
 
 _RESULTS_KEPT = 16
 
 
 class Runs:
-    """Answers the Runs page: which runs there are, and the status and metrics of one."""
+    """Answers which runs there are, what one's state and metrics are, and how several compare."""
 
     def __init__(self, finder: RunFinder, pools: ThreadPools) -> None:
         self._finder = finder
         self._pools = pools
-        self._watchers: dict[str, _RunWatcher] = {}
+        self._watchers: dict[tuple[str, str], RunWatcher] = {}
         self._looks = Jobs[Json](_RESULTS_KEPT)
 
     def listing(self) -> Json:
-        """Return the names of the runs, starting with the one that wrote last."""
+        """Returns the runs, starting with the one that wrote last."""
         runs = sorted(self._finder.runs().values(), key=_last_write, reverse=True)
-        return {"folder": str(self._finder.run_dir), "runs": [run.name for run in runs]}
+        rows = [{"name": run.name, "id": run.run_id, "sweep": self._sweep_of(run)} for run in runs]
+        return {"folder": str(self._finder.run_dir), "runs": rows}
 
     def look(self, name: str) -> Json:
-        """Return a run's status and metrics, which a background job reads afresh."""
+        """Returns a run's state and metrics."""
         run = pick("run", name, self._finder.runs())
-        watcher = self._watchers.setdefault(name, _RunWatcher())
         doing = "Reading the metrics, and listening for heartbeats"
-        seen = self._looks.result(name, self._pools.files, doing, lambda: watcher.look(run))
-        self._looks.forget(name)
-        return seen
+        return self._afresh((name, run.run_id), doing, lambda: self._watcher(run).look(run))
 
+    def compare(self, names: str, metric: str) -> Json:
+        """Compares the runs and the sweeps that `names` has, one on each line."""
+        runs = self._finder.runs()
+        choices = {name: [run] for name, run in runs.items()}
+        for run in runs.values():
+            if sweep := self._sweep_of(run):
+                choices.setdefault(sweep, []).append(run)
+        picked = [pick("run or sweep", name, choices) for name in names.split("\n")]
+        chosen = list({run.name: run for group in picked for run in group}.values())
 
-class _RunWatcher:
-    """Remembers what it has read of one run, and which of its processes it has seen alive."""
+        def work() -> Json:
+            states = {run.name: self._watcher(run).state(run) for run in chosen}
+            return compared(chosen, states, metric)
 
-    def __init__(self) -> None:
-        self._history = History()
-        self._lock = threading.Lock()
-        self._status_reader: StatusReader | None = None
+        return self._afresh(("comparison", names, metric), "Reading the metrics", work)
 
-    def look(self, run: RunPaths) -> Json:
-        with self._lock:
-            status = self._read_status(run)
-            history = self._history
-            history.catch_up(run.event_files())
-            if status and history.step > status.syn.version and not _is_any_role_alive(status):
-                status = None  # The Learner has taken the run over.
-            return {
-                "status": status.to_json() if status else None,
-                "step": history.step,
-                "steps_per_second": history.steps_per_second,
-                "silent_seconds": max(0.0, time.time() - history.written_at),
-                "curves": history.curves(),
-                "edits": list(history.edits),
-            }
+    def _afresh(self, key: Hashable, doing: str, work: Callable[[], Json]) -> Json:
+        """Does the work in the background, and again for the next request once it has answered."""
+        result = self._looks.result(key, self._pools.files, doing, work)
+        self._looks.forget(key)
+        return result
 
-    def _read_status(self, run: RunPaths) -> RunStatus | None:
-        """Return the status of the run's roles, or None if only the Learner has trained it."""
-        if not names_in(run.sync.alive) and not run.sync.run_file.exists():
-            return None
-        self._status_reader = self._status_reader or StatusReader(run.sync)
-        return self._status_reader.look()
+    def _watcher(self, run: RunPaths) -> RunWatcher:
+        return self._watchers.setdefault((run.name, run.run_id), RunWatcher())
 
-
-def _is_any_role_alive(status: RunStatus) -> bool:
-    return any(role.is_alive for role in status.roles)
+    def _sweep_of(self, run: RunPaths) -> str | None:
+        """Returns the folder of the run's sweep, from `run_dir`, if it is a sweep's trial."""
+        run_dir = self._finder.run_dir
+        above = run.folder.relative_to(run_dir).parents
+        return next((str(each) for each in above if (run_dir / each / SWEEP_FILE).exists()), None)
 
 
 def _last_write(run: RunPaths) -> float:
-    return max((path.stat().st_mtime for path in run.event_files()), default=0)
+    """Returns when the run last wrote. A new one has only made its folder."""
+    paths = run.event_files or [run.folder]
+    return max((path.stat().st_mtime for path in paths if path.exists()), default=0)

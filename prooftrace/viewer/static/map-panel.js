@@ -1,7 +1,9 @@
-// Renders the panel beside the map: search results, a theorem, a goal or the introduction.
+// Renders what surrounds the map: the legend, and the panel with search results, a theorem, a goal
+// or the introduction.
 
 import { link } from "./address.js";
-import { badge, code, count, el, failure, message, term } from "./dom.js";
+import { badge, code, count, el, failure, fill, message, term } from "./dom.js";
+import { COLOURS } from "./painter.js";
 
 const GOALS = ["!x y:real. abs (x - y) <= abs x + abs y", "!l. LENGTH (REVERSE l) = LENGTH l"];
 
@@ -133,4 +135,59 @@ export function welcome({ names, about }) {
       keys.map(([key, meaning]) => [el("dt", {}, el("kbd", {}, key)), el("dd", {}, meaning)]),
     ),
   ];
+}
+
+const swatch = (number) =>
+  el("span", { class: "swatch", style: { background: `var(--c${number})` } });
+
+/** A button for each group with a colour of its own, and a menu of all others. */
+export class Legend {
+  #buttons = [];
+  #menu = null;
+  #chosen = null;
+
+  /** `onPick` gets the label of the group that was picked, or null when it is let go. */
+  constructor(element, onPick) {
+    this.element = element;
+    this.onPick = onPick;
+  }
+
+  /** Lists these groups, each a label and a size, the largest first. */
+  list(groups) {
+    this.#buttons = groups.slice(0, COLOURS).map(([label, size], number) => {
+      const onclick = () => this.onPick(number === this.#chosen ? null : label);
+      return el(
+        "button",
+        { type: "button", onclick },
+        swatch(number),
+        el("span", {}, label),
+        el("span", { class: "soft" }, size.toLocaleString("en")),
+      );
+    });
+    const others = groups
+      .slice(COLOURS)
+      .map(([label, size], at) => ({ label, size, number: COLOURS + at }));
+    others.sort((one, other) => one.label.localeCompare(other.label));
+    const onchange = ({ target }) => this.onPick(target.value ? groups[target.value][0] : null);
+    this.#menu = el(
+      "select",
+      { "aria-label": "Other groups", onchange },
+      el("option", { value: "" }, count(others.length, "other")),
+      others.map(({ label, size, number }) =>
+        el("option", { value: number }, `${label} (${size})`),
+      ),
+    );
+    fill(
+      this.element,
+      this.#buttons,
+      others.length > 0 && el("label", {}, swatch(COLOURS), this.#menu),
+    );
+  }
+
+  /** Shows the group of this number as picked, or none if given null. */
+  choose(number) {
+    this.#chosen = number;
+    for (const [each, button] of this.#buttons.entries()) button.ariaPressed = each === number;
+    this.#menu.value = number >= COLOURS ? number : "";
+  }
 }

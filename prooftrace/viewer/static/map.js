@@ -5,7 +5,6 @@ import { draft, follow, go, state, submit } from "./address.js";
 import { Channel } from "./api.js";
 import { byId, code, el, failure, fill, message, searchKeys, term, waiting } from "./dom.js";
 import { steer } from "./gestures.js";
-import { Legend } from "./legend.js";
 import * as panel from "./map-panel.js";
 import { Picker } from "./picker.js";
 import { Plot } from "./plot.js";
@@ -21,7 +20,7 @@ const [loading, projecting, searching, entering, selecting, hovering, linking] =
   { length: 7 },
   () => new Channel(),
 );
-const legend = new Legend(byId("legend"), (group) => go({ group }));
+const legend = new panel.Legend(byId("legend"), (group) => go({ group }));
 
 let map = null; // the source's points, and what has been shown of them
 let clicked = null; // the name that was picked on the map itself, which should then stay put

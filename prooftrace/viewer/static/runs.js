@@ -1,12 +1,13 @@
-// The Runs page: the status, charts and config of the run that the URL's `run` names.
+// The Runs page: the state, charts and config of the run that the URL's `run` names.
 
-import { follow, link, note, state } from "./address.js";
+import { go, link, note, state } from "./address.js";
 import { Channel } from "./api.js";
-import { Chart } from "./chart.js";
+import { ChartSet } from "./chart.js";
 import {
   badge,
   byId,
   code,
+  count,
   duration,
   el,
   failure,
@@ -17,32 +18,13 @@ import {
   table,
   waiting,
 } from "./dom.js";
+import { keepLooking, notify, redraw, refill, stateBadge } from "./live.js";
 
-const REFRESH_MILLISECONDS = 2000;
 const SECTIONS = ["validation", "train", "rollouts", "iota", "optimizer", "optimizer/grad_norm"];
-const TONES = { running: "good", failed: "bad", killed: "bad", silent: "bad" };
 
 const channel = new Channel();
-const notice = byId("notice");
-const drawn = new Map(); // what each part of the page shows now, as JSON
-let charts = [];
-let pointedStep = null;
-let timer = null;
-
-/** Leaves a part alone, with its focus and its selected text, unless what it shows has changed. */
-function redraw(part, content, draw) {
-  const text = JSON.stringify(content);
-  if (drawn.get(part) !== text) draw();
-  drawn.set(part, text);
-}
-
-/** Replaces an element's children, and leaves its tables scrolled as they were. */
-function refill(element, ...children) {
-  const tables = () => [...element.querySelectorAll(".table")];
-  const scrolled = tables().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]);
-  fill(element, children);
-  for (const [index, each] of tables().entries()) each.scrollTo(...(scrolled[index] ?? [0, 0]));
-}
+const charts = new ChartSet();
+let shown = null; // the listing's row of the run on show
 
 const tile = (label, value, more) =>
   el(
@@ -53,6 +35,9 @@ const tile = (label, value, more) =>
     more && el("span", { class: "soft" }, more),
   );
 
+const bestTile = (best) =>
+  best && tile(`Best ${best.name}`, best.score, `at step ${figure(best.step)}`);
+
 /** Returns the cells of one process's row in the table of roles. */
 function roleRow(role) {
   const total = Object.values(role.seconds).reduce((sum, seconds) => sum + seconds, 0);
@@ -61,7 +46,7 @@ function roleRow(role) {
   const doing = role.trouble ?? (role.doing === role.state ? "" : role.doing);
   return [
     el("strong", {}, role.role.toUpperCase()),
-    badge(role.state, TONES[role.state]),
+    stateBadge(role.state),
     `${role.host}, pid ${role.pid}`,
     `${duration(role.silent_seconds)} ago`,
     share("syncing"),
@@ -70,21 +55,11 @@ function roleRow(role) {
   ];
 }
 
-function iotaSummary(status) {
-  const { best, rejections } = status;
-  const isRunning = !status.not_advancing;
-  const reasons = Object.entries(rejections)
+function iotaSummary({ status, best }) {
+  const reasons = Object.entries(status.rejections)
     .map(([reason, number]) => `${number} ${reason}`)
     .join(", ");
-  const rows = status.roles.map(roleRow);
   return [
-    el(
-      "p",
-      { class: "tags" },
-      isRunning ? badge("running", "good") : badge("not advancing", "warn"),
-      el("span", { class: "soft" }, status.not_advancing ?? `IOTA, in ${status.sync_dir}`),
-    ),
-    status.warnings.map(failure),
     el(
       "div",
       { class: "tiles" },
@@ -94,80 +69,112 @@ function iotaSummary(status) {
       tile("Staleness", status.staleness, "versions behind"),
       status.rollouts_written > 0 &&
         tile("Rollouts", status.rollouts_written, `${figure(status.rollouts_used)} used`),
-      best?.name && tile(`Best ${best.name}`, best.score, `at step ${figure(best.step)}`),
+      bestTile(best),
     ),
     el(
       "section",
       { class: "card", id: "roles" },
-      table(["role", "state", "process", "last sign", "syncing", "waiting", "doing"], rows),
+      table(
+        ["role", "state", "process", "last sign", "syncing", "waiting", "doing"],
+        status.roles.map(roleRow),
+      ),
     ),
   ];
 }
 
-const learnerSummary = ({ step, steps_per_second, silent_seconds }) => [
-  el(
-    "p",
-    { class: "tags" },
-    badge("Learner"),
-    el("span", { class: "soft" }, `It last wrote ${duration(silent_seconds)} ago.`),
-  ),
-  el(
+function learnerSummary({ state: { name }, step, steps_per_second: rate, best }) {
+  return el(
     "div",
     { class: "tiles" },
-    tile("Step", step, steps_per_second && `lately ${figure(steps_per_second)} a second`),
-  ),
-];
+    tile("Step", step, name === "running" && rate && `lately ${figure(rate)} a second`),
+    bestTile(best),
+  );
+}
 
-/** Returns a numbered mark for each step at which the config was edited. */
-function marksOf(edits) {
-  return [...Map.groupBy(edits, ([step]) => step)].map(([step, group], index) => ({
+function summary(seen) {
+  const {
+    state: { name, cause },
+    status,
+    silent_seconds: silence,
+  } = seen;
+  const trainer = status ? `IOTA, in ${status.sync_dir}.` : seen.is_learner && "Learner.";
+  const wrote = !status && silence !== null && `It last wrote ${duration(silence)} ago.`;
+  return [
+    el(
+      "p",
+      { class: "tags", id: "state" },
+      stateBadge(name),
+      cause && el("span", {}, cause),
+      el("span", { class: "soft" }, [trainer, wrote].filter(Boolean).join(" ")),
+    ),
+    seen.warnings.map(failure),
+    status ? iotaSummary(seen) : learnerSummary(seen),
+  ];
+}
+
+/** Returns a numbered mark for each step at which the config was edited, and one for each resume. */
+function marksOf({ edits, resumes }) {
+  const edited = [...Map.groupBy(edits, ([step]) => step)].map(([step, group], index) => ({
+    kind: "edit",
     step,
-    number: index + 1,
+    sign: index + 1,
     text: group.map(([, text]) => text).join("; "),
   }));
+  const resumed = resumes.map((step) => ({ kind: "resume", step, sign: "▸", text: "resumed" }));
+  return [...resumed, ...edited].sort((one, other) => one.step - other.step);
 }
 
-/** Moves the cursor of every chart to one step. */
-function point(step) {
-  pointedStep = step;
-  for (const chart of charts) chart.point(step);
-}
-
-function showCharts({ curves, edits, step }) {
-  const marks = marksOf(edits);
+function showCharts(seen) {
+  const { curves, key_curves: keyNames, step } = seen;
+  const marks = marksOf(seen);
   const sectionOf = (name) => name.slice(0, name.lastIndexOf("/"));
   const rank = (name) =>
     SECTIONS.includes(sectionOf(name)) ? SECTIONS.indexOf(sectionOf(name)) : SECTIONS.length;
-  const names = Object.keys(curves).sort((one, other) => rank(one) - rank(other));
-  charts = names.map((name) => new Chart(name, curves[name], step, marks, point));
-  const sections = [...Map.groupBy(charts, (_, index) => sectionOf(names[index]))].map(
-    ([section, group]) =>
-      el(
-        "section",
-        {},
-        el("h2", {}, section),
-        el(
-          "div",
-          { class: "charts" },
-          group.map((chart) => chart.element),
-        ),
-      ),
-  );
+  const chart = (name, title) =>
+    charts.add(name, title, [{ steps: curves[name][0], values: curves[name][1] }], step, marks);
+  const others = Object.keys(curves)
+    .filter((name) => !keyNames.includes(name))
+    .sort((one, other) => rank(one) - rank(other));
+  charts.clear();
   const rows = marks.map((mark) => [
-    badge(mark.number, "warn"),
+    badge(mark.sign, mark.kind === "edit" ? "warn" : ""),
     figure(mark.step),
     code(mark.text),
   ]);
   refill(
     byId("curves"),
+    el(
+      "div",
+      { class: "charts wide" },
+      keyNames.map((name) => chart(name, name)),
+    ),
+    !Object.keys(curves).length && message("This run has plotted nothing yet."),
     rows.length > 0 &&
-      el("section", { class: "card", id: "edits" }, table(["mark", "step", "config edit"], rows)),
-    sections.length ? sections : message("This run has plotted nothing yet."),
+      el(
+        "section",
+        { class: "card", id: "edits" },
+        table(["mark", "step", "resume or config edit"], rows),
+      ),
   );
-  point(pointedStep);
+  const sections = [...Map.groupBy(others, sectionOf)].map(([section, names]) =>
+    el(
+      "section",
+      {},
+      el("h2", {}, section),
+      el(
+        "div",
+        { class: "charts" },
+        names.map((name) => chart(name, name.slice(name.lastIndexOf("/") + 1))),
+      ),
+    ),
+  );
+  const more = byId("more");
+  more.hidden = !others.length;
+  fill(more.firstElementChild, count(others.length, "other curve"));
+  fill(more.lastElementChild, sections);
 }
 
-function showConfig({ config = {}, live_keys: live = [] }) {
+function showConfig({ config, live_keys: live }) {
   const rows = Object.entries(config).map(([key, value]) => [
     [code(key), live.includes(key) && badge("live", "accent")],
     code(JSON.stringify(value)),
@@ -176,57 +183,73 @@ function showConfig({ config = {}, live_keys: live = [] }) {
   fill(byId("config").lastElementChild, table(["key", "value"], rows));
 }
 
-async function look() {
-  const { folder, runs } = await channel.get("runs");
-  const { run: name = runs[0] } = state(); // by default, the run that wrote last
-  const list = byId("list");
-  runs.sort();
-  note({ run: name });
-  redraw("list", [runs, name], () =>
-    fillLinks(
-      list,
-      runs.map((run) => link({ run }, { "aria-current": run === name }, run)),
+/** Lists a tab for each run, and a menu for the trials of each sweep. */
+function showList(runs, chosen) {
+  const bySweep = Map.groupBy(runs, ({ sweep }) => sweep);
+  const tabs = (bySweep.get(null) ?? []).map(({ name }) =>
+    link({ run: name }, { "aria-current": name === chosen }, name),
+  );
+  bySweep.delete(null);
+  const menus = [...bySweep].map(([sweep, trials]) =>
+    el(
+      "select",
+      {
+        "aria-label": `The trials of ${sweep}`,
+        onchange: ({ target }) => target.value && go({ run: target.value }),
+      },
+      el("option", { value: "" }, `${sweep}: ${count(trials.length, "trial")}`),
+      trials.map(({ name }) =>
+        el("option", { value: name, selected: name === chosen ? "" : null }, name),
+      ),
     ),
   );
-  redraw("run", [name, runs.includes(name)], () => (byId("run").hidden = true));
-  if (!runs.includes(name)) {
+  fillLinks(byId("list"), tabs, menus);
+}
+
+/** Returns the run that the URL names. If its folder has been renamed meanwhile, the URL follows. */
+function chosenOf(runs) {
+  const { run: name = runs[0]?.name } = state(); // by default, the run that wrote last
+  const wasShown = ({ id }) => id && shown?.name === name && id === shown.id;
+  const run = runs.find((each) => each.name === name) ?? runs.find(wasShown);
+  note({ run: run?.name ?? name });
+  return run;
+}
+
+async function look() {
+  const { folder, runs } = await channel.get("runs");
+  const run = chosenOf(runs);
+  const { run: name } = state();
+  shown = run ?? shown;
+  runs.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  redraw("list", [runs, name], () => showList(runs, name));
+  redraw("run", run ?? null, () => {
+    byId("run").hidden = true;
+  });
+  if (!run) {
     const lack = name ? ["There is no run named ", code(name)] : "No run has been started";
-    return redraw("notice", [name], () =>
-      fill(
-        notice,
-        message(
-          lack,
-          " in ",
-          code(folder),
-          ". Start one, as with ",
-          code("prooftrace_lm_run configs/dev.json"),
-          ", and it will appear here.",
-        ),
+    return notify(
+      message(
+        lack,
+        " in ",
+        code(folder),
+        " yet. One that you start, as with ",
+        code("prooftrace_lm_run configs/dev.json"),
+        ", appears here once it has prepared its data.",
       ),
     );
   }
-  const showWaiting = (doing) => {
-    if (byId("run").hidden) redraw("notice", doing, () => fill(notice, waiting(doing)));
-  };
-  const seen = await channel.get("run", { name }, showWaiting);
-  redraw("notice", null, () => fill(notice));
-  byId("run").hidden = false;
-  refill(byId("summary"), seen.status ? iotaSummary(seen.status) : learnerSummary(seen));
-  redraw("curves", [seen.curves, seen.edits, seen.step], () => showCharts(seen));
-  redraw("config", seen.status?.config ?? null, () => showConfig(seen.status ?? {}));
-}
-
-async function show() {
-  clearTimeout(timer);
-  await look().catch((error) =>
-    redraw("notice", error.message, () => fill(notice, failure(error.message))),
+  const seen = await channel.get(
+    "run",
+    { name },
+    (doing) => byId("run").hidden && notify(waiting(doing)),
   );
-  timer = setTimeout(showIfVisible, REFRESH_MILLISECONDS);
+  notify(null);
+  byId("run").hidden = false;
+  refill(byId("summary"), summary(seen));
+  redraw("curves", [seen.curves, seen.key_curves, seen.edits, seen.resumes, seen.step], () =>
+    showCharts(seen),
+  );
+  redraw("config", seen.config, () => showConfig(seen));
 }
 
-function showIfVisible() {
-  if (!document.hidden) show();
-}
-
-document.addEventListener("visibilitychange", showIfVisible);
-follow(show);
+keepLooking(look);

@@ -146,13 +146,14 @@ def test_embeddings_that_appear_after_their_url_was_opened_are_offered(page, ser
     expect(page.locator("#selection")).to_contain_text("th2vec reads each statement")
 
 
-def test_a_run_stays_on_show_when_another_starts(page, folder):
+def test_a_run_stays_on_show_when_another_starts(page, served, folder):
     fit(run := run_of(folder / "runs", log_interval=2), Limits(steps=4))
     poll_often(page)
     page.goto("/runs")
     page.wait_for_selector(".chart")
-    held, names = HeldRequests(page, r"run\?"), [run.folder.name, "other"]
-    page.route("**/api/runs?*", lambda route: route.fulfill(json={"folder": "", "runs": names}))
+    held, other = HeldRequests(page, r"run\?"), {"name": "other", "id": "", "sweep": None}
+    rows = [*answer(served, "runs")["runs"], other]
+    page.route("**/api/runs?*", lambda route: route.fulfill(json={"folder": "", "runs": rows}))
     page.wait_for_selector("#list >> text=other")
     held.wait()
     is_visible = page.is_visible("#run")

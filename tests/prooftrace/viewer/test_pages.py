@@ -279,7 +279,7 @@ def test_a_run_is_followed_as_it_starts_is_edited_and_stops(cast, page, folder, 
     syn.close("stopped")
     expect(page.locator("#edits")).to_contain_text("13task_scale: 1.0 -> 2.0")
     expect(page.locator("[data-name='train/error'] .edit")).to_have_count(1)
-    expect(page.locator("#summary")).to_contain_text("no SYN is running")
+    expect(page.locator("#summary")).to_contain_text("stoppedNo SYN is running")
     expect(page.locator(".tile", has_text="Staleness")).to_contain_text("0versions")
     expect(page.locator(".tile").first).to_contain_text(f"Step{syn.version}")
     assert fits(page)

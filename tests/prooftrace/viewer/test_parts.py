@@ -23,13 +23,14 @@ from prooftrace.search.best_first import BestFirst
 from prooftrace.search.contract import Budget
 from prooftrace.search.mcts import Mcts
 from prooftrace.viewer.absence import why_absent
+from prooftrace.viewer.curves import MAX_POINTS
+from prooftrace.viewer.events import History
 from prooftrace.viewer.finder import RunFinder
 from prooftrace.viewer.jobs import Jobs, NotReadyError
 from prooftrace.viewer.maps.goals import read_goal
 from prooftrace.viewer.maps.prover_vectors import goal_vectors
 from prooftrace.viewer.maps.space import EmbeddingSpace, MapTheorem
 from prooftrace.viewer.projections import FORMAT, Pca, write_tsne
-from prooftrace.viewer.runs.events import MAX_POINTS, History
 from prooftrace.viewer.scorings import RecordingPolicy
 from prooftrace.viewer.walk import Walker
 from prooftrace.viewer.weights import SHIPPED_POLICY
@@ -278,7 +279,8 @@ def test_a_run_is_listed_also_if_it_is_a_fold_or_was_moved_aside(tmp_path, name)
 
 @pytest.mark.parametrize(("name", "inside"), [("toy", ""), ("toy-fold-2", "fold-2")])
 def test_a_run_is_listed_whose_curves_lie_in_a_named_folder(tmp_path, name, inside):
-    (tmp_path / "runs" / name).mkdir(parents=True)
+    (tmp_path / "runs" / name / "logs").mkdir(parents=True)
     EventWriter(tmp_path / "curves" / inside, "toy", 0, {})
     places = {"run_dir": str(tmp_path / "runs"), "tensorboard_log_dir": str(tmp_path / "curves")}
-    assert list(RunFinder(Config.load(SCHEMA, None, places)).runs()) == [name]
+    runs = RunFinder(Config.load(SCHEMA, None, places)).runs()
+    assert [(run.name, len(run.event_files)) for run in runs.values()] == [(name, 1)]

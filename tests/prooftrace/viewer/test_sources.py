@@ -37,7 +37,7 @@ def test_a_run_is_found_in_the_places_that_its_config_names_and_after_it_is_move
     EventWriter(tmp_path / "runs/line-20260101-120000-77/tensorboard", "line", 0, {})
     (tmp_path / "runs/problems").mkdir()
     runs = finder_of(tmp_path, **keys).runs()
-    assert {name: (run.task, len(run.event_files())) for name, run in runs.items()} == {
+    assert {name: (run.task, len(run.event_files)) for name, run in runs.items()} == {
         "line": ("line", 1),
         "line-20260101-120000-77": ("line", 1),
     }
@@ -81,7 +81,7 @@ def test_a_new_run_at_the_same_step_is_new_weights_and_places_no_goal_among_old_
     core = core_statements()
     few = replace(core, theorems=dict(list(core.theorems.items())[:40]))
     TheoremEmbedder.load(run).theorems(few).write(tmp_path / "runs/old.embeddings")
-    aside = run.rename(run.with_name(f"{run.name}-20260101-120000-7"))
+    aside = run.rename(run.with_name("baseline"))
     assert train(replace(old, weights=other)) != first
     assert (nearest()["name"], nearest()["cosine"]) == ("CONJ_SYM", pytest.approx(1, abs=1e-3))
     shutil.rmtree(aside)
