@@ -12,8 +12,8 @@ _GAP_FACTOR = 5
 _GAP_WINDOW = 3
 """A gap is `_GAP_FACTOR` times as wide as any of the `_GAP_WINDOW` intervals on each side of it."""
 
-_KEY_CURVES = {"validation": 1, "rollouts": 1, "train": 2}  # how many of each section
-_BOOKKEEPING = ("rollouts/written", "rollouts/used")
+_REWARDS = ("rollouts/return", "rollouts/proved")
+_KEY_LOSSES = 2
 
 Drawn = list[list[float | None]]
 """A curve's steps and its values. Both have None at each gap."""
@@ -53,11 +53,13 @@ def _is_wide(intervals: np.ndarray) -> np.ndarray:
 def key_curves(names: Collection[str], scores: Collection[str]) -> list[str]:
     """Chooses the few curves that matter most, given all in the order of their first recording.
 
-    They are those of the validation `scores` that choose the best weights, and a Task's first.
+    They are the validation `scores` that choose the best weights, the actors' reward, and the
+    first metrics of training.
     """
-    chosen = [name for score in scores if (name := f"validation/{score}") in names]
-    for section, count in _KEY_CURVES.items():
-        own = [name for name in names if name.startswith(f"{section}/")]
-        if not set(own) & set(chosen):
-            chosen += [name for name in own if name not in _BOOKKEEPING][:count]
-    return list(dict.fromkeys(chosen))
+
+    def section(name: str) -> list[str]:
+        return [each for each in names if each.startswith(f"{name}/")]
+
+    validation = [name for score in scores if (name := f"validation/{score}") in names]
+    rewards = [name for name in _REWARDS if name in names]
+    return [*(validation or section("validation")[:1]), *rewards, *section("train")[:_KEY_LOSSES]]

@@ -50,7 +50,8 @@ def state_of_roles(status: RunStatus) -> RunState:
         return (
             RunState("degraded", f"{cause} {lost}".strip()) if lost else RunState("running", cause)
         )
-    is_starting = not lost and not syn.beat.error and not syn.beat.made and _is_joining(status)
+    errors = [role.beat.error for role in status.roles if role.is_alive and role.beat.error]
+    is_starting = not (syn.beat.made or lost or errors or status.syn.rejections_since_step)
     return RunState("starting" if is_starting else "stalled", cause)
 
 
@@ -74,13 +75,6 @@ def state_of_writer(
     if results.outcome == RUNNING:
         return RunState("killed", "It did not say how it ended.")
     return RunState("stopped", "The same command goes on from here.")
-
-
-def _is_joining(status: RunStatus) -> bool:
-    """Whether SYN or the workers are still to come up."""
-    roles = [role for role in status.roles if role.is_alive]
-    has_ack = any(role.beat.role == "ack" for role in roles)
-    return not has_ack or any(role.beat.doing == Phase.STARTING for role in roles)
 
 
 def _ended(writer: RoleStatus, cause: str) -> RunState:
