@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import AfterValidator, JsonValue, PositiveInt, model_validator
 
 from utils.config import Schema, Settings, UserPath, fixed, live, local
 from utils.iota.settings import IotaSettings
@@ -50,8 +50,13 @@ class RunSettings(Settings):
 class TrainSettings(Settings):
     """The optimizer, its schedule and the batch size, for the Learner and for the roles."""
 
-    optimizer: Literal["adam", "adamw", "sgd"] = fixed("adam", "adam, adamw or sgd.")
-    momentum: float = live(0.9, "SGD's momentum, or Adam's first beta.", ge=0, lt=1)
+    optimizer: Annotated[str, AfterValidator(lambda name: name.lower())] = fixed(
+        "adam", "One of torch.optim's, such as adam, adamw, sgd, rmsprop or muon."
+    )
+    optimizer_args: dict[str, JsonValue] = fixed({}, "Its own arguments, such as `eps`.")
+    momentum: float = live(
+        0.9, "SGD's momentum, or the first beta of Adam and its kin.", ge=0, lt=1
+    )
     weight_decay: float = live(0.0, "Decoupled for adamw, and otherwise an L2 penalty.", ge=0)
     learning_rate: float = live(1e-3, "The schedule's peak.", ge=0, le=1000)
     learning_rate_schedule: Literal["cosine", "one_cycle"] = fixed(

@@ -44,7 +44,7 @@ def test_each_optimizer_equals_torchs(tmp_path, name, make):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
 def test_every_weight_moves_whatever_its_type(optimizer, dtype):
     weight = nn.Parameter(torch.zeros(103, dtype=dtype))
-    group = GroupOptimizer([weight], optimizer)
+    group = GroupOptimizer([weight], TrainSettings(optimizer=optimizer))
     with torch.no_grad():
         group.set_gradient([(group.gradient.fill_(4), 0.25)], norm_max=0)
         group.step(TrainSettings(optimizer=optimizer), learning_rate=0.5)

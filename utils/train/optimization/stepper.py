@@ -38,7 +38,7 @@ class Stepper:
         self._task = task
         self._undo = undo
         self._optimizers = {
-            group: GroupOptimizer(weights, task.settings.train.optimizer)
+            group: GroupOptimizer(weights, task.settings.train)
             for group, weights in task.trained.items()
         }
         self.gradients = {group: each.gradient for group, each in self._optimizers.items()}
