@@ -17,6 +17,16 @@ from utils.log import Progress
 SCHEMA = Schema("prooftrace_lm", LmSettings)
 
 
+def schema_for(task: str | None) -> Schema:
+    """Returns SCHEMA, with the keys of the Task that `--task` names, if it is given."""
+    if task is None:
+        return SCHEMA
+    from utils.train.assembly import load_task_class
+    from utils.train.run import schema_of
+
+    return SCHEMA.with_keys_of(schema_of(load_task_class(task)))
+
+
 def add_source(parser: Parser) -> None:
     """Adds the optional argument that names a config or a corpus."""
     parser.add_argument(

@@ -12,7 +12,7 @@ from typing import Any
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from prooftrace.algorithms import ALGORITHMS, TASKS
-from prooftrace.commands.data import SCHEMA
+from prooftrace.commands.data import SCHEMA, schema_for
 from prooftrace.commands.prove import add_proposer_flags
 from prooftrace.commands.report_text import (
     count_text,
@@ -187,12 +187,12 @@ def main(argv: Sequence[str]) -> int:
     arguments = _arguments(argv)
     if arguments.benchmark == LIBRARY:
         return _whole_theorems(arguments)
-    config, jobs = _parallelism(arguments, load_config(arguments, SCHEMA))
+    config, jobs = _parallelism(arguments, load_config(arguments, schema_for(arguments.task)))
     algorithms = _algorithms(arguments)
     settings = config.section(LmSettings)
     benchmark = BENCHMARKS[arguments.benchmark]
     # In the file these keys are about training. Only the command line can mean them for us.
-    given = overrides_of(arguments, SCHEMA)
+    given = config.overrides()
     data = settings.data
     load_dir = settings.places.load_dir if "prooftrace_load_dir" in given else None
     policy, origin = _policy(arguments, config, load_dir, algorithms)
@@ -272,7 +272,7 @@ def _parallelism(arguments: argparse.Namespace, config: Config) -> tuple[Config,
     The file's `device` and `threads` are for training. A search spends its time outside torch, so
     it gains more from a process on each core.
     """
-    given = overrides_of(arguments, SCHEMA)
+    given = config.overrides()
     defaults = {"device": "cpu", "threads": 1}
     chosen = {key: config.values[key] if key in given else defaults[key] for key in defaults}
     # A fork cannot use its parent's CUDA context, nor its pool of threads.
@@ -308,15 +308,18 @@ def _policy(
     path, checkpoint = prover_weights(config, arguments.algo, load_dir)
     # Weights that are named may be any algorithm's.
     algorithms = algorithms if load_dir else {arguments.algo: algorithms[arguments.algo]}
-    prover = prover_of(algorithms, path, checkpoint, settings.run.device)
+    prover = prover_of(algorithms, path, checkpoint, settings.run.device, config)
     tune_process(settings)
     local = config.of_kind("local")
-    training = {key: value for key, value in checkpoint.config.items() if key not in local}
+    history = checkpoint.history
+    values = checkpoint.config | history.config_before(checkpoint.steps)
+    training = {key: value for key, value in values.items() if key not in local}
     return prover.follow, Origin(
         weights=weights_label(path),
         training_steps=checkpoint.steps,
         training_cpu_seconds=checkpoint.progress.get("cpu_seconds"),
         config=training | searching,
+        edits=[edit for edit in history.edits if edit.step < checkpoint.steps],
     )
 
 

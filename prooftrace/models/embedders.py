@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import dropout
 
+from prooftrace.models.settings import ModelSettings
 from prooftrace.problems.features.bits import FEATURE_BITS, Features
 from prooftrace.problems.features.evidence import COUNTS, SYMBOLS, Evidence
 from prooftrace.problems.forking import forked
@@ -43,12 +44,36 @@ class Describer:
         return np.concatenate([features, *self._evidence.describe(numbers, scores)], axis=1)
 
 
-class FeatureEmbedder(nn.Module):
+class Embedder(nn.Module):
+    """The base of every embedder. It is made from the settings and `prooftrace_embedder_args`."""
+
+    feature_count = FEATURE_BITS + COUNTS
+    linear: nn.Linear  # of the built-in ones
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.size = settings.embedding_size
+
+    def describer(self, state: ProofState) -> Describer:
+        return Describer(state, with_evidence=True)
+
+    def features(self, described: np.ndarray) -> torch.Tensor:
+        """Unpacks the binary features and the counts' logarithms: [..., feature_count]."""
+        rows = described.reshape(-1, described.shape[-1])
+        dense = torch.from_numpy(np.concatenate(_dense_features(rows), axis=1))
+        return dense.to(next(self.parameters())).view(*described.shape[:-1], self.feature_count)
+
+    def forward(self, described: np.ndarray) -> torch.Tensor:
+        """Maps each candidate, by itself, from its bytes to a vector: [..., size]."""
+        raise NotImplementedError
+
+
+class FeatureEmbedder(Embedder):
     """One layer over a candidate's binary features."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.linear = nn.Linear(FEATURE_BITS, size)
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self.linear = nn.Linear(FEATURE_BITS, self.size)
 
     def describer(self, state: ProofState) -> Describer:
         return Describer(state, with_evidence=False)
@@ -59,28 +84,32 @@ class FeatureEmbedder(nn.Module):
         return torch.relu_(self.linear(bits.to(self.linear.weight)))
 
 
-class EvidenceEmbedder(nn.Module):
+class EvidenceEmbedder(Embedder):
     """One layer over the binary features, the counts' logarithms and the symbols' embeddings."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
         self.symbols = nn.EmbeddingBag(_SYMBOL_ROWS, _SYMBOL_SIZE, mode="sum")
-        self.linear = nn.Linear(FEATURE_BITS + COUNTS + _SYMBOL_SIZE, size)
+        self.linear = nn.Linear(self.feature_count + _SYMBOL_SIZE, self.size)
         nn.init.normal_(self.symbols.weight, std=0.05)
-
-    def describer(self, state: ProofState) -> Describer:
-        return Describer(state, with_evidence=True)
 
     def forward(self, described: np.ndarray) -> torch.Tensor:
         """[..., bytes] -> [..., size]"""
         rows = described.reshape(-1, described.shape[-1])
         weight = self.linear.weight
-        dense = torch.from_numpy(np.concatenate(_dense_features(rows), axis=1)).to(weight)
+        dense = self.features(rows)
         embedded = self.symbols(torch.from_numpy(_symbols(rows)).to(weight.device))
         inputs = torch.cat([dense, embedded], dim=1).view(*described.shape[:-1], weight.shape[1])
         if self.training:  # A state's candidates lose the same inputs, so that they still compare.
             inputs = inputs * dropout(torch.ones_like(inputs[..., :1, :]), _DROPOUT)
         return torch.relu_(self.linear(inputs))
+
+
+EMBEDDERS: dict[str, type[Embedder]] = {
+    "features": FeatureEmbedder,
+    "evidence": EvidenceEmbedder,
+    "treelstm": EvidenceEmbedder,  # Its TreeLSTM is part of the Reader.
+}
 
 
 def _dense_features(rows: np.ndarray) -> list[np.ndarray]:

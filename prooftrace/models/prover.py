@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from prooftrace.models.embedders import EvidenceEmbedder, FeatureEmbedder
 from prooftrace.models.heads import PointerHeads, PointerLogits, PolicyHead, ValueHead
 from prooftrace.models.incremental import IncrementalScorer, SearchContext
+from prooftrace.models.parts import make_embedder
 from prooftrace.models.reader import Reader
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.transcript import Transcript
@@ -38,8 +38,7 @@ class Prover(nn.Module):
 
     def __init__(self, settings: ModelSettings, vocabulary: Sequence[str] = ()) -> None:
         super().__init__()
-        embedder = FeatureEmbedder if settings.embedder == "features" else EvidenceEmbedder
-        self.embedder = embedder(settings.embedding_size)
+        self.embedder = make_embedder(settings)
         # The candidate MLP, under the name that checkpoints store. The torso that the config
         # chooses is `reader.torso`.
         self.torso = nn.Sequential(

@@ -12,9 +12,10 @@ from prooftrace.hol.kernel import Theorem
 from prooftrace.hol.steps import Step
 from prooftrace.hol.terms import Term
 from prooftrace.hol.types import Type
+from prooftrace.models.parts import make_torso
 from prooftrace.models.settings import ModelSettings
 from prooftrace.models.term_graph import TermGraph
-from prooftrace.models.torsos import TORSOS, Memory
+from prooftrace.models.torsos import Memory
 from prooftrace.models.transcript import KINDS, ROLES, Transcript, transcribe
 from prooftrace.models.tree_lstm import TreeLstm
 from prooftrace.problems.features.patterns import Patterns
@@ -60,7 +61,7 @@ class Reader(nn.Module):
         )
         self.kinds = nn.Embedding(KINDS, self.size)
         self.inputs = nn.Linear(2 * self.size, self.size)
-        self.torso = TORSOS[settings.torso](settings)
+        self.torso = make_torso(settings)
         self.norm = nn.LayerNorm(self.size)
 
     def numbering(self) -> TermGraph | _Sketches:

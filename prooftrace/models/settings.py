@@ -1,10 +1,28 @@
 """The settings of the prover's network."""
 
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, JsonValue, model_validator
 
-from utils.config import Settings, fixed
+from utils.config import NAMES_CODE, Settings, fixed
+
+_EMBEDDERS = ("features", "evidence", "treelstm")
+_TORSOS = ("mlp", "transformer", "universal", "lstm")
+
+
+def _choices_text(names: tuple[str, ...]) -> str:
+    return f"{', '.join(names)}, or your own FILE.py:CLASS"
+
+
+def _among(names: tuple[str, ...]) -> AfterValidator:
+    """Accepts these names, and that of any class. This does not load the class."""
+
+    def check(name: str) -> str:
+        if name not in names and ":" not in name:
+            raise ValueError(f"should be {_choices_text(names)}")
+        return name
+
+    return AfterValidator(check)
 
 
 class ModelSettings(Settings):
@@ -12,12 +30,14 @@ class ModelSettings(Settings):
 
     prefix = "prooftrace_"
 
-    embedder: Literal["features", "evidence", "treelstm"] = fixed(
-        "evidence", "What the model sees. Each has all of the one before: see docs/prover.md."
+    embedder: Annotated[str, _among(_EMBEDDERS), NAMES_CODE] = fixed(
+        "evidence", f"What the model sees: {_choices_text(_EMBEDDERS)}."
     )
-    torso: Literal["mlp", "transformer", "universal", "lstm"] = fixed(
-        "mlp", "What reads the proof so far. `mlp` has no memory."
+    embedder_args: dict[str, JsonValue] = fixed({}, "Keyword arguments for your own embedder.")
+    torso: Annotated[str, _among(_TORSOS), NAMES_CODE] = fixed(
+        "mlp", f"What reads the proof so far: {_choices_text(_TORSOS)}."
     )
+    torso_args: dict[str, JsonValue] = fixed({}, "Keyword arguments for your own torso.")
     embedding_size: int = fixed(128, "The width of a candidate's first layer.", ge=1, le=8192)
     hidden_size: int = fixed(64, "The width of its second layer.", ge=1, le=8192)
     torso_size: int = fixed(64, "The width of the TreeLSTM and of the torso.", ge=1, le=8192)

@@ -1,9 +1,4 @@
-"""The torsos: sequence networks that read the tokens of the proof so far.
-
-All are causal, so padding at the end changes nothing before it. Each maps tokens
-[proofs, length, size] and a memory of earlier tokens to as many hidden vectors and a new memory.
-A memory is never changed, so the forks of a search can share one.
-"""
+"""The torsos: sequence networks that read the tokens of the proof so far."""
 
 import torch
 from torch import nn
@@ -15,18 +10,38 @@ Memory = tuple[torch.Tensor, ...]
 """What a torso keeps of earlier tokens. It is empty before the first."""
 
 
+class Torso(nn.Module):
+    """The base of every torso. It is made from the settings and `prooftrace_torso_args`.
+
+    A torso is causal, so padding at the end changes nothing before it. It never changes a memory,
+    so the forks of a search can share one.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.size = settings.torso_size
+
+    def forward(self, tokens: torch.Tensor, memory: Memory, /) -> tuple[torch.Tensor, Memory]:
+        """Maps tokens [proofs, length, size] to as many hidden vectors, and a memory of them all.
+
+        Training gives whole proofs and no memory. A search gives each token once, with the memory
+        of those before it.
+        """
+        raise NotImplementedError
+
+
 def _feed_forward(size: int) -> nn.Module:
     return nn.Sequential(
         nn.LayerNorm(size), nn.Linear(size, 4 * size), nn.GELU(), nn.Linear(4 * size, size)
     )
 
 
-class _Mlp(nn.Module):
+class _Mlp(Torso):
     """Transforms each token by itself, and keeps no memory."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        super().__init__()
-        size = settings.torso_size
+        super().__init__(settings)
+        size = self.size
         self.layers = nn.ModuleList(_feed_forward(size) for _ in range(settings.torso_layers))
 
     def forward(self, hidden: torch.Tensor, memory: Memory) -> tuple[torch.Tensor, Memory]:
@@ -35,12 +50,12 @@ class _Mlp(nn.Module):
         return hidden, memory
 
 
-class _Lstm(nn.Module):
+class _Lstm(Torso):
     """An LSTM with a residual connection, so that a pointer can still identify the token itself."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        super().__init__()
-        size = settings.torso_size
+        super().__init__(settings)
+        size = self.size
         self.lstm = nn.LSTM(size, size, settings.torso_layers, batch_first=True)
 
     def forward(self, tokens: torch.Tensor, memory: Memory) -> tuple[torch.Tensor, Memory]:
@@ -71,11 +86,11 @@ class _Block(nn.Module):
         return hidden + self.feed_forward(hidden), keys_values
 
 
-class _Transformer(nn.Module):
+class _Transformer(Torso):
     """A transformer whose attention fades with distance (ALiBi), so it takes any length."""
 
     def __init__(self, settings: ModelSettings, distinct_blocks: int | None = None) -> None:
-        super().__init__()
+        super().__init__(settings)
         self.depth = settings.torso_layers
         self.heads = settings.torso_heads
         self.blocks = nn.ModuleList(
@@ -116,4 +131,9 @@ class _Universal(_Transformer):
         return super()._layer(0, hidden + self.passes[layer], bias, past)
 
 
-TORSOS = {"mlp": _Mlp, "lstm": _Lstm, "transformer": _Transformer, "universal": _Universal}
+TORSOS: dict[str, type[Torso]] = {
+    "mlp": _Mlp,
+    "lstm": _Lstm,
+    "transformer": _Transformer,
+    "universal": _Universal,
+}

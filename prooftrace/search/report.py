@@ -11,6 +11,7 @@ from prooftrace.hol.steps import Step
 from prooftrace.problems.dataset.splits import theorem_of
 from prooftrace.search.contract import SearchResult
 from utils.files import write_atomically
+from utils.results.history import Edit, History
 from utils.storage.documents import document_of
 
 FOLDER = "evaluations"
@@ -55,6 +56,13 @@ class Origin(BaseModel):
     training_steps: int | None = None
     training_cpu_seconds: float | None = None
     config: dict[str, Any] = {}  # that of the training, with the evaluation's search settings
+    edits: list[Edit] = []  # of the training's config, before these weights
+
+    @property
+    def history(self) -> History:
+        """The config as it was at the start of training, and its edits."""
+        first = self.config | {edit.key: edit.old for edit in reversed(self.edits)}
+        return History(first_config=first, edits=self.edits)
 
 
 class Report(BaseModel):

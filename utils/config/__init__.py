@@ -1,5 +1,6 @@
 """Typed settings, declared beside the code that they steer and read from one flat config."""
 
+import copy
 import difflib
 import json
 import re
@@ -171,6 +172,12 @@ class Schema:
     def name_of(self, section: type[Settings], field: str) -> str:
         """Return the config key of a section's field."""
         return section.prefix.format(task=self._task_prefix) + field
+
+    def with_keys_of(self, other: "Schema") -> "Schema":
+        """Return a schema that also accepts the other's keys, but builds only its own sections."""
+        joined = copy.copy(self)
+        joined.keys = self.keys | {k: key for k, key in other.keys.items() if k not in self.keys}
+        return joined
 
     def key_of(self, field: str) -> str:
         """Return the first key that is declared as this field, such as `save_dir`, or else ""."""

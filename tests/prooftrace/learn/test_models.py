@@ -27,6 +27,7 @@ from utils.train.optimization.update import compute_update
 from utils.train.run import Limits
 from utils.train.settings import RunSettings
 
+EXAMPLE = Path(__file__).parents[3] / "examples/own_model.py"
 MODELS = [
     ("features", "mlp"),
     ("evidence", "mlp"),
@@ -35,6 +36,7 @@ MODELS = [
     ("treelstm", "lstm"),
     ("treelstm", "transformer"),
     ("treelstm", "universal"),
+    (f"{EXAMPLE}:Gated", f"{EXAMPLE}:Gru"),
 ]
 READERS = MODELS[2:]
 
@@ -50,7 +52,9 @@ def make(tmp_path, config):
 
 
 def each(models):
-    return pytest.mark.parametrize("model", models, ids="-".join)
+    return pytest.mark.parametrize(
+        "model", models, ids=lambda model: "-".join(name.rpartition(":")[2] for name in model)
+    )
 
 
 def problem_of(task, number=0):

@@ -22,9 +22,10 @@ from utils.sync.ownership import Ownership, claims_in, wait_until_unowned
 from utils.train.assembly import assemble, model_hash
 from utils.train.checkpoint import Checkpoint, Checkpoints, find_checkpoint
 from utils.train.mirroring.remote import mirror_of
+from utils.train.optimization.choice import chosen_optimizer
 from utils.train.rollouts import RolloutStore
 from utils.train.run.folder import RunFolder
-from utils.train.run.source_code import code_of
+from utils.train.run.source_code import code_for
 from utils.train.settings import RunSettings, TrainSettings, own_keys
 from utils.train.task import AnyTask
 from utils.train.weights import Weights, load_modules, plainly_named, with_rows_matched
@@ -73,7 +74,7 @@ class Run:
         inherit: bool = True,
     ) -> None:
         self.process_id = process_id or random_id()
-        self.code = code_of(task_class)
+        self.code = code_for(task_class, config)
         self._role = role
         self._given = config
         self.history = History()
@@ -264,6 +265,7 @@ class Run:
             config = config.inheriting(fixed, self.folder)
         self.config = config
         settings = config.section(task_class.settings_class)
+        chosen_optimizer(settings.train)  # A mistake is refused before anything is changed.
         self.task = task = assemble(
             task_class,
             settings,

@@ -272,10 +272,14 @@ def _adopted(run: Run, stored: Checkpoint, parent: Parent) -> Checkpoint:
         memory = {k: v for k, v in learner["memory"].items() if k != "csv_bytes"}
         progress["learner"] = learner | {"memory": memory}
     key = run.config.schema.name_of(TrainSettings, "optimizer")
+    arguments = run.config.schema.name_of(TrainSettings, "optimizer_args")
+    values = run.config.values
+    is_same = (stored.config[key], stored.config.get(arguments, {})) == (
+        values[key],
+        values[arguments],
+    )
     optimizer = stored.optimizer
-    if stored.steps == parent.step and (
-        not optimizer or stored.config[key] != run.config.values[key]
-    ):
+    if stored.steps == parent.step and not (optimizer and is_same):
         log.warning("the fork starts with a new optimizer state")
         optimizer = {}
     return replace(

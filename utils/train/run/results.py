@@ -56,6 +56,9 @@ class ResultsWriter:
             history.first_config = {key: values[key] for key in experiment_keys(run.config.schema)}
         if run.config.replay:
             history.replay = Replay.model_validate(run.config.replay)
+        elif history.replay:
+            for edit in history.replay.edits:
+                edit.new = run.config.with_named_code({edit.key: edit.new}, run.folder)[edit.key]
         self._start = Start(
             step=step,
             command=without_credentials(list(run.config.command)),

@@ -10,22 +10,34 @@ from types import ModuleType
 
 import xxhash
 
-from utils.loading import USER_MODULE_PREFIX
+from utils.config import Config
+from utils.loading import USER_MODULE_PREFIX, load_class
 from utils.sync.identity import TaskCode
 from utils.train.task import AnyTask, Task
 
 _OUR_PACKAGES = ("prooftrace", "sat", "th2vec", "utils")
 
 
+def code_for(task_class: type[AnyTask], config: Config) -> TaskCode:
+    """Return the Task's code, with that of the classes that its fixed keys name."""
+    keys = config.schema.keys
+    specs = [
+        value for name, value in config.of_kind("fixed").items() if keys[name].names_code(value)
+    ]
+    parts: list[type] = [load_class(spec, object) for spec in specs]
+    return code_of(task_class, *parts)
+
+
 @functools.cache
-def code_of(task_class: type[AnyTask]) -> TaskCode:
+def code_of(task_class: type[AnyTask], *parts: type) -> TaskCode:
     """Return the class's name, with a hash that does not depend on where its files lie.
 
-    The hash covers the file of each base class below Task, and what those import at their top level
-    from their own package or folder. It is cached, so it stays that of the code which is running.
+    The hash covers the file of each base class below Task and of each of the `parts`, and what
+    those import at their top level from their own package or folder. It is cached, so it stays that
+    of the code which is running.
     """
     own_classes = [base for base in task_class.__mro__ if base not in Task.__mro__]
-    waiting = [sys.modules.get(base.__module__) for base in own_classes]
+    waiting = [sys.modules.get(base.__module__) for base in (*own_classes, *parts)]
     digests: dict[Path, bytes] = {}
     while waiting:
         module = waiting.pop()
