@@ -21,11 +21,17 @@ COMMANDS = {
         "prooftrace_prove",
         "prooftrace_viewer",
         "prooftrace_scenario",
+        "iota_sweep",
         *(f"prooftrace_{algorithm}_{role}" for algorithm in TASKS for role in ROLES),
     ],
     "th2vec.entry": ["th2vec_train", "th2vec_eval", "th2vec_embed"],
     "sat.entry": ["sat_generate", "sat_train", "sat_eval", "sat_solve"],
-    "utils.commands.entry": ["iota_train", "iota_status", *(f"iota_{role}" for role in ROLES)],
+    "utils.commands.entry": [
+        "iota_train",
+        "iota_status",
+        "iota_compare",
+        *(f"iota_{role}" for role in ROLES),
+    ],
 }
 
 setup(

@@ -77,3 +77,10 @@ def prooftrace_scenario() -> int:
     with silent_ctrl_c():
         from prooftrace.commands.scenario import main
     return main()
+
+
+def iota_sweep() -> int:
+    """This one runs any Task. It is here since its `--algo` knows the prover's."""
+    with silent_ctrl_c():
+        from utils.commands.sweep import sweep_command
+    return sweep_command(TASKS)()

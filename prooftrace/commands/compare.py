@@ -1,5 +1,6 @@
-"""`prooftrace_compare`: compares two saved evaluations on the problems that both tried."""
+"""`prooftrace_compare`: compares saved evaluations on the problems that all tried, or else runs."""
 
+import argparse
 import itertools
 import json
 import textwrap
@@ -14,6 +15,7 @@ from prooftrace.search.comparison import CONFIDENCE, Comparison
 from prooftrace.search.report import (
     FOLDER,
     LIBRARY,
+    Origin,
     Outcome,
     Report,
     mean_over_theorems,
@@ -21,10 +23,13 @@ from prooftrace.search.report import (
     timed_out_count,
 )
 from utils.cli import DONE, Parser, command, print_json, print_line, print_table
+from utils.commands.compare import add_comparison_flags, compare, runs_in
 from utils.config import Config
 from utils.credentials import without_credentials
 from utils.errors import DamagedFileError, InputError
 from utils.files import expand_home, read_json
+from utils.results.comparison import key_texts
+from utils.results.runs import RESULTS_FILE, Results, StoredRun, find_runs, read_run
 
 _LISTED = 40
 """Without --all, this many problems are listed for each run."""
@@ -35,33 +40,112 @@ class _SavedReport(NamedTuple):
     report: Report
 
 
+_Evaluations = list[_SavedReport]
+"""The reports on one run, newest first."""
+
+
 def _parser() -> Parser:
     parser = Parser(
-        description="Compare two runs, A and B, on the problems that prooftrace_eval gave to both."
+        description="Compare runs on the problems that prooftrace_eval gave to all of them; two "
+        "are paired. Runs and sweeps without evaluations are compared by their training's metrics."
     )
     parser.add_argument(
         "runs",
-        nargs=2,
+        nargs="+",
         type=expand_home,
         metavar="RUN",
-        help="a run's folder, its config, or a file that prooftrace_eval saved",
+        help="a run's or a sweep's folder, a config, or a file that prooftrace_eval saved",
     )
     parser.add_argument(
         "--all", action="store_true", help=f"list more than {_LISTED} problems for each"
     )
-    parser.add_json()
+    add_comparison_flags(parser)
     return parser
 
 
 @command
 def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
-    a, b, paired = _pair(*arguments.runs)
-    configs = without_credentials([a.report.origin.config, b.report.origin.config])
+    sources = arguments.runs
+    by_training = arguments.metric or arguments.plot
+    evaluated = [] if by_training else [_evaluated_runs(source) for source in sources]
+    if by_training or not all(evaluated):
+        compare(_training_runs(sources, evaluated), arguments)
+    elif [len(runs) for runs in evaluated] == [1, 1] and not (arguments.csv or arguments.markdown):
+        _compare_paired(arguments, *_pair(sources, evaluated[0][0], evaluated[1][0]))
+    else:
+        _compare_by_seeds(arguments, list(itertools.chain(*evaluated)))
+    return DONE
+
+
+def _training_runs(
+    sources: Sequence[Path], evaluated: Sequence[list[_Evaluations]]
+) -> list[StoredRun]:
+    """Returns the runs of every source. One that has none is a mistake in either comparison."""
+    folders = [_folder_of(source) for source in sources]
+    if not all(folder.is_dir() and find_runs(folder) for folder in folders):
+        for folder, runs in zip(folders, evaluated, strict=False):
+            if not runs:
+                raise InputError(
+                    f"{folder}: no saved evaluation here; run prooftrace_eval on it first"
+                )
+    return runs_in(folders)
+
+
+def _compare_by_seeds(arguments: argparse.Namespace, runs: Sequence[_Evaluations]) -> None:
+    """Compares the shares proved, in the newest setting in which every run was evaluated."""
+    for wanted in runs[0]:
+        alike = [[s for s in run if _setting(s.report) == _setting(wanted.report)] for run in runs]
+        if not all(alike):
+            continue
+        chosen = [reports[0] for reports in alike]
+        tried = [{outcome.problem for outcome in saved.report.outcomes} for saved in chosen]
+        if common := set.intersection(*tried):
+            problems = count_text(len(common), "problem")
+            heading = f"The {setting_text(wanted.report)}, on the {problems} that all tried."
+            compare([_as_run(saved, common) for saved in chosen], arguments, heading)
+            return
+    raise InputError(
+        "these runs have no problems in common; "
+        "run prooftrace_eval on all with the same corpus, benchmark and split"
+    )
+
+
+def _setting(report: Report) -> tuple[object, ...]:
+    return report.data, report.benchmark, report.split, report.hinted
+
+
+def _as_run(saved: _SavedReport, problems: set[str]) -> StoredRun:
+    """Returns an evaluation in the form that a comparison over seeds takes."""
+    origin = saved.report.origin
+    proved = share([outcome for outcome in saved.report.outcomes if outcome.problem in problems])
+    steps = origin.training_steps or 0
+    results = Results(
+        outcome="finished",
+        steps=steps,
+        best={"name": "proved", "score": proved, "step": steps, "split": saved.report.split},
+        seed=origin.config.get("seed"),
+        first_config=without_credentials(origin.history.first_config),
+        edits=origin.edits,
+    )
+    run_folder = saved.path.parent.parent
+    if saved.path.parent.name == FOLDER and (run_folder / RESULTS_FILE).exists():
+        trained = read_run(run_folder).results  # It knows the Task, its code and its limits.
+        kept = ("task", "task_class", "starts", "parent")
+        results = results.model_copy(update={name: getattr(trained, name) for name in kept})
+    return StoredRun(saved.path, results)
+
+
+def _compare_paired(
+    arguments: argparse.Namespace, a: _SavedReport, b: _SavedReport, paired: Comparison
+) -> None:
+    origins = a.report.origin, b.report.origin
+    configs = without_credentials([origin.config for origin in origins])
+    texts = without_credentials([_key_texts(origin) for origin in origins])
     changed = {
         key: [config.get(key) for config in configs]
         for key in sorted(configs[0].keys() | configs[1].keys())
-        if configs[0].get(key) != configs[1].get(key)
+        if texts[0].get(key, "-") != texts[1].get(key, "-")
     }
     for label, (path, report) in zip("AB", (a, b), strict=True):
         print_line(f"{label}: {path}")
@@ -69,7 +153,7 @@ def main(argv: Sequence[str]) -> int:
         unlearned = "none" if report.benchmark == LIBRARY else "none; the random policy"
         print_line(f"   weights: {report.origin.weights or unlearned}")
     if changed:
-        rows = [[key, *map(_value_text, values)] for key, values in changed.items()]
+        rows = [[key, *(text.get(key, "-") for text in texts)] for key in changed]
         print_table(["config", "A", "B"], rows)
     else:
         print("\nTheir configs do not differ.")
@@ -91,12 +175,13 @@ def main(argv: Sequence[str]) -> int:
                 "b": _summary(b, paired.second, paired.only_second),
             }
         )
-    return DONE
 
 
-def _pair(first: Path, second: Path) -> tuple[_SavedReport, _SavedReport, Comparison]:
+def _pair(
+    sources: Sequence[Path], first: _Evaluations, second: _Evaluations
+) -> tuple[_SavedReport, _SavedReport, Comparison]:
     """Returns the newest two reports with problems in common, and if possible the same hints."""
-    pairs = list(itertools.product(_evaluations(first), _evaluations(second)))
+    pairs = list(itertools.product(first, second))
     for a, b in sorted(pairs, key=lambda pair: pair[0].report.hinted != pair[1].report.hinted):
         if a.report.data == b.report.data:
             paired = Comparison(a.report.outcomes, b.report.outcomes)
@@ -104,32 +189,52 @@ def _pair(first: Path, second: Path) -> tuple[_SavedReport, _SavedReport, Compar
                 return a, b, paired
     settings = " against the ".join(setting_text(saved.report) for saved in pairs[0])
     raise InputError(
-        f"{first} and {second} have no problems in common (the {settings}); "
+        f"{sources[0]} and {sources[1]} have no problems in common (the {settings}); "
         "run prooftrace_eval on both with the same corpus, benchmark and split"
     )
 
 
-def _evaluations(source: Path) -> list[_SavedReport]:
-    """Returns the reports of a file, a folder or a config, newest first.
+def _is_report(path: Path) -> bool:
+    try:
+        return not path.is_dir() and "format" in read_json(path)
+    except DamagedFileError:
+        return False  # The reader of configs says better what is wrong with it.
 
-    In a run_dir, those of its runs' own weights come before any others.
-    """
-    if not source.is_dir():
-        try:
-            content = read_json(source)
-        except DamagedFileError:
-            content = {}  # The reader of configs says better what is wrong with it.
-        if "format" in content:
-            return [_SavedReport(source, Report.of(content, source))]
-        source = Config.load(SCHEMA, source).section(LmSettings).run.run_dir
+
+def _folder_of(source: Path) -> Path:
+    """Returns a config's run_dir, or else the source as it is."""
+    if source.is_dir() or _is_report(source):
+        return source
+    run = Config.load(SCHEMA, source).section(LmSettings).run
+    return run.run_dir / (run.run_subdir or "")
+
+
+def _evaluated_runs(source: Path) -> list[_Evaluations]:
+    """Returns the reports of a file or a run_dir; or of each run of a sweep, if all have any."""
+    if _is_report(source):
+        return [[_SavedReport(source, Report.of(read_json(source), source))]]
+    folder = _folder_of(source)
+    if reports := _reports_in(folder):
+        return [reports]
+    runs = [_reports_in(run.folder) for run in find_runs(folder)] if folder.is_dir() else []
+    return runs if all(runs) else []
+
+
+def _reports_in(folder: Path) -> _Evaluations:
+    """In a run_dir, the reports on its runs' own weights come before any others."""
     paths = [
         path
         for pattern in (f"*/{FOLDER}/*.json", f"{FOLDER}/*.json")
-        for path in sorted(source.glob(pattern), key=lambda path: path.name, reverse=True)
+        for path in sorted(folder.glob(pattern), key=lambda path: path.name, reverse=True)
     ]
-    if not paths:
-        raise InputError(f"{source}: no saved evaluation here; run prooftrace_eval on it first")
     return [_SavedReport(path, Report.of(read_json(path), path)) for path in paths]
+
+
+def _key_texts(origin: Origin) -> dict[str, str]:
+    """Returns each key's value, and for an edited key all its values with their steps."""
+    over_time = key_texts(origin.history)
+    edited = {edit.key: over_time[edit.key] for edit in origin.edits}
+    return {key: _value_text(value) for key, value in origin.config.items()} | edited
 
 
 def _value_text(value: object) -> str:
@@ -184,6 +289,7 @@ def _summary(saved: _SavedReport, outcomes: list[Outcome], only: list[str]) -> d
     return {
         "evaluation": str(saved.path),
         "proved": share(outcomes),
+        "edits": [edit.model_dump() for edit in saved.report.origin.edits],
         "proved_only_here": only,
         "timed_out_count": timed_out_count(outcomes),
         "search_cpu_seconds": sum(outcome.cpu_seconds for outcome in outcomes),

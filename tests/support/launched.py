@@ -27,6 +27,16 @@ PACED = "config.json", "--task", "paced.py:Paced"
 """The arguments for a Line that leaves the cores free while a test waits for something else."""
 
 
+SWEEP = "--vary=task_learning_rate=0,0.1", "--steps=5", "--json"
+
+
+def assert_swept(sweep, where):
+    """Each trial of `SWEEP` has run with its own rate, and the log says `where`."""
+    frozen, learning = sweep.wait().json["settings"]
+    assert frozen["mean"] > learning["mean"]
+    assert sweep.stderr.count(where) == 2
+
+
 def task(name, file=toy.__file__):
     """Return the arguments that name the config and a Task."""
     return "config.json", "--task", f"{file}:{name}"

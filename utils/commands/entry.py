@@ -54,3 +54,9 @@ def iota_status() -> int:
     with silent_ctrl_c():
         from utils.commands.status import main
     return main()
+
+
+def iota_compare() -> int:
+    with silent_ctrl_c():
+        from utils.commands.compare import main
+    return main()

@@ -1,7 +1,6 @@
 """The commands that run roles. torch is imported only once the arguments have been read."""
 
 import argparse
-import importlib.util
 from collections.abc import Callable, Sequence
 
 from utils.cli import (
@@ -13,8 +12,8 @@ from utils.cli import (
     load_config,
     print_json,
 )
-from utils.commands.arguments import add_limits, add_lineage, add_task
-from utils.errors import InputError, NotFiniteError
+from utils.commands.arguments import ENGINES, add_limits, add_lineage, add_task, check_engine
+from utils.errors import NotFiniteError
 from utils.log import say, start_logging
 from utils.outputs import outliving_readers
 from utils.signals import StopSignals, end_at_once_on_ctrl_c
@@ -27,8 +26,6 @@ _DESCRIPTIONS = {
     "run": "Run SYN, ACK, WRK and TST together. Ctrl-C saves; starting again resumes.",
 }
 
-_ENGINES = {"local": None, "ray": "ray", "slurm": "submitit"}  # and the package that each needs
-
 _RESULT_FIELDS = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
 
 
@@ -39,7 +36,7 @@ def role_command(role: str, task: str | None = None) -> Callable[[], int]:
     def main(argv: Sequence[str]) -> int:
         arguments = _parser(role, task).parse_args(argv)
         if role == "run":
-            _check_engine(arguments)
+            check_engine(arguments)
         else:
             start_logging(role.upper())
         try:
@@ -78,7 +75,7 @@ def _parser(role: str, task: str | None) -> Parser:
         )
         where.add_argument(
             "--engine",
-            choices=_ENGINES,
+            choices=ENGINES,
             default="local",
             help="where the roles run (default local)",
         )
@@ -90,15 +87,6 @@ def _parser(role: str, task: str | None) -> Parser:
             help="an option of sbatch, such as time=600 or ack:partition=gpu",
         )
     return parser
-
-
-def _check_engine(arguments: argparse.Namespace) -> None:
-    engine = arguments.engine
-    if arguments.slurm and engine != "slurm":
-        raise InputError("--slurm is for --engine slurm")
-    package = _ENGINES[engine]
-    if package and importlib.util.find_spec(package) is None:
-        raise InputError(f"--engine {engine} needs {package}: pip install 'prooftrace[{engine}]'")
 
 
 def _run(role: str, arguments: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import os
+import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ from utils.results.history import History
 from utils.results.runs import FAILED, Curve, Results, StoredRun
 
 CONFIDENCE = 0.95
-_ABSENT = "-"
+_ABSENT = "none"
+_NAMES_A_CLASS = re.compile(r".+:\w+")
 
 
 class Estimate(NamedTuple):
@@ -28,6 +30,10 @@ class Estimate(NamedTuple):
     mean: float
     low: float | None
     high: float | None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.low is None or self.high is None else (self.low, self.high)
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Estimate":
@@ -46,6 +52,7 @@ class Group:
     runs: list[StoredRun]
     name: str = ""
     differences: dict[str, str] = field(default_factory=dict)  # from the other groups, as text
+    folder: str = ""  # where its runs are, if those differences do not tell it from the others
 
     @property
     def counted(self) -> list[StoredRun]:
@@ -59,6 +66,12 @@ class Group:
         return [
             score_of(run.results, metric) if run.folder in counted else None for run in self.runs
         ]
+
+    def score_name(self, metric: str | None = None) -> str:
+        """Return `metric`, or else the metric that picks these runs' best weights."""
+        bests = [run.results.best for run in self.runs if run.results.best]
+        names = (f"{best.get('split', 'validation')}/{best['name']}" for best in bests)
+        return metric or next(names, _ABSENT)
 
     def score(self, metric: str | None = None) -> Estimate | None:
         values = [value for value in self.scores(metric) if value is not None]
@@ -148,18 +161,25 @@ def _name(groups: Sequence[Group]) -> None:
     uses = Counter(group.name for group in groups)
     for group in groups:
         if not group.name or uses[group.name] > 1:
-            group.name = "; ".join(filter(None, [group.name, _common_folder(group)]))
+            group.folder = _common_folder(group)
+            group.name = "; ".join(filter(None, [group.name, group.folder]))
 
 
 def _differs(key: str, settings: Sequence[dict[str, str]]) -> bool:
     """Whether a key is worth a column. Other Tasks have other classes, code and keys anyway."""
     if key in ("class", "code"):
-        owner = "Task" if key == "class" else "class"
-        pairs = {(setting[owner], setting[key]) for setting in settings if key in setting}
-        return len(pairs) > len({name for name, _ in pairs})
+        pairs = {(_owner_of(key, setting), setting[key]) for setting in settings if key in setting}
+        return len(pairs) > len({owner for owner, _ in pairs})
     if key == "forked at":
         return len({setting.get(key) for setting in settings}) > 1
     return len({setting[key] for setting in settings if key in setting}) > 1
+
+
+def _owner_of(key: str, setting: dict[str, str]) -> tuple[str, ...]:
+    """Return what explains another class or other code: the Task, or the classes that it uses."""
+    if key == "class":
+        return (setting["Task"],)
+    return setting["class"], *(text for text in setting.values() if _NAMES_A_CLASS.fullmatch(text))
 
 
 def _common_folder(group: Group) -> str:

@@ -4,7 +4,10 @@ import pytest
 
 from prooftrace.commands import compare
 from tests.support.reports import save
+from tests.support.toy import make_run
 from utils.errors import InputError
+from utils.train.fitting import fit
+from utils.train.run import Limits
 
 ALL = {f"T{number}/1": True for number in range(50)}
 SOME = {name: name < "T2" for name in ALL}
@@ -100,3 +103,29 @@ def test_runs_that_cannot_be_paired_get_one_line(processes):
     save(processes.folder / "b.json", SOME, data="256-0")
     assert "no problems in common" in processes.refuses("prooftrace_compare", "a.json", "b.json")
     assert "absent: no such file" in processes.refuses("prooftrace_compare", "a.json", "absent")
+
+
+def test_an_edited_key_is_not_shown_as_if_it_had_always_held(compared, tmp_path):
+    edit = {"step": 40, "key": "rate", "old": 0.1, "new": 0.2}
+    save(tmp_path / "a.json", SOME, config={"rate": 0.2})
+    save(tmp_path / "b.json", SOME, config={"rate": 0.2}, edits=[edit])
+    lines, result = compared("a.json", "b.json")
+    assert "rate 0.2 0.1, then 0.2 from step 40" in lines
+    assert (result["a"]["edits"], result["b"]["edits"]) == ([], [edit])
+
+
+def test_many_evaluations_are_joined_by_seed_on_the_problems_that_all_tried(compared, tmp_path):
+    save(tmp_path / "a.json", SOME | {"U/1": True}, config={"seed": 0, "torso": "mlp"})
+    save(tmp_path / "b.json", ALL, config={"seed": 1, "torso": "mlp"})
+    save(tmp_path / "c.json", ALL, config={"seed": 0, "torso": "lstm"})
+    lines, result = compared("a.json", "b.json", "c.json")
+    scores = [(setting["config"], setting["scores"]) for setting in result["settings"]]
+    assert scores == [({"torso": "mlp"}, [0.24, 1.0]), ({"torso": "lstm"}, [1.0])]
+    assert result["settings"][0]["score"] == "test/proved"
+    assert "on the 50 problems that all tried" in lines[0]
+
+
+def test_runs_of_any_task_are_compared_by_their_training(compared, tmp_path):
+    runs = [make_run(tmp_path / str(seed), seed=seed) for seed in (0, 1)]
+    scores = [fit(run, Limits(steps=2))["best"]["score"] for run in runs]
+    assert compared("0", "1")[1]["settings"][0]["scores"] == scores

@@ -15,13 +15,16 @@ STOPPED = 128 + signal.SIGTERM
 DIVERGED = os.EX_DATAERR
 """The exit code of a launched SYN whose updates are no longer finite. A restart would not help."""
 
-_SYN_SECONDS_TO_STOP = 60
+TRIAL = "trial"
+"""In place of a role: one trial of a sweep, which the engines run in the same way."""
+
+_WRITER_SECONDS_TO_STOP = 60
 _WORKER_SECONDS_TO_STOP = 1.5
 
 
 def seconds_to_stop(role: str) -> float:
-    """Return how long a role may take to stop before it is killed. Only SYN has to save."""
-    return _SYN_SECONDS_TO_STOP if role == "syn" else _WORKER_SECONDS_TO_STOP
+    """Return how long a role may take to stop before it is killed. Workers need not save."""
+    return _WRITER_SECONDS_TO_STOP if role in ("syn", TRIAL) else _WORKER_SECONDS_TO_STOP
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class RoleSpec:
     needs_gpu: bool
     minutes: float | None  # that are left
     steps: int | None
+    module: str = "utils.iota.launch.child"  # which the process runs
 
 
 class Cause(StrEnum):

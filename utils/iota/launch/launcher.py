@@ -82,12 +82,17 @@ def _open_engine(task_class: type[AnyTask], plan: LaunchPlan) -> Engine:
 
         return RayEngine()
     if plan.engine == "slurm":
-        from utils.iota.launch.slurm import SlurmEngine
-
         folder = plan.config.section(task_class.settings_class).run_folder(task_class.name)
-        patience = _LEASE_TIMEOUTS * plan.config.section(IotaSettings).heartbeat_timeout
-        return SlurmEngine(folder / "logs" / "slurm", plan.slurm_options, patience)
+        return slurm_engine(folder, plan.config, plan.slurm_options)
     return LocalEngine()
+
+
+def slurm_engine(folder: Path, config: Config, options: Sequence[str]) -> Engine:
+    """Open the engine for a run or a sweep, in whose folder Slurm's logs go."""
+    from utils.iota.launch.slurm import SlurmEngine
+
+    patience = _LEASE_TIMEOUTS * config.section(IotaSettings).heartbeat_timeout
+    return SlurmEngine(folder / "logs" / "slurm", options, patience)
 
 
 def _supervise(run: Run, plan: LaunchPlan, engine: Engine, signals: StopSignals) -> int:

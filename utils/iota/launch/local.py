@@ -33,7 +33,7 @@ class RoleProcess:
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
         environment = dict.fromkeys(_THREAD_POOLS, str(spec.threads)) | os.environ
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "utils.iota.launch.child", spec.role],
+            [sys.executable, "-P", "-m", spec.module, spec.role],
             cwd=spec.folder,
             env=environment | {PIPE_VARIABLE: str(self._monitor.write_end)},
             pass_fds=[self._monitor.write_end],

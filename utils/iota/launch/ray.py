@@ -57,6 +57,15 @@ class RayEngine:
     def start(self, name: str, spec: Callable[[], RoleSpec]) -> Job:
         return _RayJob(name, spec)
 
+    def room_for(self, threads: int, needs_gpu: bool) -> int:
+        """Return how many such processes the cluster's nodes have CPUs and GPUs for."""
+        count = 0
+        for node in ray.nodes():  # type: ignore[no-untyped-call]
+            resources = node["Resources"] if node["Alive"] else {}
+            by_cpus = int(resources.get("CPU", 0)) // threads
+            count += min(by_cpus, int(resources.get("GPU", 0))) if needs_gpu else by_cpus
+        return count
+
     def close(self) -> None:
         ray.shutdown()
 

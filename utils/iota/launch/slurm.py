@@ -89,7 +89,7 @@ class SlurmEngine:
 
     def start(self, name: str, spec: Callable[[], RoleSpec]) -> Job:
         current = spec()
-        self._specs[current.role] = spec
+        self._specs[name] = spec
         variables = f"SUBMITIT_LOG_LEVEL=ERROR SUBMITIT_PREEMPT_SIGNAL={_WARNING_SIGNAL}"
         python = f"env {variables} {shlex.quote(sys.executable)} -P"
         executor = _Executor(self._folder, max_num_timeout=sys.maxsize, python=python)
@@ -114,7 +114,7 @@ class SlurmEngine:
             },
         )
         clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS", "")
-        job = RoleJob(name, current.role, self._lease, self._patience)
+        job = RoleJob(name, self._lease, self._patience)
         return _Submission(job, executor, str(clusters), self._queue_of)
 
     def _queue_of(self, clusters: str) -> SlurmQueue:
@@ -132,7 +132,7 @@ class SlurmEngine:
         for count in itertools.count():
             if self._closing.wait(_SECONDS_BETWEEN_RENEWALS):
                 return
-            specs = {role: asdict(spec()) for role, spec in self._specs.copy().items()}
+            specs = {name: asdict(spec()) for name, spec in self._specs.copy().items()}
             if specs:
                 with contextlib.suppress(OSError):  # The roles report errors of the disk.
                     write_json(self._lease, {"count": count, "orders": specs})

@@ -34,20 +34,24 @@ class _Lease:
         self._patience = patience
         self._renewed_at = time.monotonic()
         self._content: dict[str, Any] = {}
-        self.is_renewed = False
+        self._is_renewed = False
 
     def holds(self) -> bool:
         """Read the file again, and return whether it has changed within `patience` seconds."""
         with contextlib.suppress(OSError, DamagedFileError):
             content = read_json(self._path)
             if content != self._content:
-                self.is_renewed = bool(self._content)
+                self._is_renewed = bool(self._content)
                 self._content = content
                 self._renewed_at = time.monotonic()
         return time.monotonic() - self._renewed_at < self._patience
 
-    def spec_of(self, role: str) -> RoleSpec:
-        return RoleSpec(**self._content["orders"][role])
+    def has_order_for(self, name: str) -> bool:
+        """An order counts only once the file has changed: the launcher may have died long ago."""
+        return self._is_renewed and name in self._content["orders"]
+
+    def spec_of(self, name: str) -> RoleSpec:
+        return RoleSpec(**self._content["orders"][name])
 
 
 @dataclass
@@ -55,7 +59,6 @@ class RoleJob(Checkpointable):
     """The callable that submitit runs in a job. It has no state, so a requeue calls it as it is."""
 
     name: str
-    role: str
     lease: Path
     patience: float
 
@@ -83,8 +86,8 @@ class RoleJob(Checkpointable):
             stopping = bool(signals) or not lease.holds()
             if process is None and stopping:
                 return Ending.of(STOPPED)
-            if process is None and lease.is_renewed:  # The launcher may have died long ago.
-                process = RoleProcess(lease.spec_of(self.role))
+            if process is None and lease.has_order_for(self.name):
+                process = RoleProcess(lease.spec_of(self.name))
             if process is not None:
                 if stopping:
                     process.stop()

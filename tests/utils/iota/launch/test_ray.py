@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.launched import PACED, past, saved
+from tests.support.launched import PACED, SWEEP, assert_swept, past, saved
 from tests.support.machines import inside
 from tests.support.processes import SCRIPTS, eventually
 
@@ -50,6 +50,13 @@ def test_a_run_outlives_a_node_but_not_its_launcher(machines, processes):
         "--min-worker-port=20000",
         "--max-worker-port=20999",
     )
+    # This shares the cluster, which takes long to start.
+    swept = head.start(
+        "iota_sweep", *PACED, *SWEEP, "--engine=ray", env=ENV | {"RAY_ADDRESS": HEAD}
+    )
+    assert_swept(swept, "runs on node")
+    assert "2 trials, 3 at a time" in swept.stderr
+
     launcher = launch(head, address=HEAD)
     directory = past(launcher, 10)
     eventually(lambda: len(node.roles()) == 3, "every role")

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.launched import PACED, past, saved
+from tests.support.launched import PACED, SWEEP, assert_swept, past, saved
 from tests.support.machines import inside
 from tests.support.processes import eventually
 from utils.errors import InputError
@@ -75,6 +75,12 @@ def cluster(machines, tmp_path_factory):
     if not all(map(shutil.which, ("slurmctld", "slurmd", "munged"))):
         pytest.skip("needs slurm-wlm and munge")
     return Cluster(machines, tmp_path_factory.mktemp("slurm"))
+
+
+@pytest.mark.slow
+def test_each_trial_of_a_sweep_is_a_job(cluster):
+    swept = cluster.head.start("iota_sweep", *PACED, *SWEEP, "--engine=slurm", env=cluster.env)
+    assert_swept(swept, "runs on node, as job")
 
 
 @pytest.mark.slow
