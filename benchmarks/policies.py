@@ -24,7 +24,6 @@ from rig.printing import Row, parser_of, print_table
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.report_text import share_text
 from prooftrace.learn.settings import SHIPPED_OF
-from prooftrace.problems.benchmarks import BENCHMARKS
 from prooftrace.search.report import Outcome, mean_over_theorems, steps_per_second, timed_out_count
 from utils.config.json_input import read_object
 from utils.cores import usable_cores
@@ -79,7 +78,7 @@ def best(options: argparse.Namespace) -> Iterator[Row]:
         task = f"--task={ALGORITHMS['lm']}"
         run(options, "iota_train", "best.json", task, f"--bundle={options.bundle}")
     yield "benchmark", "minutes", *TRAINING_COST, *SCORES
-    for name in BENCHMARKS:
+    for name in ("standard", "long"):
         found = evaluate(options, f"--benchmark={name}")
         yield name, minutes, *training_cost(options.folder / "lm"), *scores(found)
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from rig.evaluating import by_length, evaluation
+from rig.evaluating import against, by_length, evaluation
 from rig.printing import Row, parser_of, print_table
 
 from prooftrace.commands.data import SCHEMA
@@ -26,7 +26,6 @@ from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.state import ProofState
 from prooftrace.problems.teacher import Teacher
-from prooftrace.search.comparison import Comparison
 from prooftrace.search.report import (
     Outcome,
     Report,
@@ -53,11 +52,11 @@ class SearchTables:
         reference: list[Outcome] = []
         for name in SEARCHES:
             outcomes = self._evaluate(f"--set=prooftrace_search_type={name}").outcomes
-            against = _against(reference, outcomes) if reference else ""
+            gain = against(reference, outcomes) if reference else ""
             steps = sum(o.steps for o in outcomes)
             seconds = sum(o.cpu_seconds for o in outcomes)
             spent = f"{steps:,}", f"{seconds:.0f}", timed_out_count(outcomes)
-            yield f"`{name}`", share_text(outcomes), against, *spent
+            yield f"`{name}`", share_text(outcomes), gain, *spent
             reference = reference or outcomes
 
     def unseen(self) -> Iterator[Row]:
@@ -126,12 +125,6 @@ def _is_retraceable(problem: Problem) -> bool:
     while right := teacher.right_candidates(state, teacher.missing(state)):
         state.apply(state.candidates[right[0]].step)
     return state.proved
-
-
-def _against(reference: list[Outcome], outcomes: list[Outcome]) -> str:
-    paired = Comparison(reference, outcomes)
-    difference, low, high = (100 * share for share in (paired.difference, *paired.interval))
-    return f"{difference:+.1f} points ({low:+.1f} to {high:+.1f})"
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """What a sweep of short trials costs, against running the same trials bare.
 
-Each trial trains examples/digits.py for a few steps. There are two baselines: a shell loop of
-iota_train, and a Python loop around `fit` in one process, which isolates nothing. All run one trial
-at a time, and must find the same scores. The cost is CPU time, with that of all child processes.
+Each trial trains examples/digits.py for a few steps. There are two baselines: a Python loop around
+`fit` in one process, which isolates nothing, and a shell loop of iota_train. That shares no work
+between trials, so it runs only the first few. All run one trial at a time, and must find the same
+scores. The cost is CPU time, with that of all child processes.
 """
 
 import json
@@ -10,7 +11,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -71,35 +71,34 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def rows(trials: int, steps: int) -> Iterator[Row]:
-    yield (
-        f"{trials} trials of {steps} steps",
-        "CPU seconds",
-        "wall seconds",
-        "the sweep's CPU, by it",
-    )
-    ways: dict[str, Way] = {"sweep": sweep, "shell loop": shell_loop, "Python loop": python_loop}
+def rows(trials: int, shell_trials: int, steps: int) -> Iterator[Row]:
+    yield f"trials of {steps} steps", "count", "CPU seconds", "for each", "the sweep's, by it"
+    ways: dict[str, tuple[Way, int]] = {
+        "sweep": (sweep, trials),
+        "Python loop": (python_loop, trials),
+        "shell loop": (shell_loop, min(trials, shell_trials)),
+    }
     costs = {}
     scores = {}
-    for name, way in ways.items():
+    for name, (way, count) in ways.items():
         with tempfile.TemporaryDirectory() as folder:
-            cpu_before = children_cpu_seconds()
-            started = time.monotonic()
-            scores[name] = way(Path(folder), trials, steps)
-            wall_seconds = time.monotonic() - started
-            costs[name] = children_cpu_seconds() - cpu_before
-        if scores[name] != scores["sweep"]:
+            before = children_cpu_seconds()
+            scores[name] = way(Path(folder), count, steps)
+            seconds = children_cpu_seconds() - before
+        if scores[name] != scores["sweep"][:count]:
             sys.exit(f"the {name} has the scores {scores[name]}, and the sweep {scores['sweep']}")
+        costs[name] = seconds / count
         ratio = costs["sweep"] / costs[name]
-        yield name, f"{costs[name]:.1f}", f"{wall_seconds:.1f}", f"{ratio:.2f}"
+        yield name, count, f"{seconds:.1f}", f"{costs[name]:.3f}", f"{ratio:.2f}"
 
 
 def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--shell_trials", type=int, default=5)
     parser.add_argument("--steps", type=int, default=200)
     options = parser.parse_args()
-    print_table(rows(options.trials, options.steps))
+    print_table(rows(options.trials, options.shell_trials, options.steps))
 
 
 if __name__ == "__main__":

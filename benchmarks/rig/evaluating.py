@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prooftrace.problems.benchmarks import BENCHMARKS
+from prooftrace.search.comparison import Comparison
 from prooftrace.search.report import Outcome, Report
 from rig.commands import CONFIGS, results_of
 from utils.files import read_json
@@ -31,3 +32,10 @@ def by_length(outcomes: Sequence[Outcome], benchmark: str) -> dict[str, list[Out
         f"{band[0]} to {band[-1]}": [o for o in outcomes if o.recorded_steps in band]
         for band in BENCHMARKS[benchmark].bands
     }
+
+
+def against(reference: Sequence[Outcome], outcomes: Sequence[Outcome]) -> str:
+    """Formats the gain over the reference, with its paired interval."""
+    paired = Comparison(reference, outcomes)
+    difference, low, high = (100 * share for share in (paired.difference, *paired.interval))
+    return f"{difference:+.1f} points ({low:+.1f} to {high:+.1f})"

@@ -1,4 +1,4 @@
-"""Runs of one algorithm each, for `reinforcement.py`: their training, scores and curves.
+"""Runs of one algorithm each: their training, scores and curves.
 
 A run is pinned to one core and stopped by the CPU time of all its processes, so other work on the
 machine does not shorten it. What its folder already holds is not made again.
@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from prooftrace.algorithms import ALGORITHMS
 from prooftrace.search.report import Outcome
 from rig.commands import CONFIGS, command_line, cpu_seconds
 from rig.evaluating import evaluation, places
@@ -31,16 +32,24 @@ class Trial:
     seed: int
     start: Path | None  # the first weights
     minutes: float  # of CPU time
-    acks: int = 1
+    acks: int | None = 1  # None for the Learner in place of the roles
 
     def train(self, core: int) -> None:
         """Train on this CPU core until the minutes are spent, unless that has been done."""
         done = self.folder / "trained"
         if done.exists():
             return
-        line = command_line(f"prooftrace_{self.algorithm}_run", CONFIGS / self.config, "--fresh")
+        if self.acks is None:
+            line = command_line("iota_train", f"--task={ALGORITHMS[self.algorithm]}")
+        else:
+            line = command_line(f"prooftrace_{self.algorithm}_run", f"--acks={self.acks}")
+        line += [
+            str(CONFIGS / self.config),
+            "--fresh",
+            f"--set=seed={self.seed}",
+            "--set=threads=1",
+        ]
         line += places(self.folder.parent, self.folder.name)
-        line += [f"--set=seed={self.seed}", "--set=threads=1", f"--acks={self.acks}"]
         if self.start:
             line.append(f"--load_dir={self.start}")
         with psutil.Popen(["taskset", "--cpu-list", str(core), *line], stdout=sys.stderr) as run:

@@ -150,7 +150,8 @@ def _compare_paired(
     for label, (path, report) in zip("AB", (a, b), strict=True):
         print_line(f"{label}: {path}")
         print_line(f"   {setting_text(report)}, {count_text(len(report.outcomes), 'problem')}")
-        unlearned = "none" if report.benchmark == LIBRARY else "none; the random policy"
+        baseline = f"none; the {report.origin.baseline} policy"
+        unlearned = "none" if report.benchmark == LIBRARY else baseline
         print_line(f"   weights: {report.origin.weights or unlearned}")
     if changed:
         rows = [[key, *(text.get(key, "-") for text in texts)] for key in changed]

@@ -28,6 +28,7 @@ from prooftrace.problems.benchmarks import BENCHMARKS, SECONDS, STEP_FACTOR, sam
 from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.export import export_proofs, require_exportable
 from prooftrace.problems.guessing import unhinted
+from prooftrace.problems.heuristic import Heuristic
 from prooftrace.problems.problem import Problem
 from prooftrace.problems.settings import DataSettings
 from prooftrace.search.contract import Budget, Policy, SearchResult, random_policy
@@ -84,7 +85,7 @@ _STEPWISE_FLAGS = (
     "corpus",
     "dataset_size",
 )
-_POLICIES = {"model": "model", "random": "random policy"}
+_POLICIES = {"model": "model", "heuristic": "heuristic", "random": "random policy"}
 _SEARCH_KEYS = [
     SCHEMA.name_of(SearchSettings, "type"),
     *(SCHEMA.name_of(Tuning, field) for field in Tuning.model_fields),
@@ -113,7 +114,7 @@ def _parser() -> Parser:
         "--random_sample",
         type=at_least(int, 0),
         default=100,
-        help="problems that the random policy tries beside the model",
+        help="problems that the heuristic and the random policy try beside the model",
     )
     parser.add_argument("--jobs", type=at_least(int, 1), help="processes; by default one a core")
     parser.add_argument(
@@ -223,7 +224,7 @@ def main(argv: Sequence[str]) -> int:
         benchmark=arguments.benchmark,
         split=arguments.split,
         corpus=str(corpus),
-        data=problems.path.stem,
+        data=problems.fingerprint,
         hinted=not arguments.unhinted,
         origin=origin,
         outcomes=search(policy, names),
@@ -231,7 +232,9 @@ def main(argv: Sequence[str]) -> int:
     report.write(out)
     runs = {arguments.policy: report.outcomes}
     if arguments.policy == "model" and arguments.random_sample:
-        runs["random"] = search(random_policy(settings.run.seed), names[: arguments.random_sample])
+        few = names[: arguments.random_sample]
+        runs["heuristic"] = search(Heuristic, few)
+        runs["random"] = search(random_policy(settings.run.seed), few)
 
     show_a_proof(problem_of, report.outcomes, Printer(problems.notation))
     _show(report, runs, settings.search.type, out)
@@ -301,6 +304,8 @@ def _policy(
     searching = {key: config.values[key] for key in _SEARCH_KEYS}
     if arguments.policy == "random":
         return random_policy(config.values["seed"]), Origin(config=searching)
+    if arguments.policy == "heuristic":
+        return Heuristic, Origin(config=searching | {"policy": "heuristic"})
     from prooftrace.learn.trained import prover_of, prover_weights, weights_label
     from utils.train.assembly import tune_process
 
@@ -374,7 +379,7 @@ def _show(report: Report, runs: dict[str, list[Outcome]], search: str, out: Path
     if origin.weights == "shipped":
         weights = "the weights that ship with the package, since this run has none"
     print_line(f"The {setting_text(report)}.")
-    print_line(f"Policy: {weights if origin.weights else 'random'}.")
+    print_line(f"Policy: {weights if origin.weights else origin.baseline}.")
     print_line(f"Search: {search}, {steps_per_second(report.outcomes):,.0f} steps a second a core.")
     print_line(f"The result of each problem is in {out}.")
     show_bands(BENCHMARKS[report.benchmark], runs)
@@ -390,6 +395,7 @@ def _summary(report: Report, runs: dict[str, list[Outcome]]) -> dict[str, Any]:
     return {
         **counts(outcomes),
         "proved_by_theorem": mean_over_theorems(outcomes),
+        "heuristic_proved": share(runs["heuristic"]) if "heuristic" in runs else None,
         "random_proved": share(runs["random"]) if "random" in runs else None,
         "median_recorded_steps": statistics.median(outcome.recorded_steps for outcome in outcomes),
         "steps_per_second": steps_per_second(outcomes),

@@ -34,7 +34,7 @@ class Experience:
         """Reads what any writer has stored since the last call, before a resume too."""
         for records in self._store.changes(self._seen):
             data, _, rest = records[0].key.partition(" ")
-            if data != self._problems.path.stem:  # Of other problems, or of another Task.
+            if data != self._problems.fingerprint:  # Of other problems, or of another Task.
                 continue
             kind, _, name = rest.partition(" ")
             if name not in self._problems.entries:  # Its proof rests on an added axiom.
@@ -74,4 +74,4 @@ class Experience:
                 yield [Step(*step) for step in record.data]
 
     def _key(self, kind: str, name: str) -> str:
-        return f"{self._problems.path.stem} {kind} {name}"
+        return f"{self._problems.fingerprint} {kind} {name}"

@@ -49,7 +49,7 @@ class ProverTask(Task[OwnSettings, Batch]):
         self.vocabulary = vocabulary_of(self.problems.theory) if has_names else []
 
     def fingerprint(self) -> str:
-        return self.problems.path.stem
+        return self.problems.fingerprint
 
     def assets(self) -> dict[str, Any]:
         assets = {"vocabulary": self.vocabulary, "network": self.network_owner()}

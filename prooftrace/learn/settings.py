@@ -8,6 +8,7 @@ from pathlib import Path
 from prooftrace.algorithms import TABLE
 from prooftrace.models.settings import ModelSettings
 from prooftrace.problems.dataset.extraction import extract
+from prooftrace.problems.dataset.mixing import with_distractors
 from prooftrace.problems.dataset.problem_set import ProblemSet
 from prooftrace.problems.settings import DataSettings
 from prooftrace.search.settings import EvalSettings, SearchSettings
@@ -69,7 +70,9 @@ class ProverSettings(AlgorithmSettings):
     def problems(self, jobs: int | None = None) -> ProblemSet:
         data = self.data
         cache = data.cache(self.run.run_dir)
-        return extract(data.provide_corpus(), cache, data.sequence_length, data.test_filter, jobs)
+        corpus = data.provide_corpus()
+        problems = extract(corpus, cache, data.sequence_length, data.test_filter, jobs)
+        return with_distractors(problems, data.distractors)
 
 
 class ImitationSettings(ProverSettings):

@@ -21,6 +21,9 @@ class DataSettings(Settings):
     )
     dataset_dir: UserPath | None = local(None, "Extracted problems; by default RUN_DIR/problems.")
     sequence_length: int = fixed(64, "The most steps in a training problem.", ge=1, le=4096)
+    distractors: int = fixed(
+        0, "Other theorems' problems whose premises and hints are mixed into each.", ge=0, le=64
+    )
     test_filter: tuple[str, ...] = fixed(
         (), "Patterns, such as `REAL_ABS_*`, of theorems that are forced into the test split."
     )

@@ -52,11 +52,16 @@ class Outcome(BaseModel):
 class Origin(BaseModel):
     """Where a policy comes from."""
 
-    weights: str | None = None  # a path or "shipped"; None for the random policy, or unlearned
+    weights: str | None = None  # a path or "shipped"; None for a baseline, or unlearned
     training_steps: int | None = None
     training_cpu_seconds: float | None = None
     config: dict[str, Any] = {}  # that of the training, with the evaluation's search settings
     edits: list[Edit] = []  # of the training's config, before these weights
+
+    @property
+    def baseline(self) -> str:
+        """Which policy it is, if it has no weights."""
+        return str(self.config.get("policy", "random"))
 
     @property
     def history(self) -> History:

@@ -47,6 +47,7 @@ class ProblemSet:
     def __init__(self, path: Path) -> None:
         header, arrays = FORMAT.read(path)
         self.path = path
+        self.fingerprint = path.stem
         self.source: str = header["source"]
         self.is_screened: bool = header["screened"]  # No problem rests on an added axiom.
         self.entries = {entry[0]: ProblemEntry(*entry) for entry in header["entries"]}
@@ -65,10 +66,16 @@ class ProblemSet:
             if split in (entry.split, "all") and entry.length >= shortest
         ]
 
-    def __getitem__(self, name: str) -> Problem:
+    def proof_of(self, name: str) -> list[Step]:
+        """Returns the steps as they are stored, without the cost of building any term."""
         _, _, start, premise_count, hint_count, length = self.entries[name]
-        counts = np.cumsum([1, premise_count, hint_count, 4 * length])
-        (goal,), premises, hints, steps, _ = np.split(self._numbers[start:], counts)
+        numbers = self._numbers[start + 1 + premise_count + hint_count :][: 4 * length]
+        return [Step(*step) for step in numbers.reshape(-1, 4).tolist()]
+
+    def __getitem__(self, name: str) -> Problem:
+        _, _, start, premise_count, hint_count, _ = self.entries[name]
+        counts = np.cumsum([1, premise_count, hint_count])
+        (goal,), premises, hints, _ = np.split(self._numbers[start:], counts)
         nodes = NodeReader(self._table, self.theory)
         # The kernel proved the premises when they were extracted. Here they are the problem's
         # axioms, in a theory of its own, so that no list of axioms grows for as long as we run.
@@ -80,7 +87,7 @@ class ProblemSet:
             premises=[given.new_axiom(term, hypotheses) for hypotheses, term in sequents],
             premise_names=[self._names.get(row, "") for row in premises.tolist()],
             hints=[nodes.operand(row) for row in hints.tolist()],
-            proof=[Step(*step) for step in steps.reshape(-1, 4).tolist()],
+            proof=self.proof_of(name),
         )
 
 

@@ -1,11 +1,13 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from prooftrace.commands import evaluate
+from prooftrace.commands import compare, evaluate
 from prooftrace.learn.settings import SHIPPED
+from prooftrace.problems.benchmarks import BENCHMARKS
 from prooftrace.problems.dataset.extraction import extract
 from prooftrace.problems.guessing import unhinted
 from prooftrace.problems.state import ProofState
@@ -85,6 +87,25 @@ def test_each_problems_result_is_saved_and_is_the_same_on_any_number_of_cores(
         )
         assert ours.proved or ours.steps == 4 * len(problems[ours.problem].proof)
         assert ours.cpu_seconds > 0
+
+
+@pytest.mark.slow
+def test_the_hard_benchmark_scores_mixed_problems_with_both_baselines(
+    evaluated, small_corpus, cache, capsys
+):
+    flags = "--benchmark=hard", "--split=train", "--jobs=1"
+    result, report = evaluated(*flags, "--policy=model", "--limit=20", "--random_sample=2")
+    problems, _ = BENCHMARKS["hard"].load(cache, "train", small_corpus)
+    assert report.data == problems.fingerprint != extract(small_corpus, cache, 64).fingerprint
+    found = [outcome for outcome in report.outcomes if outcome.proof]
+    assert len(found) == result["proved_count"] > 0
+    assert all(problems[outcome.problem].is_proved_by(outcome.proof) for outcome in found)
+    assert None not in (result["heuristic_proved"], result["random_proved"])
+
+    for name in ("random", "heuristic"):
+        evaluated(*flags, "--limit=1", f"--policy={name}", f"--out={name}.json")
+    compare.main.__wrapped__(["random.json", "heuristic.json"])
+    assert re.findall("none; the (.*) policy", capsys.readouterr().out) == ["random", "heuristic"]
 
 
 def test_searches_that_time_cuts_are_counted(evaluated, config, small_corpus, monkeypatch, capsys):

@@ -8,7 +8,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from prooftrace.hol.steps import Rule
+from prooftrace.hol.steps import Rule, Step
 from prooftrace.learn.examples import Examples, attempt_of, rules_chosen
 from prooftrace.learn.lm import LmTask
 from prooftrace.learn.replay import ReplayBuffer
@@ -243,3 +243,14 @@ def test_a_changed_loss_trains_from_outside_the_package(processes, config, tmp_p
         "iota_run", "config.json", "--task=mine.py:HingeTask", "--serial", "--steps=50", "--json"
     )
     assert run.json["best"]["score"] >= task.evaluate("validation").value + 0.2
+
+
+def test_with_distractors_a_rollout_is_retraced_in_the_same_mixed_problem(task, tmp_path, config):
+    keys = config | {"prooftrace_distractors": 2}
+    actor, learner = (make_run(tmp_path / name, LmTask, **keys).task for name in ("wrk", "ack"))
+    assert actor.fingerprint() == learner.fingerprint() != task.fingerprint()
+    (record,) = actor.rollout(0).records
+    problem = learner.problems[record.key]
+    assert len(problem.hints) > len(task.problems[record.key].hints)
+    applied = [Step(*step) for step in record.data["steps"]]
+    assert learner.attempt(problem, np.random.default_rng(0), applied).length == len(applied) > 0

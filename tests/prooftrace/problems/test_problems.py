@@ -38,6 +38,13 @@ def test_the_long_benchmark_is_pinned(cache):
     assert pin(*BENCHMARKS["long"].load(cache, "test")) == (224, "247eb146e119e347")
 
 
+@pytest.mark.slow
+def test_the_hard_benchmark_is_pinned(cache):
+    problems, names = BENCHMARKS["hard"].load(cache, "test")
+    assert pin(problems, names) == (809 - 125, "4830152621e805c7")
+    assert set(names) < set(BENCHMARKS["standard"].load(cache, "test")[1])
+
+
 def test_recorded_proofs_prove_their_problems_and_use_all_that_is_given(problems):
     for problem in map(problems.__getitem__, sample(problems.names(), 400)):
         assert problem.is_proved_by(problem.proof)
