@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from prooftrace.algorithms import ALGORITHMS
-from prooftrace.commands.data import SCHEMA, no_such
+from prooftrace.commands.data import no_such, schema_for
 from prooftrace.commands.viewer import HOST, PORT, add_port, url_of
 from prooftrace.learn.settings import SHIPPED, LmSettings
 from prooftrace.problems.benchmarks import STEP_FACTOR
@@ -45,11 +45,12 @@ def main(argv: Sequence[str]) -> int:
     provide_packaged(arguments.config)
     provide_packaged(arguments.spec)
     spec = Spec.read(arguments.spec)
-    if foreign := sorted(spec.config.keys() - SCHEMA.keys.keys()):
-        raise InputError(f"{arguments.spec}: config: {SCHEMA.unknown(foreign[0])}")
-    overrides = SCHEMA.clean(spec.overrides(), arguments.spec) | overrides_of(arguments, SCHEMA)
+    schema = schema_for(arguments.task)
+    if foreign := sorted(spec.config.keys() - schema.keys.keys()):
+        raise InputError(f"{arguments.spec}: config: {schema.unknown(foreign[0])}")
+    overrides = schema.clean(spec.overrides(), arguments.spec) | overrides_of(arguments, schema)
     run = _run_theorem if spec.problem is None else _run
-    result = run(arguments, spec, Config.load(SCHEMA, arguments.config, overrides))
+    result = run(arguments, spec, Config.load(schema, arguments.config, overrides))
     if arguments.json:
         print_json(result)
     return DONE if result["held"] else NEGATIVE
@@ -68,7 +69,7 @@ def _run(arguments: argparse.Namespace, spec: Spec, config: Config) -> dict[str,
     path, checkpoint = prover_weights(
         config, run, _weights_path(arguments.load_dir or spec.checkpoint)
     )
-    prover = prover_of(algorithms, path, checkpoint)
+    prover = prover_of(algorithms, path, checkpoint, config=config)
     problems = settings.problems()
     problem = _problem(problems, spec.problem or "", arguments.spec)
     scenarios = Scenarios(settings.run.run_dir)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from prooftrace.algorithms import ALGORITHMS
-from prooftrace.commands.data import SCHEMA
+from prooftrace.commands.data import schema_for
 from prooftrace.formats.sources import files_of
 from prooftrace.learn.settings import LmSettings
 from prooftrace.viewer.tokens import user_token
@@ -62,8 +62,11 @@ def main(argv: Sequence[str]) -> int:
         metavar="PATH",
         help="a saved search, a folder of them or a library evaluation, if it is not in run_dir",
     )
+    parser.add_argument(
+        "--task", metavar="FILE.py:CLASS", help="your own Task, whose weights can then be chosen"
+    )
     arguments = parser.parse_args(argv)
-    config = load_config(arguments, SCHEMA)
+    config = load_config(arguments, schema_for(arguments.task))
     host = arguments.host or "0.0.0.0"
     settings = config.section(LmSettings)
     corpus_files = files_of(settings.data.corpus) if settings.data.corpus else []
@@ -76,6 +79,7 @@ def main(argv: Sequence[str]) -> int:
     # There is nothing to save, and the threads' work may take seconds to end.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(DONE))
+    from prooftrace.learn.trained import own_algorithm
     from prooftrace.viewer.app import make_app
     from prooftrace.viewer.guards import LOOPBACK
     from prooftrace.viewer.server import serve
@@ -92,8 +96,9 @@ def main(argv: Sequence[str]) -> int:
         log.info(f"showing {settings.run.run_dir}; Ctrl-C ends the viewer")
 
     load_dir = settings.places.load_dir if arguments.load_dir else None
+    algorithms = ALGORITHMS | (own_algorithm(arguments.task) if arguments.task else {})
     app = make_app(
-        config, ALGORITHMS, token, load_dir, arguments.embeddings, arguments.searches, host
+        config, algorithms, token, load_dir, arguments.embeddings, arguments.searches, host
     )
     tune_process(settings)
     serve(app, host, arguments.port, announce)

@@ -48,7 +48,6 @@ class Embedder(nn.Module):
     """The base of every embedder. It is made from the settings and `prooftrace_embedder_args`."""
 
     feature_count = FEATURE_BITS + COUNTS
-    linear: nn.Linear  # of the built-in ones
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()

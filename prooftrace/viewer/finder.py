@@ -71,6 +71,7 @@ class RunFinder:
     """Finds the runs under a config's `run_dir`, and in the other directories that it names."""
 
     def __init__(self, config: Config) -> None:
+        self.config = config
         self.settings = config.section(LmSettings)
         self.run_dir = self.settings.run.run_dir
         # The other Tasks are not loaded, so of their keys only the directories are read.

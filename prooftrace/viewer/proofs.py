@@ -32,6 +32,7 @@ class ProofsApi:
         algorithms: Mapping[str, str],
         pools: ThreadPools,
     ) -> None:
+        self._config = finder.config
         self._settings = finder.settings
         self._catalog = catalog
         self._algorithms = algorithms
@@ -78,7 +79,7 @@ class ProofsApi:
     def _page(self, problems: ProblemSet, name: str, choice: WeightsEntry, search: str) -> Json:
         path, checkpoint = choice.read()
         problem = problems[name]
-        prover = prover_of(self._algorithms, path, checkpoint)
+        prover = prover_of(self._algorithms, path, checkpoint, config=self._config)
         settings = self._settings.search.model_copy(update={"type": search})
         budget = Budget(STEP_FACTOR * len(problem.proof), SECONDS)
         policy = RecordingPolicy(prover)

@@ -77,6 +77,6 @@ def _mean_candidate_vector(prover: Prover, problem: Problem) -> torch.Tensor:
     hints = unhinted(problem).hints[:_SUBTERMS]
     state = ProofState(replace(problem, hints=hints))
     if not state.offering:
-        return torch.zeros(prover.embedder.linear.out_features)
+        return torch.zeros(prover.embedder.size)
     vectors: torch.Tensor = prover.embedder(prover.follow(state).describe(state.open()))
     return vectors.mean(dim=0)

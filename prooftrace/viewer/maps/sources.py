@@ -102,7 +102,7 @@ class EmbeddingSources:
 
     def _prover_space(self, choice: WeightsEntry) -> EmbeddingSpace:
         path, checkpoint = choice.read()
-        prover = prover_of(self._algorithms, path, checkpoint)
+        prover = prover_of(self._algorithms, path, checkpoint, config=self._finder.config)
         statements = self._statements
         theorems = statements.theorems.values()
         vectors = goal_vectors(prover, [theorem.sequent for theorem in theorems])

@@ -2,18 +2,33 @@
 
 import json
 import signal
+from contextlib import closing
 from urllib.parse import urljoin, urlsplit
 
 import psutil
 import pytest
 from playwright.sync_api import expect
-from rig.browsing import viewer
+from rig.browsing import Viewer, viewer
 
 from prooftrace.commands import viewer as command
 from prooftrace.viewer.tokens import token_file, user_token
+from tests.support.cast import Cast
+from tests.support.declared_formats import ROOT
 from tests.support.processes import eventually, is_running
 from tests.support.viewing import answer, fetch, token_of
+from utils.config import Config
 from utils.errors import InputError
+from utils.iota.syn import Syn
+from utils.train.assembly import load_task_class
+from utils.train.run import schema_of
+
+OWN_TASK = """
+from prooftrace.learn.lm import LmTask
+
+
+class Mine(LmTask):
+    name = "mine"
+"""
 
 
 def test_a_foreign_host_is_refused_and_a_tunnels_is_not(served):
@@ -92,6 +107,26 @@ def test_it_only_reads(served, folder):
     assert answer(served, "proof", problem="TRUTH/1", search="mcts", weights="shipped")["proved"]
     assert set(folder.glob("runs/**/*")) == before
     assert list(folder.glob("cache/prooftrace/problems/*.problems"))
+
+
+@pytest.mark.slow
+def test_a_users_own_task_and_embedder_are_shown_once_they_are_named(folder, processes):
+    (task := processes.folder / "mine.py").write_text(OWN_TASK)
+    keys = json.loads((folder / "config.json").read_text()) | {
+        "run_dir": str(processes.folder / "runs"),
+        "prooftrace_embedder": f"{ROOT}/examples/own_model.py:Gated",
+        "prooftrace_sequence_length": 8,
+    }
+    (processes.folder / "config.json").write_text(json.dumps(keys))
+    task_class = load_task_class(f"{task}:Mine")
+    with closing(Cast(processes.folder)) as cast:
+        cast(Syn, task_class, config=Config.load(schema_of(task_class), None, keys))
+    flags = "config.json", f"--task={task}:Mine"
+    started = processes.start("prooftrace_viewer", *flags, "--port=0")
+    started.says("Ctrl-C ends the viewer")
+    own = Viewer(started.process, started.stdout.strip(), started.err)
+    assert answer(own, "proof", problem="TRUTH/1", search="best_first", weights="run:mine")["found"]
+    assert "TRUTH" in answer(own, "map/points", source="prover:run:mine")["names"]
 
 
 def test_a_port_in_use_gets_advice(served, processes):
