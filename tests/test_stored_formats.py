@@ -312,7 +312,16 @@ def test_a_sweep_lists_its_trials(stored):
     assert trials == [({"task_scale": 1.0}, 0), ({"task_scale": 2.0}, 0)]
 
 
-@opens("rollout-*")
+@opens("rollout-2")
+def test_a_rollout_has_its_arrays(stored):
+    best, worst = RolloutStore(stored, KeepBest(2)).best("TRUTH/1")
+    steps = best.data.pop("steps")
+    assert (steps.dtype, steps.tolist()) == (np.int32, [[0, -1, -1, 0]])
+    assert best == Record({"note": "é"}, "TRUTH/1", -1.0, 3)
+    assert worst == Record(None, "TRUTH/1", -2.5, 3)
+
+
+@opens("rollout-1")
 def test_rollouts_are_found_by_their_key(stored):
     assert RolloutStore(stored, KeepBest(2)).best("TRUTH/1") == [
         Record({"steps": [[0, -1, -1, 0]]}, "TRUTH/1", -1.0, 3),

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import xxhash
 
 from utils.errors import DamagedFileError
 from utils.files import names_in, random_id, read_bytes, temporary_beside, write_atomically
 from utils.log import log
-from utils.storage.envelope import Format
+from utils.storage.envelope import Format, Stored
 
-FORMAT = Format("rollout", 1)
+FORMAT = Format("rollout", 2, upgrades=[lambda stored: stored])  # Version 1 has no arrays.
 
 _KEY_FOLDER = re.compile(r"key-[0-9a-f]{16}")
 
@@ -23,7 +24,7 @@ _KEY_FOLDER = re.compile(r"key-[0-9a-f]{16}")
 class Record(NamedTuple):
     """One stored result of a rollout."""
 
-    data: Any  # JSON
+    data: Any  # JSON. If it is a dict, any of its values may be a NumPy array.
     key: str = ""  # which problem it is about
     score: float = 0.0  # higher is better
     version: int = -1  # of the weights that made it; the store fills it in
@@ -92,6 +93,10 @@ class RolloutStore:
         """Under KeepBest, return what is kept for a key, best first."""
         return [record for _, record in self._ranked(self._folder_of(key))]
 
+    def has(self, key: str) -> bool:
+        """Under KeepBest, return whether anything is kept for a key."""
+        return bool(self._files(self._folder_of(key)))
+
     def sample(self, generator: random.Random) -> list[Record]:
         """Under KeepBest, return what is kept for a random key, best first."""
         keys = self._key_folders()
@@ -159,17 +164,38 @@ class RolloutStore:
         name = f"{records[0].version:09}-{self._writer}-{self.written:09}.rollout"
         # By way of the top folder, the only one in which a dead writer's files are looked for.
         temporary = temporary_beside(self.folder / name)
-        FORMAT.write(temporary, {"records": records}, {})
+        FORMAT.write(temporary, *_stored(records))
         temporary.replace(folder / name)
         self.written += len(records)
 
     @staticmethod
     def _read(path: Path) -> list[Record]:
         try:
-            return [Record(*record) for record in FORMAT.read(path).header["records"]]
+            return _records_in(FORMAT.read(path))
         except FileNotFoundError:
             return []
         except DamagedFileError as error:
             log.warning(f"{error}; dropping it")
             path.unlink(missing_ok=True)
             return []
+
+
+def _stored(records: Sequence[Record]) -> Stored:
+    """Take the records' arrays out of their JSON. Each is named by its record's number and key."""
+    plain = list(records)
+    arrays = {}
+    for number, record in enumerate(records):
+        if isinstance(record.data, dict):
+            own = {key: x for key, x in record.data.items() if isinstance(x, np.ndarray)}
+            arrays |= {f"{number}/{key}": array for key, array in own.items()}
+            rest = {key: value for key, value in record.data.items() if key not in own}
+            plain[number] = record._replace(data=rest)
+    return Stored({"records": plain}, arrays)
+
+
+def _records_in(stored: Stored) -> list[Record]:
+    records = [Record(*record) for record in stored.header["records"]]
+    for name, array in stored.arrays.items():
+        number, _, key = name.partition("/")
+        records[int(number)].data[key] = array
+    return records

@@ -1,6 +1,8 @@
 import multiprocessing
 import random
 
+import numpy as np
+
 from utils.train.rollouts import KeepBest, Record, RolloutStore, UseOnce
 
 
@@ -17,6 +19,34 @@ def test_a_queue_is_stamped_ordered_and_bounded(tmp_path):
     assert store.is_full()
     assert store.take() == [Record("old", version=9), Record("too", version=9)]
     assert (store.take(), store.take()) == ([Record("new", version=10)], [])
+
+
+def test_arrays_are_stored_raw_and_come_back_to_their_own_records(tmp_path):
+    arrays = {
+        "pixels": np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8),
+        "seen/strided": np.arange(12, dtype=np.float16).reshape(3, 4).T,
+        "flags": np.array([True, False]),
+        "scalar": np.array(2.5),
+        "empty": np.zeros((0, 4), np.int64),
+    }
+    given = {"name": "first", **arrays}
+    store = RolloutStore(tmp_path, UseOnce())
+    store.put([Record(given), Record([1]), Record({"flags": np.array([7])})], version=1)
+    assert given.keys() == {"name", *arrays}
+    (path,) = tmp_path.iterdir()
+    assert arrays["pixels"].tobytes() in path.read_bytes()
+    first, second, third = (record.data for record in store.take())
+    assert (first.pop("name"), first.keys()) == ("first", arrays.keys())
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(first[name], array, strict=True)
+    assert (second, third["flags"].tolist()) == ([1], [7])
+
+
+def test_a_store_has_the_keys_that_were_put(tmp_path):
+    store = RolloutStore(tmp_path, KeepBest())
+    assert not store.has("a")
+    store.put([Record(None, "a")], version=0)
+    assert (store.has("a"), store.has("b")) == (True, False)
 
 
 def test_a_damaged_rollout_is_dropped_with_a_warning(tmp_path, caplog):
