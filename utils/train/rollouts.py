@@ -183,7 +183,7 @@ class RolloutStore:
 def _stored(records: Sequence[Record]) -> Stored:
     """Take the records' arrays out of their JSON. Each is named by its record's number and key."""
     plain = list(records)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for number, record in enumerate(records):
         if isinstance(record.data, dict):
             own = {key: x for key, x in record.data.items() if isinstance(x, np.ndarray)}
