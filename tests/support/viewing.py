@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 from urllib.parse import urlencode, urlsplit
 
 from tests.support.processes import eventually
@@ -44,6 +45,31 @@ def poll_often(page):
           window.setTimeout = (work, delay) => wait(work, delay >= 2000 ? 400 : delay);
         }"""
     )
+
+
+class HeldRequests:
+    """Holds back the requests for this path that the page makes from now on."""
+
+    def __init__(self, page, path):
+        self._page, self._routes, self._is_holding = page, [], True
+        page.route(re.compile(f"/api/{path}"), lambda route: self._take(route))
+
+    def wait(self):
+        while not self._routes:
+            self._page.wait_for_timeout(10)
+
+    def release(self):
+        """Returns once the page has had time to act on the answers."""
+        self._is_holding = False
+        for route in self._routes:
+            route.fulfill(response=route.fetch())
+        self._page.wait_for_timeout(500)
+
+    def _take(self, route):
+        if self._is_holding:
+            self._routes.append(route)
+        else:
+            route.continue_()
 
 
 def fits(page):

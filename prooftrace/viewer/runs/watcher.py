@@ -36,12 +36,15 @@ class RunWatcher:
         self._looked_at = 0.0
 
     def state(self, run: RunPaths) -> RunState:
-        """Returns the run's state as far as its writer tells it, without reading any curve."""
+        """Returns the run's state, without reading any curve."""
         with self._lock:
             results = run.results()
-            state = state_of_writer(self._writer(run, results), results, bool(run.event_files))
+            writer = self._writer(run, results)
+            status = self._status(run, writer) if writer and writer.is_alive else None
             self._looked_at = time.monotonic()
-            return state
+            if status:
+                return state_of_roles(status)
+            return state_of_writer(writer, results, bool(run.event_files))
 
     def look(self, run: RunPaths) -> Json:
         """Returns all that the run's page shows."""
@@ -59,13 +62,14 @@ class RunWatcher:
             curves = history.curves() if has_begun or not results else _csv_curves(run, results)
             described = _described(status, results)
             scores = [described["best"]["name"]] if described["best"] else []
+            written_at = history.written_at if has_begun else _last_logged(run)
             return described | {
                 "state": state._asdict(),
                 "status": status.to_json() if status else None,
                 "is_learner": writer.beat.role == "learner" if writer else has_begun and not status,
                 "step": max(history.step, results.steps if results else 0),
                 "steps_per_second": history.steps_per_second,
-                "silent_seconds": max(0.0, time.time() - history.written_at) if has_begun else None,
+                "silent_seconds": max(0.0, time.time() - written_at) if written_at else None,
                 "curves": curves,
                 "key_curves": key_curves(curves, scores),
                 "edits": list(history.edits),
@@ -112,6 +116,11 @@ def _described(status: RunStatus | None, results: Results | None) -> Json:
         "warnings": status.warnings if status else source.config_warnings,
         "best": source.best or None,
     }
+
+
+def _last_logged(run: RunPaths) -> float:
+    """Returns when the run last wrote to a log file, or 0 if it has none."""
+    return max((path.stat().st_mtime for path in run.folder.glob("logs/*.log")), default=0.0)
 
 
 def _heartbeat_timeout(results: Results | None) -> float:

@@ -59,12 +59,13 @@ function iotaSummary({ status, best }) {
   const reasons = Object.entries(status.rejections)
     .map(([reason, number]) => `${number} ${reason}`)
     .join(", ");
+  const rate = (perSecond) => perSecond > 0 && `${figure(perSecond)} a second`;
   return [
     el(
       "div",
       { class: "tiles" },
-      tile("Step", status.version, `${figure(status.steps_per_second)} a second`),
-      tile("Updates", status.updates_applied, `${figure(status.updates_per_second)} a second`),
+      tile("Step", status.version, rate(status.steps_per_second)),
+      tile("Updates", status.updates_applied, rate(status.updates_per_second)),
       tile("Rejected", status.updates_rejected, reasons),
       tile("Staleness", status.staleness, "versions behind"),
       status.rollouts_written > 0 &&

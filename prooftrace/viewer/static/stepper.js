@@ -294,7 +294,7 @@ export class Stepper {
     if (scoredAt === null) return "The search did not ask the policy";
     return scoredAt === this.index
       ? "What the search saw before this step"
-      : `What the search saw before step ${scoredAt + 1}, and took this step on too`;
+      : `What the search saw before step ${scoredAt + 1}; it has not scored again since`;
   }
 
   #policyCard(steps, step) {

@@ -73,3 +73,12 @@ def cast(folder):
         yield cast
     for role in cast.roles:
         shutil.rmtree(role.run.folder, ignore_errors=True)
+
+
+@pytest.fixture
+def run_dir(folder):
+    """The served folder of runs. Name it before `page`, which then closes first."""
+    before = set(folder.glob("runs/*"))
+    yield folder / "runs"
+    for made in set(folder.glob("runs/*")) - before:
+        shutil.rmtree(made)

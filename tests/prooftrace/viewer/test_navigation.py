@@ -7,38 +7,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.learning import run_of
-from tests.support.viewing import answer, poll_often
+from tests.support.viewing import HeldRequests, answer, poll_often
 from utils.train.fitting import fit
 from utils.train.run import Limits
 
 pytestmark = pytest.mark.slow
 
 MAP = "/?projection=pca"
-
-
-class HeldRequests:
-    """Holds back the requests for this path that the page makes from now on."""
-
-    def __init__(self, page, path):
-        self._page, self._routes, self._is_holding = page, [], True
-        page.route(re.compile(f"/api/{path}"), lambda route: self._take(route))
-
-    def wait(self):
-        while not self._routes:
-            self._page.wait_for_timeout(10)
-
-    def release(self):
-        """Returns once the page has had time to act on the answers."""
-        self._is_holding = False
-        for route in self._routes:
-            route.fulfill(response=route.fetch())
-        self._page.wait_for_timeout(500)
-
-    def _take(self, route):
-        if self._is_holding:
-            self._routes.append(route)
-        else:
-            route.continue_()
 
 
 def test_a_theorem_that_was_cleared_while_it_loaded_stays_cleared(page):

@@ -15,12 +15,15 @@ from tests.support.learning import run_of
 from tests.support.toy import Line
 from tests.support.viewing import ODD_NAME, answer, fits, poll_often
 from th2vec.embeddings import Embeddings
+from th2vec.settings import SHIPPED
 from utils.config import Config
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
+from utils.train.checkpoint import Checkpoint, Checkpoints
 from utils.train.fitting import fit
 from utils.train.run import Limits, schema_of
 from utils.train.run.announcing import announce
+from utils.train.summaries.event_writer import EventWriter
 
 pytestmark = pytest.mark.slow
 
@@ -135,11 +138,15 @@ def test_a_goal_lands_and_a_typo_is_explained(page):
 
 
 def test_tsne_replaces_pca_and_is_kept(page, served, folder):
-    page.goto("/")
-    expect(page.locator("#progress")).to_contain_text("PCA for now")
+    page.goto("/?projection=pca")
+    page.wait_for_selector("#legend button")
     before = pixels_of(page)
+    with page.expect_response(lambda each: "/map/tsne?" in each.url and each.status == 200):
+        page.select_option("#projection", "tsne")
+    page.wait_for_function(
+        "(old) => document.getElementById('map').toDataURL() !== old", arg=before
+    )
     expect(page.locator("#progress")).to_be_empty()
-    assert pixels_of(page) != before
     assert len(list(folder.glob("cache/prooftrace/projections/*.tsne"))) == 1
 
 
@@ -157,6 +164,24 @@ def test_a_file_of_th2vec_embed_is_offered_and_takes_a_goal(page, served, folder
     expect(page.get_by_role("alert")).to_contain_text("were gone.bundle, and have been replaced")
     out.write_bytes(out.read_bytes()[:-1])
     assert "cut short" in answer(served, "map/points", 422, source=f"file:{out.name}")["error"]
+
+
+def test_a_new_run_at_the_same_step_replaces_the_old_ones_map(run_dir, page):
+    run, old = run_dir / "th2vec_retriever", Checkpoint.read(SHIPPED)
+
+    def map_after_training(checkpoint):
+        EventWriter(run / "tensorboard", run.name, 0, {})
+        Checkpoints(run / "checkpoints").save("latest", 1, checkpoint)
+        page.goto(f"/?projection=pca&source=th2vec:run:{run.name}")
+        page.wait_for_selector("#legend button")
+        pixels = pixels_of(page)
+        page.goto("about:blank")
+        shutil.rmtree(run)
+        return pixels
+
+    new = replace(old, weights={name: weight.flip(0) for name, weight in old.weights.items()})
+    first = map_after_training(old)
+    assert map_after_training(new) != first == map_after_training(old)
 
 
 def test_a_running_jobs_newest_weights_can_be_loaded(cast, page, folder, cache):
@@ -205,6 +230,11 @@ def test_a_proof_is_stepped_through_beside_the_found_one(page, served):
     expect(page.locator("#policy li").first).to_contain_text(
         texts[step["candidates"][0]["theorem"]]
     )
+    is_cut = (
+        "(each) => each.scrollWidth > each.clientWidth || each.scrollHeight > each.clientHeight"
+    )
+    assert page.viewport_size["width"] == 1280
+    assert not any(each.evaluate(is_cut) for each in page.locator("#policy summary .term").all())
     page.locator("#policy summary").first.press("Enter")
     cited = [texts[known[parent]["theorem"]] for parent in step["candidates"][0]["parents"]]
     expect(page.locator("#policy [open] dd")).to_contain_text(cited)

@@ -2,7 +2,8 @@
 
 import json
 import math
-import shutil
+import os
+import re
 import subprocess
 import time
 from contextlib import closing, suppress
@@ -18,7 +19,8 @@ from prooftrace.viewer.runs import watcher
 from prooftrace.viewer.runs.watcher import RunWatcher
 from tests.support.cast import Cast, crash, rounds
 from tests.support.learning import Diverging, Squares, run_of
-from tests.support.viewing import ODD_NAME, fits, poll_often
+from tests.support.processes import eventually
+from tests.support.viewing import ODD_NAME, HeldRequests, fits, poll_often
 from utils.config import Config
 from utils.errors import NotFiniteError
 from utils.files import read_json, write_json
@@ -28,6 +30,7 @@ from utils.results.sweeps import Sweep
 from utils.train.callbacks import EveryBatches
 from utils.train.fitting import fit
 from utils.train.run import Limits, Run, schema_of
+from utils.train.summaries.event_writer import EventWriter
 
 
 def runs_in(run_dir, **keys):
@@ -103,6 +106,13 @@ def test_a_learner_is_starting_running_finished_failed_or_killed(tmp_path):
     assert states[4]["cause"].endswith("was killed 10 min ago.")
 
 
+def test_a_run_that_has_only_a_log_says_how_old_that_is(tmp_path):
+    (tmp_path / "runs/squares/logs").mkdir(parents=True)
+    (log := tmp_path / "runs/squares/logs/syn.log").touch()
+    os.utime(log, (0, time.time() - 7200))
+    assert look(tmp_path / "runs")["silent_seconds"] >= 7200
+
+
 def test_a_role_that_died_while_nobody_looked_has_its_true_age(tmp_path, monkeypatch):
     run_dir, own = tmp_path / "runs", RunWatcher()
     with closing(Cast(run_dir)) as cast:
@@ -151,15 +161,6 @@ def test_the_score_and_the_first_losses_are_the_key_curves():
     assert key_curves(names, []) == ["validation/a", "train/a", "train/b"]
 
 
-@pytest.fixture
-def run_dir(folder):
-    """The served folder of runs. Name it before `page`, which then closes first."""
-    before = set(folder.glob("runs/*"))
-    yield folder / "runs"
-    for made in set(folder.glob("runs/*")) - before:
-        shutil.rmtree(made)
-
-
 @pytest.mark.slow
 def test_a_learners_page_has_its_config_best_edits_and_resumes(
     run_dir, page, tmp_path, monkeypatch
@@ -189,12 +190,48 @@ def test_a_learners_page_has_its_config_best_edits_and_resumes(
     expect(page.locator("[data-name='train/error'] .resume")).to_have_count(1)
     page.click("text=The config in force")
     expect(page.locator("#config")).to_contain_text("task_learning_ratelive0.01")
-    page.route("**/api/run?*", lambda route: None)  # A request under way would not find the name.
-    page.wait_for_event("request", lambda request: "/api/run?" in request.url)
+    HeldRequests(page, r"run\?").wait()  # A request under way would not find the name.
     (run_dir / "squares").rename(run_dir / "baseline-lr003")
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(page.locator("#list [aria-current=true]")).to_have_text("baseline-lr003")
     page.goto("about:blank")
+
+
+@pytest.mark.slow
+def test_a_killed_role_is_told_on_the_runs_page_and_in_a_comparison(cast, page):
+    patient = {"task_iota_heartbeat_timeout": 600}
+    syn, ack, tst = (cast(role, **patient) for role in (Syn, Ack, Tst))
+    rounds(3, ack, syn)
+    crash(tst)
+    cast.roles.remove(tst)
+    as_if_killed(tst.run.directory.heartbeat_file(tst.run.process_id), seconds_ago=3 * 3600)
+    poll_often(page)
+
+    def train_until(selector, text):
+        """Keeps the run from stalling."""
+        eventually(
+            lambda: rounds(1, ack, syn) or page.locator(selector, has_text=text).count(), text
+        )
+
+    page.goto("/runs?run=line")
+    train_until("#state", "degradedNo TST is running")
+    expect(page.locator("#roles tr", has_text="TST")).to_contain_text(re.compile("killed.*3 h ago"))
+    page.goto("/compare?runs=line")
+    train_until("#scores .badge", "degraded")
+
+
+@pytest.mark.slow
+def test_a_death_by_nan_is_told_and_a_gap_stays_open(run_dir, page):
+    with suppress(NotFiniteError):
+        fit(run := run_of(run_dir, Diverging), Limits(steps=20))
+    curves = EventWriter(run_dir / "gaps/tensorboard", "gaps", 0, {})
+    for step, loss in enumerate([3, 2, math.nan, 1, 1], 1):
+        curves.plot({"train/loss": loss}, step)
+    page.goto(f"/runs?run={run.folder.name}")
+    expect(page.locator("#state .bad")).to_have_text("failed")
+    expect(page.locator("#state")).to_contain_text("the loss of step 11 is not finite")
+    page.click("#list >> text=gaps")
+    assert page.get_attribute("[data-name='train/loss'] .curve", "d").count("M") == 2
 
 
 @pytest.mark.slow
