@@ -128,7 +128,7 @@ def overrides_of(arguments: argparse.Namespace, schema: Schema) -> dict[str, obj
         if name not in schema.keys:
             raise InputError(f"--set: {schema.unknown(name)}")
         overrides[name] = typed_value(schema, name, text)
-    for short in _SHORT_FORMS:
+    for short in (*_SHORT_FORMS, "env"):  # `--env` comes with `--task`.
         value = getattr(arguments, short, None)
         if value is not None:
             if not (name := schema.key_of(short)):

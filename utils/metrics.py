@@ -4,6 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+ENV_STEPS = "env_steps"
+"""The total, among an update's metrics, of the environment steps that it has learned from."""
+TRAIN_ENV_STEPS = f"train/{ENV_STEPS}"
+"""That total's name in a run's records."""
+
 
 class Metric(NamedTuple):
     """A mean over `weight` things, or, with a weight of None, a plain running total."""

@@ -13,7 +13,7 @@ class ProverPpoSettings(ProverSettings, PpoSettings):
     train: TrainSettings = TrainSettings(learning_rate=2e-4, batch_size=256)
     learner: LearnerSettings = PpoSettings().learner
     iota: IotaSettings = IotaSettings(max_staleness=1, test_interval=500)
-    ppo: Hyperparameters = Hyperparameters(passes=2, discount=0.6, value_coeff=0.2)
+    ppo: Hyperparameters = Hyperparameters(passes=2, max_lag=32, discount=0.6, value_coeff=0.2)
 
     shortlist: int = fixed(
         16, "WRK draws each step from so many of the best candidates.", ge=2, le=1024

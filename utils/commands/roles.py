@@ -12,7 +12,14 @@ from utils.cli import (
     load_config,
     print_json,
 )
-from utils.commands.arguments import ENGINES, add_limits, add_lineage, add_task, check_engine
+from utils.commands.arguments import (
+    ENGINES,
+    add_limits,
+    add_lineage,
+    add_task,
+    check_engine,
+    choose_task,
+)
 from utils.errors import NotFiniteError
 from utils.log import say, start_logging
 from utils.outputs import outliving_readers
@@ -26,7 +33,14 @@ _DESCRIPTIONS = {
     "run": "Run SYN, ACK, WRK and TST together. Ctrl-C saves; starting again resumes.",
 }
 
-_RESULT_FIELDS = "version", "updates_applied", "updates_rejected", "weights_sha256", "best"
+_RESULT_FIELDS = (
+    "version",
+    "env_steps",
+    "updates_applied",
+    "updates_rejected",
+    "weights_sha256",
+    "best",
+)
 
 
 def role_command(role: str, task: str | None = None) -> Callable[[], int]:
@@ -34,7 +48,9 @@ def role_command(role: str, task: str | None = None) -> Callable[[], int]:
 
     @command
     def main(argv: Sequence[str]) -> int:
-        arguments = _parser(role, task).parse_args(argv)
+        parser = _parser(role, task)
+        arguments = parser.parse_args(argv)
+        choose_task(parser, arguments)
         if role == "run":
             check_engine(arguments)
         else:
@@ -53,7 +69,8 @@ def role_command(role: str, task: str | None = None) -> Callable[[], int]:
 
 def _parser(role: str, task: str | None) -> Parser:
     parser = Parser(description=_DESCRIPTIONS[role])
-    parser.set_defaults(minutes=None, steps=None, fresh=None, json=False, acks=0, wrks=0)
+    parser.set_defaults(minutes=None, steps=None, env_steps=None, fresh=None)
+    parser.set_defaults(json=False, acks=0, wrks=0)
     parser.add_config()
     add_task(parser, task)
     if role in ("syn", "run"):
@@ -102,7 +119,8 @@ def _run(role: str, arguments: argparse.Namespace) -> int:
     if role in ("syn", "run"):
         fresh = bool(arguments.fresh)
         config = derived_config(task_class, config, arguments.fork, arguments.replay, fresh)
-    limits = Limits(arguments.minutes, arguments.steps)
+    limits = Limits(arguments.minutes, arguments.steps, env_steps=arguments.env_steps)
+    limits.require_fit_for(task_class)
     wrks = arguments.wrks if task_class.has_actors() else 0
     workers = ["wrk"] * wrks + ["ack"] * arguments.acks + ["tst"]
     code = DONE

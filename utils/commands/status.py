@@ -18,8 +18,9 @@ from utils.errors import InputError, describe
 from utils.files import expand_home
 from utils.iota.status import RunStatus, StatusReader
 from utils.log import log
+from utils.results.runs import is_moved_aside
 from utils.sync.directory import SyncDirectory
-from utils.train.settings import RunSettings, without_fold
+from utils.train.settings import RunSettings
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -103,5 +104,5 @@ def _is_current(directory: SyncDirectory) -> bool:
     identity = directory.identity()
     if identity is None:
         return any(directory.alive.glob("*.json"))
-    # A run that was moved aside is no longer in the folder named after its Task.
-    return identity.task == without_fold(directory.root.parent.name)
+    name = directory.root.parent.name
+    return f"{name}-".startswith(f"{identity.task}-") and not is_moved_aside(name)

@@ -45,6 +45,13 @@ def _summary(status: RunStatus) -> list[str]:
         )
     if status.staleness is not None:
         lines.append(f"staleness: {status.staleness:.1f} versions")
+    if syn.env_steps:
+        lines.append(
+            f"environment steps: {syn.env_steps_per_second:,.0f}/s, "
+            f"{syn.env_steps:,} learned from, {status.env_steps_dropped:,} dropped as too old"
+        )
+    if status.policy_lag is not None:
+        lines.append(f"policy lag: {status.policy_lag:.1f} versions")
     if status.rollouts_written or status.rollouts_used:
         lines.append(f"rollouts: {status.rollouts_written} written, {status.rollouts_used} used")
     if status.not_advancing:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Mapping, Sequence
 
 from utils.cli import Parser, at_least, command
-from utils.commands.arguments import ENGINES, add_lineage, add_task, check_engine
+from utils.commands.arguments import ENGINES, add_lineage, add_task, check_engine, choose_task
 from utils.outputs import outliving_readers
 from utils.signals import end_at_once_on_ctrl_c
 
@@ -43,6 +43,7 @@ def _parse(argv: Sequence[str], algorithms: Mapping[str, str]) -> argparse.Names
     )
     parser.add_argument("--steps", type=at_least(int, 1), help="of each trial")
     parser.add_argument("--epochs", type=at_least(int, 1), help="of each trial")
+    parser.add_argument("--env_steps", type=at_least(int, 1), help="of each trial")
     parser.add_argument("--minutes", type=at_least(float, 0), help="of each trial, in all")
     parser.add_argument("--fresh", action="store_true", help="move an old sweep aside")
     add_lineage(parser)
@@ -63,10 +64,12 @@ def _parse(argv: Sequence[str], algorithms: Mapping[str, str]) -> argparse.Names
     )
     parser.add_json()
     arguments = parser.parse_args(argv)
+    choose_task(parser, arguments)
     if arguments.serial and (arguments.epochs or arguments.callback):
         parser.error("--epochs and --callback are the Learner's, and do not go with --serial")
-    if arguments.steps is None and arguments.epochs is None and arguments.minutes is None:
-        parser.error("give each trial a limit: --steps, --epochs or --minutes")
+    limits = arguments.steps, arguments.epochs, arguments.env_steps, arguments.minutes
+    if all(limit is None for limit in limits):
+        parser.error("give each trial a limit: --steps, --epochs, --env_steps or --minutes")
     check_engine(arguments)
     arguments.task = algorithms.get(arguments.algo or arguments.task, arguments.task)
     return arguments

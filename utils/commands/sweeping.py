@@ -52,7 +52,8 @@ def run_sweep(arguments: argparse.Namespace) -> int:
     trials = plan_trials(task_class, config, axes, arguments.seeds, flags)
     first = Config.load(config.schema, None, trials[0].keys)
     derived_config(task_class, first, arguments.fork, arguments.replay, fresh=True)  # As a check.
-    limits = Limits(arguments.minutes, arguments.steps, arguments.epochs)
+    limits = Limits(arguments.minutes, arguments.steps, arguments.epochs, arguments.env_steps)
+    limits.require_fit_for(task_class)
     folder = sweep_folder(task_class, config)
     with contextlib.ExitStack() as stack:
         engine, room = _open_engine(arguments, config, folder, trials)
@@ -94,7 +95,7 @@ def _training_flags(arguments: argparse.Namespace) -> list[str]:
 
 def _spec_of(planned: PlannedTrial, arguments: argparse.Namespace, flags: list[str]) -> RoleSpec:
     words = ["iota_run" if arguments.serial else "iota_train", *planned.config_words(), *flags]
-    for name in ("steps", "epochs"):
+    for name in ("steps", "epochs", "env_steps"):
         if limit := getattr(arguments, name):
             words.append(f"--{name}={limit}")
     order = trial.TrialOrder(words, str(planned.run_folder), str(planned.folder / LOG_FILE))

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from utils.cli import Parser, at_least, command
-from utils.commands.arguments import add_limits, add_lineage, add_task
+from utils.commands.arguments import add_limits, add_lineage, add_task, choose_task
 from utils.files import expand_home
 from utils.outputs import outliving_readers
 from utils.signals import end_at_once_on_ctrl_c
@@ -13,6 +13,7 @@ from utils.splits import SPLIT_CHOICES
 
 _ONLY_FOR = {
     "epochs": ("train",),
+    "env_steps": ("train",),
     "minutes": ("train",),
     "fresh": ("train",),
     "fork": ("train",),
@@ -98,6 +99,7 @@ def _parse(argv: Sequence[str], task: str | Choice | None) -> argparse.Namespace
     )
     parser.add_json()
     arguments = parser.parse_args(argv)
+    choose_task(parser, arguments)
     chosen = [mode.dest for mode in modes if getattr(arguments, mode.dest) is not None]
     arguments.mode = chosen[0] if chosen else "train"
     for flag, allowed in _ONLY_FOR.items():

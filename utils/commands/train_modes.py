@@ -95,7 +95,7 @@ def _train_run(
     run = Run(task_class, config, inherit=not fresh)
     run.task.ranks = ranks
     announce(run)
-    limits = Limits(arguments.minutes, arguments.steps, arguments.epochs)
+    limits = Limits(arguments.minutes, arguments.steps, arguments.epochs, arguments.env_steps)
     handlers = list(log.handlers)
     results = fit(run, limits, [_LogFile(), *callbacks], fresh, signals)
     if ranks.is_writer:

@@ -42,6 +42,8 @@ UserPath = Annotated[Path, BeforeValidator(_as_path)]
 
 NAMES_CODE = "may be FILE.py:CLASS or MODULE:CLASS"
 """Annotates a key whose value may name a user's class. No stored file can have that class run."""
+NAMES_MODULE = "may be MODULE:NAME"
+"""Annotates a key whose value may name a module to import, which no stored file can either."""
 
 
 def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> Any:
@@ -109,7 +111,11 @@ class Key:
         return _mentions_path(self.info.annotation)
 
     def names_code(self, value: object) -> bool:
-        """Whether this value of the key would have a user's class loaded."""
+        """Whether this value of the key would have a user's class or module loaded."""
+        has_module = NAMES_MODULE in self.info.metadata and ":" in str(value)
+        return has_module or self.names_class(value)
+
+    def names_class(self, value: object) -> bool:
         return NAMES_CODE in self.info.metadata and ":" in str(value)
 
     @cached_property
@@ -349,8 +355,9 @@ class Config:
             named = [self.values[name], self.stated.get(name, "")]
             same = [own for own in named if ":" in own and _class_in(own) == _class_in(value)]
             if not same:
+                what = "the class" if self.schema.keys[name].names_class(value) else "the module of"
                 raise InputError(
-                    f"{origin}: it needs the class {value}, and only code that you name is run; "
+                    f"{origin}: it needs {what} {value}, and only code that you name is run; "
                     f"if you trust that code, give --set {shlex.quote(f'{name}={value}')}"
                 )
             allowed[name] = same[0]

@@ -20,7 +20,7 @@ def why_not_advancing(
     """Return the first cause that holds, or None while the run advances at its usual rate."""
     syn = next((role for role in roles if role.is_owner), None)
     if syn and syn.state == State.FINISHED:
-        return "it has taken its --steps"
+        return "it has taken its --steps" + (" or --env_steps" if status.env_steps else "")
     if syn and syn.state == State.OUT_OF_TIME:
         return "its --minutes are spent"
     if free_bytes < _LEAST_FREE_BYTES:

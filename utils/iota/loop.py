@@ -21,7 +21,7 @@ from utils.train.run.announcing import announce
 
 _Role = Syn | Worker
 
-_SHORTEST_PAUSE = 0.001
+_SHORTEST_PAUSE = 0.0001
 _PAUSE_GROWTH = 1.5
 _SECONDS_BETWEEN_PROGRESS = 0.5
 _LONGEST_ERROR = 200  # characters, in a heartbeat
@@ -52,6 +52,8 @@ def run_serially(run: Run, workers: Sequence[str], limits: Limits, signals: Stop
         own_run.task.repeatable = True
         roles.append(WORKERS[name](own_run, seed_from=f"{name} {index}"))
     syn = Syn(run, limits, cursors=lambda: [[role.name, *role.cursor] for role in roles])
+    for name in names_in(run.directory.orders):
+        (run.directory.orders / name).unlink(missing_ok=True)
     cursors = syn.resumed_cursors or []
     if [name for name, *_ in cursors] == [role.name for role in roles]:
         # What the workers made after the last step, they will now make again.

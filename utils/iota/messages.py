@@ -54,6 +54,7 @@ class MessageOrigin:
     generation: int
     version: int
     source_hash: str = ""  # of the Task's code; older messages lack it
+    env_steps: int = 0  # that these weights have learned from
 
     @classmethod
     def of(cls, broadcast: Broadcast) -> "MessageOrigin":
@@ -63,6 +64,7 @@ class MessageOrigin:
             generation=broadcast.stamp.generation,
             version=broadcast.stamp.version,
             source_hash=broadcast.code.source_hash,
+            env_steps=broadcast.counters.env_steps,
         )
 
     @classmethod

@@ -12,6 +12,9 @@ class IotaSettings(Settings):
     min_update_count: int = live(1, "Updates that SYN waits for before a step.", ge=1)
     max_wait_seconds: float = live(2.0, "After this long, SYN steps on fewer updates.", ge=0)
     max_staleness: int = live(8, "Versions by which an update may lag and still be used.", ge=0)
+    max_pending: int = live(
+        2, "Updates of one ACK that may wait for SYN; with 1, it waits for each step.", ge=1, le=2
+    )
     bfloat16_gradients: bool = live(False, "Halves each update's file; sums stay in float32.")
     test_interval: int = live(100, "TST scores at each multiple of this many steps.", ge=1)
     final_test_seconds: float = live(
@@ -29,5 +32,5 @@ class IotaSettings(Settings):
     )
     log_updates: bool = local(False, "Logs every update that is pushed or set aside.")
     poll_seconds: float = local(
-        0.02, "The longest pause between two looks at the directory.", ge=0.001, le=0.5
+        0.02, "The longest pause between two looks at the directory.", ge=0.0001, le=0.5
     )

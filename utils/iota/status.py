@@ -8,6 +8,7 @@ from typing import Any
 
 from utils.errors import InputError
 from utils.iota.diagnosis import format_duration, why_not_advancing
+from utils.metrics import TRAIN_ENV_STEPS
 from utils.sync.directory import Stamp, SyncDirectory
 from utils.sync.liveness import DELAY_ADVICE, LivenessMonitor, RoleStatus
 from utils.sync.states import Phase
@@ -34,6 +35,16 @@ class RunStatus:
         return self.syn.metrics.get("iota/staleness")
 
     @property
+    def policy_lag(self) -> float | None:
+        """The mean number of versions between the weights that acted and those that learn."""
+        return self.syn.metrics.get("train/policy_lag")
+
+    @property
+    def env_steps_dropped(self) -> int:
+        """How many environment steps were too old to be learned from."""
+        return int(self.syn.metrics.get("train/env_steps_dropped", 0))
+
+    @property
     def rollouts_written(self) -> int:
         return int(self.syn.metrics.get("rollouts/written", 0))
 
@@ -48,6 +59,8 @@ class RunStatus:
             "free_bytes": self.free_bytes,
             "roles": [role.to_json() for role in self.roles],
             "staleness": self.staleness,
+            "policy_lag": self.policy_lag,
+            "env_steps_dropped": self.env_steps_dropped,
             "rollouts_written": self.rollouts_written,
             "rollouts_used": self.rollouts_used,
             "warnings": self.warnings,
@@ -64,7 +77,11 @@ def progress_text(status: SynStatus, is_advancing: bool = True) -> str:
         parts.append("not advancing")
     elif status.doing == Phase.TRAINING:
         parts.append(f"{status.steps_per_second:.1f}/s")
-        if loss := next((name for name in status.metrics if name.startswith("train/")), None):
+        if status.env_steps:
+            parts.append(f"{status.env_steps:,} environment steps")
+        if (mean_return := status.metrics.get("rollouts/return")) is not None:
+            parts.append(f"return {mean_return:.4g}")
+        elif loss := next(filter(_is_loss_term, status.metrics), None):
             parts.append(f"{loss.removeprefix('train/')} {status.metrics[loss]:.3f}")
     else:
         parts.append(status.doing)
@@ -73,6 +90,10 @@ def progress_text(status: SynStatus, is_advancing: bool = True) -> str:
     if status.best:
         parts.append(f"best validation {status.best['name']} {status.best['score']:.3g}")
     return ", ".join(parts)
+
+
+def _is_loss_term(name: str) -> bool:
+    return name.startswith("train/") and not name.startswith(TRAIN_ENV_STEPS)
 
 
 class StatusReader:
@@ -94,7 +115,9 @@ class StatusReader:
         roles = self._await_roles()
         syn = directory.status()
         if not any(role.is_owner and role.is_alive for role in roles):
-            syn = replace(syn, steps_per_second=0.0, updates_per_second=0.0)
+            syn = replace(
+                syn, steps_per_second=0.0, updates_per_second=0.0, env_steps_per_second=0.0
+            )
         free_bytes = shutil.disk_usage(directory.root).free
         return RunStatus(
             syn=syn,

@@ -16,6 +16,7 @@ from utils.iota.messages import (
     new_cpu_seconds,
     write_update,
 )
+from utils.iota.orders import Orders, claim_order
 from utils.iota.validation import validation_reports
 from utils.log import Throttle, log
 from utils.metrics import Metric, Metrics
@@ -31,6 +32,7 @@ from utils.train.task import NoDataError, Shard
 from utils.train.weights import load_state
 
 _SECONDS_BETWEEN_END_CHECKS = 0.2
+_SECONDS_BETWEEN_IDLE_READS = 0.2
 _TIMEOUTS_TO_AWAIT_NEW_SYN = 3
 _EXHAUSTED = object()
 
@@ -115,7 +117,7 @@ class Worker(ABC):
 
     def step(self) -> bool:
         """Do one piece of work with the newest weights, and return whether there was any to do."""
-        if self._newest or self._is_syn_up():
+        if self._needs_weights(self._newest) if self._newest else self._is_syn_up():
             broadcast = self._reader.read_new()
             if broadcast:
                 self._adopt(broadcast)
@@ -143,6 +145,10 @@ class Worker(ABC):
     @abstractmethod
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         """Do one piece of work, or return what it waits for."""
+
+    def _needs_weights(self, last: Broadcast) -> bool:
+        """Return whether to look for newer weights than the `last`, before the next work."""
+        return True
 
     def _show(self, doing: str, waiting_for: WaitingFor | None = None) -> None:
         """Put what this worker is doing in its heartbeat."""
@@ -182,6 +188,7 @@ class Worker(ABC):
         heading = "SYN overrules this worker's" if is_first else edit_heading(version)
         run.apply_live(broadcast.live, heading)
         load_state(run.task, broadcast.weights)
+        run.task.weights_version = version
         self._newest = broadcast
         if is_first and not self._seeds_drawn:
             self._seed_from += f" {run.task.settings.run.seed} {version}"
@@ -230,16 +237,20 @@ class Ack(Worker):
         super().__init__(run, seed_from)
         self._batches: Iterator[Any] | None = None
         self._rollouts_reported = 0
+        self._orders = Orders(run.directory.orders, run.process_id, run.iota.heartbeat_timeout)
+        self._has_ordered = False
 
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         """Push one batch's update, unless SYN has yet to apply this ACK's earlier ones."""
         task = self.run.task
-        if broadcast.is_last or self._updates.pending(broadcast.counters.ledger) >= MAX_PENDING:
+        pending = self._updates.pending(broadcast.counters.ledger)
+        if broadcast.is_last or pending >= self.run.iota.max_pending:
             return Awaited.SYN
         if self.heartbeat.waiting_for != Awaited.DATA:
             self._show("working")
         with self._meter.timing(Activity.WORKING):
             batch = self._next_batch()
+            self._order_rollouts(pending + (batch is not None))
             if batch is None:
                 return Awaited.DATA
             self._show("working")
@@ -255,6 +266,13 @@ class Ack(Worker):
         self._rollouts_reported = task.store.used
         self._meter.count_one()
         return None
+
+    def _order_rollouts(self, pending: int) -> None:
+        task = self.run.task
+        wanted = task.rollouts_wanted(pending) if task.has("rollouts_wanted") else 0
+        if wanted or self._has_ordered:
+            self._orders.keep_at(wanted, task.store)
+        self._has_ordered = wanted > 0
 
     def _next_batch(self) -> Any:
         """Return the Task's next batch, which is None while it waits for rollouts.
@@ -293,11 +311,25 @@ class Wrk(Worker):
             raise InputError(f"the Task {run.task.name} has no rollout(), so no work for a WRK")
         super().__init__(run, seed_from)
         self._unreported = Metrics()
+        self._works_to_order = run.task.has("rollouts_wanted")
+        self._order: Path | None = None
+        self._is_idle_read_due = Throttle(_SECONDS_BETWEEN_IDLE_READS)
 
     def close(self, state: State) -> None:
         with contextlib.suppress(OSError):
             self._report()
         super().close(state)
+
+    def _needs_weights(self, last: Broadcast) -> bool:
+        """Claim an order first, so that the weights are at least as new as the order.
+
+        Without one, only the config and the run's end are of interest.
+        """
+        if not self._works_to_order:
+            return True
+        if not (self._order or last.is_last or self.run.task.store.is_full()):
+            self._order = claim_order(self.run.directory.orders, self.run.process_id)
+        return self._order is not None or self._is_idle_read_due() or self.run.task.repeatable
 
     def _work(self, broadcast: Broadcast) -> WaitingFor | None:
         task = self.run.task
@@ -305,7 +337,7 @@ class Wrk(Worker):
             self._report()
         if broadcast.is_last:
             return Awaited.SYN
-        if task.store.is_full():
+        if self._order is None and (self._works_to_order or task.store.is_full()):
             return Awaited.ROOM_FOR_ROLLOUTS
         self._show("working")
         seed = self._next_seed()
@@ -313,6 +345,9 @@ class Wrk(Worker):
         with self._meter.timing(Activity.WORKING), inference(task):
             rollout = task.rollout(seed)
         task.store.put(rollout.records, broadcast.stamp.version)
+        if order := self._order:
+            self._order = None
+            order.unlink(missing_ok=True)
         self._unreported.add({**rollout.metrics, "written": Metric(1)})
         self._unreported.add({CPU_SECONDS: new_cpu_seconds()})
         self._meter.count_one()

@@ -1,1 +1,1 @@
-"""PPO as a Task, for any problem with discrete actions."""
+"""PPO as a Task; `utils.gym` and the prover are two subclasses of it."""

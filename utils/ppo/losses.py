@@ -41,26 +41,29 @@ class VTrace(NamedTuple):
 def vtrace(
     rewards: np.ndarray,
     values: np.ndarray,
-    last_value: float,
+    successors: np.ndarray,
     log_ratios: np.ndarray,
     discount: float,
     trace_decay: float,
 ) -> VTrace:
-    """Compute V-trace for one episode, in which an older policy may have acted.
+    """Compute V-trace for steps in which an older policy may have acted.
 
-    `last_value` is that of the state after the last step: 0 if the episode ended there, and the
-    estimate if it was only cut off. `log_ratios` compare the learner's probability of each action
-    with the actor's. Importance weights are truncated at 1. Where the two policies agree this is
-    generalized advantage estimation, with `trace_decay` as its lambda.
+    `values` are those of the state before each step, and then of the states at which an episode was
+    only cut off. `successors` has the place among them of the state after each step, which is a
+    later one, or -1 if the episode ended there. `log_ratios` compare the learner's probability of
+    each action with the actor's. Importance weights are truncated at 1. Where the two policies
+    agree this is generalized advantage estimation, with `trace_decay` as its lambda.
     """
+    count = len(rewards)
     weights = np.exp(np.minimum(log_ratios, 0))
-    errors = rewards + discount * np.append(values[1:], last_value) - values
-    advantages = np.empty(len(rewards))
-    later = 0.0
-    for step in reversed(range(len(rewards))):
-        advantages[step] = errors[step] + discount * trace_decay * later
-        later = weights[step] * advantages[step]
-    return VTrace(values + weights * advantages, advantages, weights)
+    errors = rewards + discount * np.append(values, 0)[successors] - values[:count]
+    factor = discount * trace_decay
+    traces = [0.0] * (len(values) + 1)  # In a loop, lists are several times as fast as arrays.
+    rows = zip(range(count), weights.tolist(), errors.tolist(), successors.tolist(), strict=True)
+    for step, weight, error, successor in reversed(list(rows)):
+        traces[step] = weight * (error + factor * traces[successor])
+    advantages = errors + factor * np.array(traces)[successors]
+    return VTrace(values[:count] + weights * advantages, advantages, weights)
 
 
 def standardized(advantages: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Start(_Record):
 
     step: int
     command: list[str]
-    limits: dict[str, float | None]  # `steps`, `epochs` and `minutes`
+    limits: dict[str, float | None]  # `steps`, `epochs`, `env_steps` and `minutes`
     source_hash: str  # of the Task's code
     versions: dict[str, str]
     stated: dict[str, Any]  # what the config's file said

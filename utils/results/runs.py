@@ -41,6 +41,7 @@ class Results(History):
     outcome: str
     steps: int
     epochs: int = 0
+    env_steps: int = 0  # that it has learned from
     resumed_from: int = 0
     weights_sha256: str | None = None  # once a start has ended
     best: dict[str, Any] = Field(default_factory=dict)  # the score's `name`, `score` and `step`
@@ -113,11 +114,16 @@ def find_runs(place: Path) -> list[StoredRun]:
     return [read_run(folder) for folder in _run_folders(place, _DEEPEST)]
 
 
+def is_moved_aside(folder_name: str) -> bool:
+    """Whether this is the name that `--fresh` gives an old run's folder."""
+    return _MOVED_ASIDE.fullmatch(folder_name) is not None
+
+
 def _run_folders(place: Path, depth: int) -> list[Path]:
     names = names_in(place)
     if RESULTS_FILE in names and METRICS_FILE in names:
         return [place]
     if depth == 0:
         return []
-    below = [place / name for name in names if not _MOVED_ASIDE.fullmatch(name)]
+    below = [place / name for name in names if not is_moved_aside(name)]
     return [run for folder in below if folder.is_dir() for run in _run_folders(folder, depth - 1)]

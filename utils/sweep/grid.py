@@ -93,8 +93,9 @@ def _split_at_commas(text: str) -> list[str]:
 
 
 def sweep_folder(task_class: type[AnyTask], config: Config) -> Path:
-    run = config.section(task_class.settings_class).run
-    return run.run_dir / (run.run_subdir or "") / f"sweep-{task_class.name}"
+    settings = config.section(task_class.settings_class)
+    name = f"sweep-{settings.folder_name(task_class.name)}"
+    return settings.run.run_dir / (settings.run.run_subdir or "") / name
 
 
 def plan_trials(

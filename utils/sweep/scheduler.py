@@ -36,6 +36,7 @@ def is_done(results: Results | None, limits: Limits) -> bool:
     done_and_limit = [
         (results.steps, limits.steps),
         (results.epochs, limits.epochs),
+        (results.env_steps, limits.env_steps),
         (results.seconds_trained / 60, limits.minutes),
     ]
     return any(limit is not None and done >= limit for done, limit in done_and_limit)

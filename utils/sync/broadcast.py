@@ -28,6 +28,7 @@ class Counters:
 
     ledger: dict[str, int] = field(default_factory=dict)
     applied: int = 0
+    env_steps: int = 0  # that those updates have learned from
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
     totals: dict[str, float] = field(default_factory=dict)  # of the metrics that are sums
     history: list[tuple[int, str]] = field(default_factory=list)  # version, config edit

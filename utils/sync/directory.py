@@ -25,7 +25,7 @@ from utils.sync.status import SynStatus
 FORMAT_VERSION = 1
 
 MAX_PENDING = 2
-"""The most updates that one ACK may have waiting for SYN, and the most reports of one WRK."""
+"""The most reports that one WRK may have waiting for SYN, and the highest `max_pending`."""
 
 _CLAIMS_KEPT = 10
 """Recent claims stay, so that a slow rival cannot claim one of their generations a second time."""
@@ -107,13 +107,14 @@ class SyncDirectory(Claims):
         self.weights = root / "weights"
         self.updates = root / "updates"
         self.rollouts = root / "rollouts"
+        self.orders = root / "orders"
         self.reports = root / "reports"
         self.rejected = root / "rejected"
 
     @property
     def folders(self) -> list[Path]:
         for_syn = [self.generations, self.weights, self.rejected]
-        return [*for_syn, self.updates, self.rollouts, self.reports, self.alive]
+        return [*for_syn, self.updates, self.orders, self.rollouts, self.reports, self.alive]
 
     def create(self) -> None:
         """Make the folders, and check that this file system can link and rename."""

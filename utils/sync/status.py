@@ -31,7 +31,9 @@ class SynStatus:
     rejections_since_step: dict[str, int] = field(default_factory=dict)
     steps_per_second: float = 0
     updates_per_second: float = 0
-    share_done: float | None = None  # of --steps or --minutes
+    env_steps: int = 0  # that have been learned from
+    env_steps_per_second: float = 0
+    share_done: float | None = None  # of the nearest limit
     metrics: dict[str, float] = field(default_factory=dict)  # the latest value of each
     best: dict[str, Any] = field(default_factory=dict)  # as the best checkpoint records it
     task_code: TaskCode | None = None  # Older files lack it.

@@ -47,6 +47,7 @@ class Feed:
         """
         self._follow_batch_size()
         task = self._task
+        task.weights_version = version
         cursor = self.cursor
         while True:
             if self._batches is None:
@@ -72,9 +73,11 @@ class Feed:
         self._batches = None
 
     def act(self, version: int) -> bool:
-        """Make one rollout if the store has room, and return whether one was made."""
+        """Make one rollout if there is a use for it, and return whether one was made."""
         task = self._task
         if not task.has_actors() or task.store.is_full():
+            return False
+        if task.has("rollouts_wanted") and task.store.waiting() >= task.rollouts_wanted(pending=0):
             return False
         with self._timers("rollouts"), inference(task):
             rollout = task.rollout(self._seed("rollout", self.cursor.rollouts))

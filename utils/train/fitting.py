@@ -34,6 +34,7 @@ def fit(
 
     Returns the results, which it also writes. Raises NotFiniteError if the run diverges.
     """
+    limits.require_fit_for(type(run.task))
     ranks = run.task.ranks
     if fresh:
         _start_afresh(run)
@@ -107,6 +108,7 @@ class _Description(Callback):
         return {
             "steps": learner.steps,
             "epochs": learner.epochs,
+            "env_steps": learner.stepper.env_steps,
             "best": learner.best,
             "higher_is_better": self._checkpoints.higher_is_better,
             "figures": self._recorder.latest if self._recorder else {},

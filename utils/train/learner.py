@@ -130,6 +130,7 @@ class Learner:
         progress = self._inherited | {
             "learner": asdict(self.state),
             "place": asdict(self.feed.cursor),
+            "env_steps": self.stepper.env_steps,
             "cpu_seconds": self._inherited.get("cpu_seconds", 0) + self._cpu_seconds,
         }
         checkpoint = self.run.checkpoint(self.steps, weights_of(self.task), progress)
@@ -142,6 +143,7 @@ class Learner:
         load_state(self.task, checkpoint.weights)
         self.stepper.load_optimizer_state(checkpoint.optimizer)
         self.stepper.steps = checkpoint.steps
+        self.stepper.env_steps = checkpoint.progress.get("env_steps", 0)
         self.resumed_from = checkpoint.steps
         self.state = LearnerState(**checkpoint.progress.get("learner", {}))
         self.feed.cursor = Cursor(**checkpoint.progress.get("place", {}))
@@ -242,7 +244,7 @@ class Learner:
         limits = self.limits
         if self._stop or (self._signals and self._signals.requested):
             return self._stop or _STOPPED
-        if limits.steps is not None and self.steps >= limits.steps:
+        if limits.are_reached_at(self.steps, self.stepper.env_steps):
             return FINISHED
         if limits.epochs is not None and self.epochs >= limits.epochs:
             return FINISHED

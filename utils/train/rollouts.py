@@ -61,7 +61,11 @@ class RolloutStore:
     def is_full(self) -> bool:
         if isinstance(self._retention, KeepBest):
             return False
-        return len(self._files(self.folder)) >= self._retention.capacity
+        return self.waiting() >= self._retention.capacity
+
+    def waiting(self) -> int:
+        """Under UseOnce, return how many rollouts wait."""
+        return sum(name.endswith(".rollout") for name in names_in(self.folder))
 
     def put(self, records: Sequence[Record], version: int) -> None:
         """Store the records of one rollout, which the weights of `version` made."""

@@ -1,6 +1,5 @@
 """The settings that every Task has."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -177,8 +176,12 @@ class TaskSettings(Settings):
     places: PlaceSettings = PlaceSettings()
     store: StoreSettings = StoreSettings()
 
+    def folder_name(self, task_name: str) -> str:
+        """Name the run's folder. A Task may add to its own name, after a hyphen."""
+        return task_name
+
     def run_folder(self, task_name: str) -> Path:
-        return self.run.run_dir / (self.run.run_subdir or "") / task_name
+        return self.run.run_dir / (self.run.run_subdir or "") / self.folder_name(task_name)
 
     def checkpoint_folder(self, task_name: str) -> Path:
         return self.places.save_dir or self.run_folder(task_name) / "checkpoints"
@@ -227,11 +230,6 @@ def experiment_keys(schema: Schema) -> list[str]:
         for name, key in schema.keys.items()
         if key.kind != "local" or name in own or key.field in _LOCAL_FIELDS_OF_THE_EXPERIMENT
     ]
-
-
-def without_fold(folder_name: str) -> str:
-    """Return the name of the Task whose run has this folder."""
-    return re.sub(r"-fold-\d+$", "", folder_name)
 
 
 class DatasetSettings(TaskSettings):

@@ -131,6 +131,8 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         """If set, an evaluation may stop after this many batches."""
         self.resumed_fingerprint = ""
         """The fingerprint of the stored run's data, if this process goes on with one."""
+        self.weights_version = 0
+        """The optimizer steps behind the weights, while `batches` is asked for one."""
         self.gradient_check = GradientCheck()
 
     @property
@@ -216,6 +218,17 @@ class Task(ABC, Generic[OwnSettings, Batch]):
 
     def rollout(self, seed: int) -> Rollout:
         """Optional: act with the current weights. The records reach `batches` through `store`."""
+        raise NotImplementedError
+
+    def rollouts_wanted(self, pending: int) -> int:
+        """Optional: say how many rollouts may be made now, with those that wait. WRK makes no more.
+
+        `pending` of the batches so far are not yet in the weights.
+        """
+        raise NotImplementedError
+
+    def env_metrics(self, batch: Batch) -> Mapping[str, Metric]:
+        """Optional: return metrics of the rollouts behind a training batch, with `env_steps`."""
         raise NotImplementedError
 
     def predict(self, batch: Batch) -> Any:

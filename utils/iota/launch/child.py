@@ -39,7 +39,8 @@ def main(argv: Sequence[str]) -> int:
     try:
         with contextlib.suppress(KeyboardInterrupt), outliving_readers():
             run = Run(task_class, config, role=role)
-            run_role(role, run, Limits(spec.minutes, spec.steps), signals, launched=True)
+            limits = Limits(spec.minutes, spec.steps, env_steps=spec.env_steps)
+            run_role(role, run, limits, signals, launched=True)
     except NotFiniteError as error:
         say(f"error: {error.advice()}")
         return DIVERGED

@@ -39,6 +39,7 @@ class RoleSpec:
     needs_gpu: bool
     minutes: float | None  # that are left
     steps: int | None
+    env_steps: int | None = None
     module: str = "utils.iota.launch.child"  # which the process runs
 
 

@@ -114,6 +114,7 @@ def _supervise(run: Run, plan: LaunchPlan, engine: Engine, signals: StopSignals)
             needs_gpu=config.section(RunSettings).device_of(role) != "cpu",
             minutes=budget.minutes_left(),
             steps=plan.limits.steps,
+            env_steps=plan.limits.env_steps,
         )
 
     supervisor = Supervisor(engine, spec_of, ["syn", *plan.workers], directory, plan.restarts)

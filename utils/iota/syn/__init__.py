@@ -98,6 +98,7 @@ class Syn:
             liveness=self._liveness,
             step_rate=RateMeter(self.version),
             update_rate=RateMeter(self._counters.applied),
+            env_step_rate=RateMeter(self._counters.env_steps),
         )
         self._records.update_results()
 
@@ -176,7 +177,8 @@ class Syn:
         inbox.collect(self._fault_of)
         self.heartbeat.doing = Phase.TRAINING if acks else Phase.WAITING_FOR_ACK
         max_wait = math.inf if self.run.task.repeatable else iota.max_wait_seconds
-        stepped = inbox.is_ready(iota.min_update_count, acks, max_wait) and self._apply()
+        is_ready = inbox.is_ready(iota.min_update_count, acks, iota.max_pending, max_wait)
+        stepped = is_ready and self._apply()
         # Rejections are committed with the next step, if one is on its way.
         if stepped or (inbox.holds_rejected() and not inbox.pending):
             self._is_published = False
@@ -206,6 +208,7 @@ class Syn:
             self._inbox.roll_back(str(error))
             return False
         self._inbox.mark_applied(self.version)
+        self._counters.env_steps = self._stepper.env_steps
         self._records.cursors = self._cursors() if self._cursors else None
         self.heartbeat.meter.count_one()
         min_count = self.run.iota.min_update_count
@@ -260,10 +263,12 @@ class Syn:
             log.info(about_load_dir)
         if self._limits.steps is not None and 0 < self._limits.steps <= self.version:
             log.info(f"the run has already taken {self.version} steps; raise --steps to go on")
+        elif self.version and self._limit_reached() == State.FINISHED:
+            log.info("the run has already reached --env_steps; raise it to go on")
 
     def _limit_reached(self) -> State | None:
-        minutes, steps = self._limits.minutes, self._limits.steps
-        if steps is not None and self.version >= steps:
+        minutes = self._limits.minutes
+        if self._limits.are_reached_at(self.version, self._counters.env_steps):
             return State.FINISHED
         if minutes is not None and time.monotonic() - self._started_at >= 60 * minutes:
             return State.OUT_OF_TIME
@@ -276,6 +281,8 @@ class Syn:
             shares.append((time.monotonic() - self._started_at) / (60 * self._limits.minutes))
         if self._limits.steps:
             shares.append(self.version / self._limits.steps)
+        if self._limits.env_steps:
+            shares.append(self._counters.env_steps / self._limits.env_steps)
         return min(1.0, max(shares)) if shares else None
 
     def _require_finite_updates(self) -> None:
@@ -300,7 +307,11 @@ class Syn:
         self.heartbeat.doing = Phase.SCORING
         identity = self.run.identity
         origin = MessageOrigin(
-            identity.run_id, identity.model_hash, self._ownership.generation, self.version
+            identity.run_id,
+            identity.model_hash,
+            self._ownership.generation,
+            self.version,
+            env_steps=self._counters.env_steps,
         )
         reports = []
         interruptible = signals.interruptible() if signals else contextlib.nullcontext()

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from utils.files import temporaries_in
+from utils.iota.orders import drop_orders_of
 from utils.sync.directory import Stamp
 from utils.sync.liveness import LivenessMonitor
 from utils.sync.states import State
@@ -16,7 +17,7 @@ _DEAD_TIMEOUTS = 6
 
 
 class Sweeper:
-    """Deletes old weights, the heartbeats of dead processes, and half-written files."""
+    """Deletes old weights, dead processes' heartbeats and orders, and half-written files."""
 
     def __init__(self, run: Run) -> None:
         directory = run.directory
@@ -32,11 +33,12 @@ class Sweeper:
                 (self._directory.weights / stamp.file_name).unlink(missing_ok=True)
 
     def sweep(self, liveness: LivenessMonitor) -> None:
-        self._drop_dead_heartbeats(liveness)
+        self._drop_files_of_the_dead(liveness)
         self._drop_temporaries()
 
-    def _drop_dead_heartbeats(self, liveness: LivenessMonitor) -> None:
+    def _drop_files_of_the_dead(self, liveness: LivenessMonitor) -> None:
         dead = [key for key in liveness.process_ids if not liveness.is_alive(key)]
+        drop_orders_of(self._directory.orders, dead)
         dead.sort(key=liveness.silent_seconds)
         last_signs = _last_signs_of_lost_roles(liveness, dead)
         for index, process_id in enumerate(dead):

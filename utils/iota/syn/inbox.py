@@ -16,7 +16,7 @@ from utils.iota.messages import MessageOrigin, read_update
 from utils.log import log
 from utils.metrics import Metrics
 from utils.sync.broadcast import Counters
-from utils.sync.directory import MAX_PENDING, SyncDirectory
+from utils.sync.directory import SyncDirectory
 from utils.train.optimization.stepper import NOT_FINITE
 from utils.train.optimization.update import Update
 
@@ -60,8 +60,8 @@ class Inbox:
             if name not in self.pending and name not in ledger and name not in refused:
                 self._admit(name, fault_of)
 
-    def is_ready(self, min_count: int, acks: list[str], max_wait: float) -> bool:
-        """Return whether to step now, given the ids of the live `acks`.
+    def is_ready(self, min_count: int, acks: list[str], cap: int, max_wait: float) -> bool:
+        """Return whether to step now, given the ids of the live `acks`, and what each may send.
 
         Fewer than `min_count` updates will do if no more can come, or after `max_wait` seconds, so
         that a missing ACK never stalls a run.
@@ -71,7 +71,7 @@ class Inbox:
         if len(self.pending) >= min_count:
             return True
         senders = Counter(_sender(name) for name in (*self.pending, *self._counters.refused))
-        at_their_caps = bool(acks) and all(senders[ack] >= MAX_PENDING for ack in acks)
+        at_their_caps = bool(acks) and all(senders[ack] >= cap for ack in acks)
         return at_their_caps or time.monotonic() - self._waiting_since >= max_wait
 
     def updates(self) -> list[Update]:

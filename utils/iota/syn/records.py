@@ -43,6 +43,7 @@ class RunRecords:
             stepper.steps,
             self._counters.totals,
             run.identity.run_id,
+            stepper.env_steps if run.task.has("env_metrics") else None,
         )
         path = run.folder / METRICS_FILE
         size = 0 if resumed.is_new_run else len(content_up_to(path, stepper.steps))
@@ -84,6 +85,7 @@ class RunRecords:
         return {
             "config_warnings": self.config_warnings,
             "steps": self._stepper.steps,
+            "env_steps": self._stepper.env_steps,
             "best": self.checkpoints.best,
             "higher_is_better": self.checkpoints.higher_is_better,
             "figures": self.events.latest,
@@ -110,14 +112,15 @@ class RunRecords:
         if (self._run.folder / BUNDLE_FILE).exists():
             self.checkpoints.write_bundle(self._current_checkpoint())
 
-    def _plot(self, values: Mapping[str, float], step: int) -> None:
-        self.events.plot(values, step)
-        self._metrics.write(step, _EPOCH, values)
+    def _plot(self, values: Mapping[str, float], origin: MessageOrigin) -> None:
+        self.events.plot(values, origin.version, origin.env_steps)
+        self._metrics.write(origin.version, _EPOCH, values)
 
-    def _checkpoint(self, steps: int, weights: Weights) -> Checkpoint:
+    def _checkpoint(self, steps: int, env_steps: int, weights: Weights) -> Checkpoint:
         """The optimizer's state is the current one, which may be later than weights from TST."""
         progress = {
             "tally": asdict(self._counters),
+            "env_steps": env_steps,
             "cpu_seconds": self._counters.totals.get(CPU_SECONDS, 0.0),
             "scored_version": self.reports.scored_version,
         }
@@ -128,4 +131,5 @@ class RunRecords:
         return checkpoint
 
     def _current_checkpoint(self) -> Checkpoint:
-        return self._checkpoint(self._stepper.steps, weights_of(self._run.task))
+        stepper = self._stepper
+        return self._checkpoint(stepper.steps, stepper.env_steps, weights_of(self._run.task))

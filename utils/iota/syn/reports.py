@@ -16,8 +16,8 @@ from utils.train.weights import Weights
 class ReportReader:
     """Takes in the workers' reports, and keeps the weights with the best score.
 
-    `checkpoint_of` makes a checkpoint of a step's weights, `plot` records metrics at a step, and
-    `scored_version` is the latest version that has been scored.
+    `checkpoint_of` makes a checkpoint from steps, environment steps and weights. `plot` records
+    metrics, and `scored_version` is the latest version that has been scored.
     """
 
     def __init__(
@@ -25,8 +25,8 @@ class ReportReader:
         run: Run,
         events: EventWriter,
         writer: CheckpointWriter,
-        checkpoint_of: Callable[[int, Weights], Checkpoint],
-        plot: Callable[[Mapping[str, float], int], None],
+        checkpoint_of: Callable[[int, int, Weights], Checkpoint],
+        plot: Callable[[Mapping[str, float], MessageOrigin], None],
         scored_version: int,
     ) -> None:
         self.scored_version = scored_version
@@ -79,10 +79,10 @@ class ReportReader:
                 self.publish_best(best)
             return
         if writer.can_compare(report.conditions):
-            scored = self._checkpoint_of(version, report.weights)
+            scored = self._checkpoint_of(version, report.origin.env_steps, report.weights)
             if writer.offer(evaluation, version, report.conditions, lambda: scored):
                 self.publish_best(scored)
             self.scored_version = max(self.scored_version, version)
         else:  # The conditions changed while TST was at work. Its next report is in time.
             self.publish_best(writer.load_best())
-        self._plot({f"validation/{k}": v for k, v in evaluation.metrics.items()}, version)
+        self._plot({f"validation/{k}": v for k, v in evaluation.metrics.items()}, report.origin)

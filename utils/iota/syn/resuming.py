@@ -41,6 +41,7 @@ def resume(run: Run, stepper: Stepper) -> ResumeState:
         progress = checkpoint.progress
         from_learner = {"totals": {CPU_SECONDS: progress.get("cpu_seconds", 0.0)}}
         state.counters = Counters(**progress.get("tally", from_learner))
+        state.counters.env_steps = progress.get("env_steps", 0)
         state.config = checkpoint.config
         state.code = TaskCode.stored_in(progress)
         state.checkpoint = checkpoint
@@ -53,6 +54,7 @@ def resume(run: Run, stepper: Stepper) -> ResumeState:
             state.counters = newest.counters
             state.config = newest.live
             state.code = newest.code
+    stepper.env_steps = state.counters.env_steps
     if checkpoint and checkpoint.steps == stepper.steps:
         state.cursors = checkpoint.progress.get("cursors")
     if state.is_new_run and run.directory.stamps():

@@ -47,6 +47,7 @@ class StatusWriter:
     liveness: LivenessMonitor
     step_rate: RateMeter
     update_rate: RateMeter
+    env_step_rate: RateMeter
 
     def write(self, version: int, share_done: float | None, weights_sha256: str | None) -> None:
         run, counters = self.run, self.counters
@@ -63,6 +64,8 @@ class StatusWriter:
             rejections_since_step=self.inbox.rejected_since_step,
             steps_per_second=self.step_rate.per_second(version),
             updates_per_second=self.update_rate.per_second(counters.applied),
+            env_steps=counters.env_steps,
+            env_steps_per_second=self.env_step_rate.per_second(counters.env_steps),
             share_done=share_done,
             metrics={k: v for k, v in self.records.events.latest.items() if math.isfinite(v)},
             best=self.records.checkpoints.best,

@@ -37,8 +37,9 @@ class Recorder(Callback):
         run = learner.run
         memory = learner.state.memory
         totals = memory.setdefault("totals", {})
+        env_steps = learner.stepper.env_steps if run.task.has("env_metrics") else None
         self.events = EventWriter(
-            run.tensorboard, run.task.name, learner.steps, totals, run.identity.run_id
+            run.tensorboard, run.task.name, learner.steps, totals, run.identity.run_id, env_steps
         )
         self.latest = self.events.latest
         for edit in self._edits:
@@ -70,7 +71,7 @@ class Recorder(Callback):
 
     def after_validation(self, learner: Learner, evaluation: Evaluation) -> None:
         values = {f"validation/{name}": value for name, value in evaluation.metrics.items()}
-        self.events.plot(values, learner.steps)
+        self.events.plot(values, learner.steps, learner.stepper.env_steps)
         self._write_csv(learner, values)
 
     def on_end(self, learner: Learner) -> None:
@@ -125,6 +126,8 @@ class ProgressLine(Callback):
             return
         rate = (learner.steps - learner.resumed_from) / (60 * learner.minutes)
         parts = [f"epoch {learner.epochs + 1}", f"step {learner.steps}", f"{rate:.1f}/s"]
+        if env_steps := learner.stepper.env_steps:
+            parts.append(f"{env_steps:,} environment steps")
         means = list(self._recent.values_now().items())[:_METRICS_IN_THE_LINE]
         parts += [f"{name} {mean:.3f}" for name, mean in means]
         if best := learner.best:
@@ -139,6 +142,7 @@ class ProgressLine(Callback):
             epochs += min(1, (learner.steps - self._epoch_began) / self._steps_in_epoch)
         done_and_limit = [
             (learner.steps, limits.steps),
+            (learner.stepper.env_steps, limits.env_steps),
             (learner.minutes, limits.minutes),
             (epochs, limits.epochs),
         ]

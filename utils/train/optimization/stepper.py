@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 
 from utils.errors import NotFiniteError
+from utils.metrics import ENV_STEPS
 from utils.train.optimization.optimizer import GroupOptimizer
 from utils.train.optimization.schedules import learning_rate
 from utils.train.optimization.update import Update, group_of
@@ -35,6 +36,8 @@ class Stepper:
 
     def __init__(self, task: AnyTask, undo: bool = True) -> None:
         self.steps = 0
+        self.env_steps = 0
+        """The environment steps that have been learned from, if the Task counts any."""
         self._task = task
         self._undo = undo
         self._optimizers = {
@@ -84,6 +87,9 @@ class Stepper:
                 self._merge_buffers(updates)
             self._task.after_step()
         self.steps += 1
+        if self._task.has("env_metrics"):
+            totals = [each.metrics[ENV_STEPS] for each in updates if ENV_STEPS in each.metrics]
+            self.env_steps += sum(int(metric.total) for metric in totals)
         return norms
 
     def optimizer_state(self) -> Weights:

@@ -120,6 +120,8 @@ def compute_update(
         if term.coefficient and term.count:
             update.loss += term.coefficient * update.metrics[name].total
     _check_gradients(task, terms, update.metrics, has_gradient)
+    if task.has("env_metrics"):
+        update.metrics.add(task.env_metrics(batch))
     return update
 
 

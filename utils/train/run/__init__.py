@@ -38,6 +38,19 @@ class Limits:
     minutes: float | None = None  # of this start
     steps: int | None = None  # of the whole run
     epochs: int | None = None  # of the whole run; only the Learner has epochs
+    env_steps: int | None = None  # that the whole run has learned from
+
+    def are_reached_at(self, steps: int, env_steps: int) -> bool:
+        """Whether a run with these counts has reached `steps` or `env_steps`."""
+        pairs = (steps, self.steps), (env_steps, self.env_steps)
+        return any(limit is not None and done >= limit for done, limit in pairs)
+
+    def require_fit_for(self, task_class: type[AnyTask]) -> None:
+        """Refuse a limit that the Task would never reach."""
+        if self.env_steps is not None and not task_class.has("env_metrics"):
+            raise InputError(
+                f"--env_steps: the Task {task_class.name} counts no environment steps; give --steps"
+            )
 
 
 def schema_of(task_class: type[AnyTask]) -> Schema:
@@ -240,7 +253,8 @@ class Run:
             config=older.config | newest.live,
             steps=newest.stamp.version,
             weights=newest.weights,
-            progress=older.progress | {"tally": asdict(newest.counters)},
+            progress=older.progress
+            | {"tally": asdict(newest.counters), "env_steps": newest.counters.env_steps},
         )
 
     def take_folder(self, is_new: bool) -> None:

@@ -14,7 +14,7 @@ from utils.sync.directory import SyncDirectory
 from utils.sync.ownership import CLAIMS_FOLDER
 from utils.train.checkpoint import Checkpoint, Checkpoints
 from utils.train.rollouts import RolloutStore
-from utils.train.summaries.event_writer import EventWriter
+from utils.train.summaries.event_writer import BY_ENV_STEPS, EventWriter
 from utils.train.summaries.metrics_file import HEADER
 
 BUNDLE_FILE = "model.bundle"
@@ -88,7 +88,11 @@ class RunFolder:
                 name == "projector" and is_own_folder
             )
 
-        return [_Place(self.tensorboard, is_event_file), _Place(self.folder, _RESULTS.__contains__)]
+        return [
+            _Place(self.tensorboard, is_event_file),
+            _Place(self.tensorboard / BY_ENV_STEPS, is_event_file),
+            _Place(self.folder, _RESULTS.__contains__),
+        ]
 
     def _places(self) -> list[_Place]:
         directory = self.directory

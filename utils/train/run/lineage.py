@@ -30,7 +30,7 @@ class _Source:
     """A stored run that another is derived from, found by its folder or by its run_dir."""
 
     def __init__(self, task_class: type[AnyTask], config: Config, place: Path) -> None:
-        below = place / task_class.name
+        below = place / _settings(task_class, config).folder_name(task_class.name)
         self.folder = below if below.is_dir() else place
         has_results = (self.folder / RESULTS_FILE).exists()
         self.results = read_run(self.folder).results if has_results else None

@@ -22,7 +22,7 @@ def code_for(task_class: type[AnyTask], config: Config) -> TaskCode:
     """Return the Task's code, with that of the classes that its fixed keys name."""
     keys = config.schema.keys
     specs = [
-        value for name, value in config.of_kind("fixed").items() if keys[name].names_code(value)
+        value for name, value in config.of_kind("fixed").items() if keys[name].names_class(value)
     ]
     parts: list[type] = [load_class(spec, object) for spec in specs]
     return code_of(task_class, *parts)

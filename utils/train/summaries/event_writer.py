@@ -18,8 +18,11 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from utils.files import names_in, random_id
-from utils.metrics import Metric, Metrics
+from utils.metrics import TRAIN_ENV_STEPS, Metric, Metrics
 from utils.train.summaries.append_only import AppendOnlyFile
+
+BY_ENV_STEPS = "by_env_steps"
+"""The subfolder that has the same curves over environment steps. TensorBoard shows it as a run."""
 
 _PREFIX = "events.out.tfevents."
 _HISTOGRAM_BINS = 30
@@ -29,12 +32,24 @@ class EventWriter:
     """Writes one event file, for a run that goes on from `step`.
 
     Metrics are collected by `add` and written by `flush`. A mean is over what came since the last
-    flush, and a total runs on, in `totals`.
+    flush, and a total runs on, in `totals`. `env_steps` is given for a run that counts them.
     """
 
     def __init__(
-        self, folder: Path, task_name: str, step: int, totals: dict[str, float], run_id: str = ""
+        self,
+        folder: Path,
+        task_name: str,
+        step: int,
+        totals: dict[str, float],
+        run_id: str = "",
+        env_steps: int | None = None,
     ) -> None:
+        self._by_env_steps = None
+        if env_steps is not None:
+            totals[TRAIN_ENV_STEPS] = env_steps
+            self._by_env_steps = EventWriter(
+                folder / BY_ENV_STEPS, task_name, env_steps, {}, run_id
+            )
         self.latest: dict[str, float] = dict(totals)
         self._totals = totals
         self._waiting = Metrics()
@@ -59,10 +74,12 @@ class EventWriter:
             if metric.weight is None:
                 values[name] = self._totals[name] = self._totals.get(name, 0) + metric.total
         self._waiting.clear()
-        self.plot(values, step)
+        self.plot(values, step, int(self._totals.get(TRAIN_ENV_STEPS, 0)))
         return values
 
-    def plot(self, values: Mapping[str, float], step: int) -> None:
+    def plot(self, values: Mapping[str, float], step: int, env_steps: int = 0) -> None:
+        if self._by_env_steps:
+            self._by_env_steps.plot(values, env_steps)
         self.latest.update(values)
         if points := [Summary.Value(tag=_utf8(k), simple_value=v) for k, v in values.items()]:
             self.write(Summary(value=points), step)
@@ -87,6 +104,8 @@ class EventWriter:
 
     def close(self) -> None:
         self._file.append(b"")
+        if self._by_env_steps:
+            self._by_env_steps.close()
 
 
 def _utf8(text: str) -> str:

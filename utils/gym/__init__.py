@@ -1,0 +1,1 @@
+"""PPO on any Gymnasium environment, which is what `--env` runs."""
