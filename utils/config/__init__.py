@@ -99,7 +99,7 @@ class Key:
     info: FieldInfo
     default: Any
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         extra: Any = self.info.json_schema_extra or {}
         kind: Kind = extra.get("kind", "fixed")

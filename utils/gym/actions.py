@@ -71,8 +71,6 @@ class DiscreteActions(Actions):
     def for_environment(self, drawn: np.ndarray) -> Sequence[Any]:
         space = self._space
         actions = drawn.reshape(len(drawn), *space.shape or ()) + space.start
-        if isinstance(space, spaces.Discrete):
-            return list(actions.tolist())
         return list(actions.astype(space.dtype))
 
     def legal(self, masks: Sequence[Any]) -> np.ndarray:

@@ -19,22 +19,24 @@ class Moments(nn.Module):
     count: torch.Tensor
     mean: torch.Tensor
     variance: torch.Tensor
-    limit: torch.Tensor
 
     def __init__(self, tracked: np.ndarray) -> None:
         super().__init__()
         self._tracked = tracked
+        self._limits = np.where(tracked, CLIP, np.inf).astype(np.float32)
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
         self.register_buffer("mean", torch.zeros(len(tracked)))
         self.register_buffer("variance", torch.ones(len(tracked)))
-        limit = torch.tensor(np.where(tracked, CLIP, np.inf), dtype=torch.float32)
-        self.register_buffer("limit", limit, persistent=False)
 
-    def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return ((rows - self.mean) / self.deviation()).clamp(-self.limit, self.limit)
+    def standardized(self, rows: np.ndarray) -> np.ndarray:
+        """Standardize and clip some rows. For a few, NumPy is several times as quick as torch."""
+        scaled = (rows - self.mean.numpy(force=True)) / self.deviation()
+        clipped: np.ndarray = np.minimum(np.maximum(scaled, -self._limits), self._limits)
+        return clipped
 
-    def deviation(self) -> torch.Tensor:
-        return (self.variance + _EPSILON).sqrt()
+    def deviation(self) -> np.ndarray:
+        deviation: np.ndarray = np.sqrt(self.variance.numpy(force=True) + _EPSILON)
+        return deviation
 
     def add(self, rows: np.ndarray) -> None:
         """Take in more rows, by the parallel algorithm of Chan, Golub and LeVeque."""

@@ -22,7 +22,10 @@ class GymSettings(PpoSettings):
         rollout_interval=0, validation_interval=_STEPS_BETWEEN_VALIDATIONS, log_interval=40
     )
     iota: IotaSettings = IotaSettings(
-        max_staleness=1, max_pending=1, test_interval=_STEPS_BETWEEN_VALIDATIONS
+        max_staleness=1,
+        max_pending=1,
+        durable_weights=False,
+        test_interval=_STEPS_BETWEEN_VALIDATIONS,
     )
     ppo: Hyperparameters = Hyperparameters(passes=10)
 

@@ -78,7 +78,7 @@ class GymTask(PpoTask[GymSettings]):
 
     def play(self, generator: np.random.Generator) -> tuple[list[Episode], Metrics]:
         settings = self.settings
-        with self._naming():
+        with self._naming(), torch.inference_mode():
             player = self._started_player(generator)
             played = player.play(
                 self._policy, settings.rollout_steps, settings.ppo.discount, generator
@@ -176,11 +176,12 @@ class GymTask(PpoTask[GymSettings]):
     def _tensors(self, inputs: Inputs) -> list[torch.Tensor]:
         tensors = []
         for name, rows in inputs.items():
-            tensor = torch.from_numpy(rows).to(self.device)
             if name == VECTOR:
-                tensors.append(self._observation_moments(tensor))
+                vectors = self._observation_moments.standardized(rows)
+                tensors.append(torch.from_numpy(vectors).to(self.device))
             else:
-                tensors.append(self._observations.scaled_image(name, tensor))
+                pixels = torch.from_numpy(rows).to(self.device)
+                tensors.append(self._observations.scaled_image(name, pixels))
         return tensors
 
     def _scores(self, inputs: Sequence[torch.Tensor]) -> torch.Tensor:

@@ -16,6 +16,9 @@ class IotaSettings(Settings):
         2, "Updates of one ACK that may wait for SYN; with 1, it waits for each step.", ge=1, le=2
     )
     bfloat16_gradients: bool = live(False, "Halves each update's file; sums stay in float32.")
+    durable_weights: bool = live(
+        True, "Syncs each step's weights to the disk; else a power cut goes back to a checkpoint."
+    )
     test_interval: int = live(100, "TST scores at each multiple of this many steps.", ge=1)
     final_test_seconds: float = live(
         30.0, "How long SYN waits for TST to score the last weights; then it does so itself.", ge=0

@@ -29,7 +29,7 @@ from utils.train.optimization.update import augmented, compute_update
 from utils.train.run import Run, edit_heading
 from utils.train.seeds import seed_everything, seed_of
 from utils.train.task import NoDataError, Shard
-from utils.train.weights import load_state
+from utils.train.weights import FixedState
 
 _SECONDS_BETWEEN_END_CHECKS = 0.2
 _SECONDS_BETWEEN_IDLE_READS = 0.2
@@ -90,6 +90,7 @@ class Worker(ABC):
         self._seeds_drawn = 0
         self._position = 0
         self._batch_size = 0
+        self._state = FixedState(run.task)
         self._reader = BroadcastReader(run.directory)
         self._newest: Broadcast | None = None
         self._syn_beat: Beat | None = None
@@ -187,7 +188,7 @@ class Worker(ABC):
         self._require_own_run(broadcast)
         heading = "SYN overrules this worker's" if is_first else edit_heading(version)
         run.apply_live(broadcast.live, heading)
-        load_state(run.task, broadcast.weights)
+        self._state.load(broadcast.weights)
         run.task.weights_version = version
         self._newest = broadcast
         if is_first and not self._seeds_drawn:

@@ -1,7 +1,7 @@
 """The weights that SYN publishes in the sync directory, and the reading of any message there."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,18 +50,19 @@ class Broadcast:
     weights: dict[str, torch.Tensor]
     code: TaskCode
 
-    def write(self, directory: SyncDirectory) -> None:
+    def write(self, directory: SyncDirectory, durable: bool = True) -> None:
         header = {
-            "identity": asdict(self.identity),
+            "identity": vars(self.identity),
             "stamp": self.stamp,
             "parent": self.parent,
             "tally": vars(self.counters),
             "live": self.live,
             "is_last": self.is_last,
-            "task_code": asdict(self.code),
+            "task_code": vars(self.code),
             "nonce": random_id(),  # A file that mends a damaged one must not look the same.
         }
-        _WEIGHTS.write(directory.weights / self.stamp.file_name, header, self.weights)
+        kind = _WEIGHTS if durable else replace(_WEIGHTS, durable=False)
+        kind.write(directory.weights / self.stamp.file_name, header, self.weights)
 
     @classmethod
     def read(

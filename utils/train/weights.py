@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -31,6 +31,8 @@ def state_of(task: AnyTask) -> Weights:
 
 def shared_buffers(task: AnyTask) -> Weights:
     """Return the buffers that ACKs report to SYN: stored ones that have kept their first shape."""
+    if not task.buffer_shapes:
+        return {}
     return {
         plain_name(name): buffer
         for name, buffer in task.modules.named_buffers()
@@ -41,6 +43,49 @@ def shared_buffers(task: AnyTask) -> Weights:
 def load_state(task: AnyTask, weights: Weights) -> None:
     """Copy stored weights into all of the Task's modules."""
     _load(task, task.modules, "", plainly_named(weights))
+
+
+class FixedState:
+    """A quicker `state_of` and `load_state`, for a role, in which no module is ever replaced.
+
+    Walking the modules costs a small model more than its gradient does. A model that has its own
+    way of storing or loading anything takes the usual path.
+    """
+
+    def __init__(self, task: AnyTask) -> None:
+        self._task = task
+        self._places: dict[str, tuple[Mapping[str, Any], str]] = {}
+        if task.late_buffers or not all(map(_is_stored_plainly, task.modules.modules())):
+            return
+        for name in task.modules.state_dict():
+            path, _, field = name.rpartition(".")
+            module = task.modules.get_submodule(path)
+            holder = module._parameters if field in module._parameters else module._buffers
+            self._places[plain_name(name)] = holder, field
+
+    def tensors(self) -> Weights:
+        if not self._places:
+            return state_of(self._task)
+        return {name: holder[field].detach() for name, (holder, field) in self._places.items()}
+
+    def load(self, weights: Weights) -> None:
+        own = self.tensors() if self._places.keys() == weights.keys() else {}
+        if own and all(tensor.shape == weights[name].shape for name, tensor in own.items()):
+            torch._foreach_copy_(list(own.values()), [weights[name] for name in own])
+        else:
+            load_state(self._task, weights)
+
+
+def _is_stored_plainly(module: nn.Module) -> bool:
+    methods = "state_dict", "_save_to_state_dict", "_load_from_state_dict", "get_extra_state"
+    hooks = (
+        module._state_dict_pre_hooks,
+        module._state_dict_hooks,
+        module._load_state_dict_pre_hooks,
+        module._load_state_dict_post_hooks,
+    )
+    is_stock = all(getattr(type(module), name) is getattr(nn.Module, name) for name in methods)
+    return is_stock and not any(hooks)
 
 
 def _load(task: AnyTask, module: nn.Module, prefix: str, weights: Weights) -> None:

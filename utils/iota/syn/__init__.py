@@ -31,7 +31,7 @@ from utils.train.optimization.stepper import Stepper
 from utils.train.optimization.update import Update
 from utils.train.run import Limits, Run
 from utils.train.task import NoDataError
-from utils.train.weights import state_of, weights_of, weights_sha256
+from utils.train.weights import FixedState, weights_of, weights_sha256
 
 _WEIGHTS_KEPT = 3
 _NOT_FINITE_IN_A_ROW = 50
@@ -54,6 +54,7 @@ class Syn:
         self._cursors = cursors
         self._limits = limits
         self._stepper = Stepper(run.task)
+        self._state = FixedState(run.task)
         run.check_before_starting()  # Bad input is refused before anything is changed.
         run.directory.create()
         self._liveness = LivenessMonitor(run.directory, run.iota.heartbeat_timeout)
@@ -233,9 +234,9 @@ class Syn:
             counters=self._counters,
             live=run.config.of_kind("live"),
             is_last=self._ended_at is not None,
-            weights=state_of(run.task),
+            weights=self._state.tensors(),
             code=run.code,
-        ).write(run.directory)
+        ).write(run.directory, run.iota.durable_weights)
         self._lineage = [*earlier, stamp][-_WEIGHTS_KEPT:]
         self._ownership.require_sync_directory()
         self._inbox.clear_away(up_to=parent.version if parent else -1)

@@ -1,6 +1,7 @@
 """The one place where weights change: average the gradients, clip them, and take a step."""
 
 import contextlib
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +14,15 @@ from utils.train.optimization.optimizer import GroupOptimizer
 from utils.train.optimization.schedules import learning_rate
 from utils.train.optimization.update import Update, group_of
 from utils.train.task import AnyTask
-from utils.train.weights import Weights, plain_name, prefixed, shared_buffers, state_of, under
+from utils.train.weights import (
+    FixedState,
+    Weights,
+    plain_name,
+    prefixed,
+    shared_buffers,
+    state_of,
+    under,
+)
 
 NOT_FINITE = "not finite"
 WRONG_SHAPE = "wrong shape"
@@ -21,9 +30,10 @@ WRONG_SHAPE = "wrong shape"
 
 def all_finite(*tensors: torch.Tensor) -> bool:
     """Whether no tensor holds a NaN or an infinity."""
-    floats = (tensor.detach() for tensor in tensors if tensor.is_floating_point())
+    floats = (tensor for tensor in tensors if tensor.is_floating_point())
     # A finite sum proves it in one pass and with no copy. Any other sum may only have overflowed.
-    return all(math.isfinite(tensor.sum()) or tensor.isfinite().all() for tensor in floats)
+    with torch.no_grad():
+        return all(math.isfinite(each.sum().item()) or each.isfinite().all() for each in floats)
 
 
 class Stepper:
@@ -40,6 +50,8 @@ class Stepper:
         """The environment steps that have been learned from, if the Task counts any."""
         self._task = task
         self._undo = undo
+        # Only SYN undoes steps. Under the Learner, a callback may replace a module.
+        self._state = FixedState(task).tensors if undo else functools.partial(state_of, task)
         self._optimizers = {
             group: GroupOptimizer(weights, task.settings.train)
             for group, weights in task.trained.items()
@@ -116,14 +128,14 @@ class Stepper:
             own = self.gradients.get(group_of(key))
             if own is None or own.shape != gradient.shape or update.counts[key] <= 0:
                 return False
-        buffers = shared_buffers(self._task)
+        buffers = shared_buffers(self._task) if update.buffers else {}
         return all(
             name in buffers and buffers[name].shape == buffer.shape
             for name, buffer in update.buffers.items()
         )
 
     def _checked_tensors(self) -> Weights:
-        weights = {k: v for k, v in state_of(self._task).items() if k not in self._unchecked}
+        weights = {k: v for k, v in self._state().items() if k not in self._unchecked}
         return prefixed("weights/", weights) | prefixed("optimizer/", self.optimizer_state())
 
     @contextlib.contextmanager
@@ -131,8 +143,7 @@ class Stepper:
         before = self._checked_tensors()
         if self._backup.keys() != before.keys():
             self._backup = {name: torch.empty_like(tensor) for name, tensor in before.items()}
-        for name, tensor in before.items():
-            self._backup[name].copy_(tensor)
+        torch._foreach_copy_([self._backup[name] for name in before], list(before.values()))
         yield
         if not self.is_finite():
             for name, tensor in before.items():
