@@ -11,6 +11,7 @@ from sat import settings as sat
 from th2vec.settings import SETTINGS
 from utils.config import Key, Schema, Settings
 from utils.config.json_input import MAX_BYTES, MAX_NESTING
+from utils.gym.settings import GymSettings
 from utils.train.settings import DatasetSettings, SourceSettings, TaskSettings
 
 HEAD = f"""# Config reference
@@ -61,6 +62,13 @@ DATASET_HEAD = """
 the optimizer, the Learner and IOTA. One that [reads files](tasks.md#data-from-files) also has:
 """
 
+GYM_HEAD = """
+## Gymnasium environments
+
+With [`--env`](gymnasium.md), every `prooftrace_lm_` key for the optimizer, the Learner and IOTA has
+a twin that starts with `task_`. These are new, or have other defaults:
+"""
+
 TH2VEC_HEAD = """
 ## th2vec
 
@@ -87,6 +95,7 @@ def reference() -> str:
     lines += [PPO_HEAD, *_table(_unlike_lm("prooftrace_ppo", ProverPpoSettings))]
     lines += [HAMMER_HEAD, *_table(_unlike_lm("prooftrace_hammer", HammerSettings))]
     lines += [DATASET_HEAD, *_table(Schema("task", SourceSettings).keys)]
+    lines += [GYM_HEAD, *_table(_unlike("task", TaskSettings, GymSettings))]
     lines += [TH2VEC_HEAD, *_models("th2vec", TaskSettings, SETTINGS)]
     lines += [SAT_HEAD, *_models(sat.PREFIX, DatasetSettings, sat.SETTINGS)]
     return "\n".join(lines) + "\n"
@@ -107,6 +116,12 @@ def _models(
         {n: key for n, key in keys.items() if n not in plain or plain[n].default != key.default}
     )
     yield from ["", "| model | key | its own default |", "| --- | --- | --- |", *others]
+
+
+def _unlike(prefix: str, base: type[Settings], settings: type[Settings]) -> dict[str, Key]:
+    plain = Schema(prefix, base).keys
+    keys = Schema(prefix, settings).keys
+    return {n: key for n, key in keys.items() if n not in plain or plain[n].default != key.default}
 
 
 def _unlike_lm(prefix: str, settings: type[Settings]) -> dict[str, Key]:

@@ -36,6 +36,7 @@ from utils.iota import messages
 from utils.iota.status import StatusReader
 from utils.iota.syn import Syn
 from utils.iota.workers import Ack
+from utils.ppo.episodes import Episode
 from utils.results.history import Edit
 from utils.results.runs import read_run
 from utils.results.sweeps import read_sweep
@@ -45,7 +46,7 @@ from utils.train.bundle import load_bundle
 from utils.train.checkpoint import Checkpoint
 from utils.train.fitting import fit
 from utils.train.mirroring import fetch
-from utils.train.rollouts import KeepBest, Record, RolloutStore
+from utils.train.rollouts import KeepBest, Record, RolloutStore, UseOnce
 from utils.train.run import Limits
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -319,6 +320,15 @@ def test_a_rollout_has_its_arrays(stored):
     assert (steps.dtype, steps.tolist()) == (np.int32, [[0, -1, -1, 0]])
     assert best == Record({"note": "é"}, "TRUTH/1", -1.0, 3)
     assert worst == Record(None, "TRUTH/1", -2.5, 3)
+
+
+@opens("rollout-of-ppo-1")
+def test_an_episode_that_was_stored_as_text_has_its_arrays(stored):
+    (record,) = RolloutStore(stored, UseOnce()).take()
+    episode = Episode.from_record(record.data)
+    assert (episode.seen["states"].tolist(), episode.next_rows.tolist()) == ([1, 2, 8], [1, 2])
+    assert (episode.actions.tolist(), episode.rewards.tolist()) == ([0, 1], [1, 2])
+    assert np.exp(episode.log_probabilities) == pytest.approx([0.5, 0.25])
 
 
 @opens("rollout-1")

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections import deque
 from collections.abc import Sequence
 
 from utils.files import names_in, random_id
@@ -22,7 +23,9 @@ from utils.train.run.announcing import announce
 _Role = Syn | Worker
 
 _SHORTEST_PAUSE = 0.0001
-_PAUSE_GROWTH = 1.5
+_PAUSE_SHARE = 0.15  # of the wait so far
+_FIRST_PAUSE_SHARE = 0.8  # of the shortest recent wait
+_WAITS_KEPT = 8
 _SECONDS_BETWEEN_PROGRESS = 0.5
 _LONGEST_ERROR = 200  # characters, in a heartbeat
 
@@ -100,12 +103,13 @@ def _until_the_end(
     roles: Sequence[_Role], signals: StopSignals, watchdog: Watchdog, progress: Progress | None
 ) -> State:
     leader = roles[0]
-    pause = _SHORTEST_PAUSE
+    pauses = _Pauses()
     is_progress_due = Throttle(_SECONDS_BETWEEN_PROGRESS)
     retry = Retry(leader.run)
     while True:
         signals.check()
         watchdog.feed()
+        began = time.monotonic()
         try:
             worked = [_step(role, signals) for role in roles]
             if outcome := _outcome(leader, signals):
@@ -120,10 +124,31 @@ def _until_the_end(
         if progress and is_progress_due():
             _show_progress(leader, progress)
         if any(worked):
-            pause = _SHORTEST_PAUSE
+            pauses.end_wait(began)
         else:
-            time.sleep(pause)
-            pause = min(_PAUSE_GROWTH * pause, leader.run.iota.poll_seconds)
+            time.sleep(min(pauses.next(began), leader.run.iota.poll_seconds))
+
+
+class _Pauses:
+    """How long to sleep between two looks. ACK and SYN wait about as long for each step.
+
+    So most of a wait is one sleep, and only its end costs many looks.
+    """
+
+    def __init__(self) -> None:
+        self._waits: deque[float] = deque(maxlen=_WAITS_KEPT)
+        self._waiting_since: float | None = None
+
+    def next(self, now: float) -> float:
+        if self._waiting_since is None:
+            self._waiting_since = now
+            return max(_SHORTEST_PAUSE, _FIRST_PAUSE_SHARE * min(self._waits, default=0))
+        return max(_SHORTEST_PAUSE, _PAUSE_SHARE * (now - self._waiting_since))
+
+    def end_wait(self, now: float) -> None:
+        if self._waiting_since is not None:
+            self._waits.append(now - self._waiting_since)
+        self._waiting_since = None
 
 
 def _step(role: _Role, signals: StopSignals) -> bool:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from utils.metrics import TRAIN_ENV_STEPS
 from utils.results.history import History
 from utils.results.runs import FAILED, Curve, Results, StoredRun
 
@@ -77,12 +78,18 @@ class Group:
         values = [value for value in self.scores(metric) if value is not None]
         return Estimate.of(values) if values else None
 
-    def curve(self, metric: str) -> dict[int, Estimate]:
-        """Return the mean curve, over the steps that all its seeds span.
+    def curve(self, metric: str, by_env_steps: bool = False) -> dict[int, Estimate]:
+        """Return the mean curve, over the steps, or the environment steps, that all its seeds span.
 
         Seeds may have been measured at different steps, so each one's curve is interpolated.
         """
-        curves = [curve for run in self._curves if (curve := _finite(run.get(metric, {})))]
+        curves = []
+        for run in self._curves:
+            curve = _finite(run.get(metric, {}))
+            if curve and by_env_steps:
+                curve = dict(zip(_env_steps_at(list(curve), run), curve.values(), strict=True))
+            if curve:
+                curves.append(curve)
         if not curves:
             return {}
         first = max(min(curve) for curve in curves)
@@ -91,6 +98,11 @@ class Group:
         rows = [np.interp(steps, list(curve), list(curve.values())) for curve in curves]
         columns = zip(*rows, strict=True)
         return {step: Estimate.of(values) for step, values in zip(steps, columns, strict=True)}
+
+    def edit_steps(self, by_env_steps: bool = False) -> list[int]:
+        """Return the steps, or the first run's environment steps, at which the config changed."""
+        steps = sorted({edit.step for edit in self.runs[0].results.edits})
+        return _env_steps_at(steps, self._curves[0]) if by_env_steps else steps
 
     @cached_property
     def _curves(self) -> list[dict[str, Curve]]:
@@ -185,6 +197,11 @@ def _owner_of(key: str, setting: dict[str, str]) -> tuple[str, ...]:
 def _common_folder(group: Group) -> str:
     folder = os.path.commonpath([run.folder.absolute() for run in group.runs])
     return folder.removeprefix(f"{Path.cwd()}/")
+
+
+def _env_steps_at(steps: Sequence[int], curves: dict[str, Curve]) -> list[int]:
+    counts = {0: 0.0} | curves.get(TRAIN_ENV_STEPS, {})
+    return [round(count) for count in np.interp(steps, list(counts), list(counts.values()))]
 
 
 def _finite(curve: Curve) -> Curve:

@@ -34,6 +34,7 @@ def plot_of(groups: Sequence[Group], metric: str | None, kind: str) -> bytes:
     labels = [textwrap.fill(printable(group.name), _LEGEND_CHARACTERS) for group in drawn]
     legend_lines = sum(label.count("\n") + 1 for label in labels)
     height = _PANEL_INCHES * len(metrics) + _LEGEND_LINE_INCHES * legend_lines
+    by_env_steps = all(run.results.env_steps for group in drawn for run in group.counted)
     content = io.BytesIO()
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
@@ -41,7 +42,7 @@ def plot_of(groups: Sequence[Group], metric: str | None, kind: str) -> bytes:
         lines = []
         for number, group in enumerate(drawn):
             name = group.score_name(metric)
-            lines.append(_draw(panels[name], group, name, number))
+            lines.append(_draw(panels[name], group, name, number, by_env_steps))
         legend = figure.legend(lines, ["name"] * len(lines), loc="outside lower left", fontsize=8)
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)  # Given at once, one that starts with `_` would be left out.
@@ -49,8 +50,8 @@ def plot_of(groups: Sequence[Group], metric: str | None, kind: str) -> bytes:
     return content.getvalue()
 
 
-def _draw(panel: Axes, group: Group, metric: str, number: int) -> Line2D:
-    curve = group.curve(metric)
+def _draw(panel: Axes, group: Group, metric: str, number: int, by_env_steps: bool) -> Line2D:
+    curve = group.curve(metric, by_env_steps)
     colour = f"C{number % _COLOURS}"
     (line,) = panel.plot(
         list(curve),
@@ -62,9 +63,9 @@ def _draw(panel: Axes, group: Group, metric: str, number: int) -> Line2D:
     if intervals := [point.interval for point in curve.values() if point.interval]:
         lows, highs = zip(*intervals, strict=True)
         panel.fill_between(list(curve), lows, highs, color=colour, alpha=0.15, linewidth=0)
-    for step in {edit.step for edit in group.runs[0].results.edits}:
+    for step in group.edit_steps(by_env_steps):
         panel.axvline(step, ymax=0.06, color=colour)
-    panel.set_xlabel("step")
+    panel.set_xlabel("environment steps" if by_env_steps else "step")
     panel.set_ylabel(printable(metric))
     panel.grid(visible=True, alpha=0.3)
     return line

@@ -75,6 +75,7 @@ class Feed:
     def act(self, version: int) -> bool:
         """Make one rollout if there is a use for it, and return whether one was made."""
         task = self._task
+        task.weights_version = version
         if not task.has_actors() or task.store.is_full():
             return False
         if task.has("rollouts_wanted") and task.store.waiting() >= task.rollouts_wanted(pending=0):

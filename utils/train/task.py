@@ -132,7 +132,7 @@ class Task(ABC, Generic[OwnSettings, Batch]):
         self.resumed_fingerprint = ""
         """The fingerprint of the stored run's data, if this process goes on with one."""
         self.weights_version = 0
-        """The optimizer steps behind the weights, while `batches` is asked for one."""
+        """The optimizer steps behind the weights with which `batches` or `rollout` is called."""
         self.gradient_check = GradientCheck()
 
     @property

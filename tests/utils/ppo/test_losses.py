@@ -31,7 +31,8 @@ def test_vtrace_agrees_with_its_definition(ended, decay, length):
     every_value = np.append(values, 0 if ended else 2.5)
     targets = np.array(slow_targets(rewards, every_value, np.exp(log_ratios), 0.9, decay))
     after = decay * targets[1:] + (1 - decay) * every_value[1:]
-    traced = vtrace(rewards, values, every_value[-1], log_ratios, 0.9, decay)
+    successors = np.append(np.arange(1, length), -1 if ended else length)
+    traced = vtrace(rewards, np.append(values, 2.5), successors, log_ratios, 0.9, decay)
     assert traced.targets == pytest.approx(targets[:-1])
     assert traced.advantages == pytest.approx(rewards + 0.9 * after - values)
     assert traced.weights == pytest.approx([min(1, math.exp(log)) for log in log_ratios])
@@ -39,15 +40,15 @@ def test_vtrace_agrees_with_its_definition(ended, decay, length):
 
 @pytest.mark.parametrize(("last_value", "returns"), [(0, [3, 4, 4]), (8, [4, 6, 8])])
 def test_without_lag_the_targets_are_the_discounted_returns(last_value, returns):
-    rewards, values = np.array([1, 2, 4]), np.array([7, -3, 0.1])
-    assert vtrace(rewards, values, last_value, np.zeros(3), 0.5, 1).targets == pytest.approx(
-        returns
-    )
+    rewards, values = np.array([1, 2, 4]), np.array([7, -3, 0.1, last_value])
+    traced = vtrace(rewards, values, np.array([1, 2, 3]), np.zeros(3), 0.5, 1)
+    assert traced.targets == pytest.approx(returns)
 
 
 def test_an_action_that_the_learner_would_never_take_cuts_the_trace():
     rewards, log_ratios = np.array([1, 50, 50]), np.array([1e4, -1e4, 0])
-    assert vtrace(rewards, np.zeros(3), 0, log_ratios, 1, 1).targets.tolist() == [1, 0, 50]
+    traced = vtrace(rewards, np.zeros(3), np.array([1, 2, -1]), log_ratios, 1, 1)
+    assert traced.targets.tolist() == [1, 0, 50]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])

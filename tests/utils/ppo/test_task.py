@@ -11,7 +11,7 @@ from utils.ppo.episodes import Episode, draw, gathered
 from utils.ppo.settings import PpoSettings
 from utils.ppo.task import Outputs, PpoTask
 from utils.train.optimization.update import compute_update
-from utils.train.rollouts import Record
+from utils.train.rollouts import Record, RolloutStore, UseOnce
 from utils.train.task import Shard
 
 
@@ -106,12 +106,14 @@ def test_the_roles_learn_to_balance_the_cartpole(processes):
     task = Path(__file__).parents[3] / "examples/cartpole.py:CartPole"
     (processes.folder / "config.json").write_text("{}")
     run = processes.run(
-        "iota_run", "config.json", "--task", task, "--serial", "--steps=320", "--json"
+        "iota_run", "config.json", "--task", task, "--serial", "--env_steps=12000", "--json"
     )
     assert run.json["best"]["score"] > 100  # A random policy gets 22.
 
 
-def test_an_episode_made_of_a_tables_columns_travels_whole():
+def test_an_episode_made_of_a_tables_columns_travels_whole(tmp_path):
     table = np.arange(9.0).reshape(3, 3)
-    back = Episode.from_json(Episode({}, *table.T, ended=True).as_json())
+    store = RolloutStore(tmp_path, UseOnce())
+    store.put([Record(Episode({}, *table.T, ended=True).as_record())], version=0)
+    back = Episode.from_record(store.take()[0].data)
     assert np.array_equal([back.actions, back.log_probabilities, back.rewards], table.T)
