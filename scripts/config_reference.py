@@ -65,8 +65,8 @@ the optimizer, the Learner and IOTA. One that [reads files](tasks.md#data-from-f
 GYM_HEAD = """
 ## Gymnasium environments
 
-With [`--env`](gymnasium.md), every `prooftrace_lm_` key for the optimizer, the Learner and IOTA has
-a twin that starts with `task_`. These are new, or have other defaults:
+With [`--env`](tasks.md#gymnasium-environments), every `prooftrace_lm_` key for the optimizer, the
+Learner and IOTA has a twin that starts with `task_`. These are new, or have other defaults:
 """
 
 TH2VEC_HEAD = """
