@@ -121,7 +121,8 @@ def test_a_listing_that_lags_is_warned_of(cast):
 
 
 def test_the_records_keep_the_fields_and_values_of_stored_files():
-    assert OLD_DIRECTORY.status().to_json() == read_json(OLD_DIRECTORY.status_file)
+    added = {"env_steps": 0, "env_steps_per_second": 0}
+    assert OLD_DIRECTORY.status().to_json() == read_json(OLD_DIRECTORY.status_file) | added
     for path in OLD_DIRECTORY.alive.iterdir():
         assert read_beat(OLD_DIRECTORY, path.stem).to_json() == read_json(path)
 
