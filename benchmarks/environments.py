@@ -175,7 +175,8 @@ def curve_of(result: Result, edges: np.ndarray) -> np.ndarray:
     counts, _ = np.histogram(steps, edges)
     sums, _ = np.histogram(steps, edges, weights=returns)
     filled = np.flatnonzero(counts)
-    return np.interp(np.arange(len(counts)), filled, sums[filled] / counts[filled])
+    means: np.ndarray = np.interp(np.arange(len(counts)), filled, sums[filled] / counts[filled])
+    return means
 
 
 def plot(results: dict[tuple[str, str], list[Result]], path: Path) -> None:
