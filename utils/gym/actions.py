@@ -66,8 +66,8 @@ class DiscreteActions(Actions):
             scores = scores + generator.gumbel(size=scores.shape)
         if legal is not None:
             scores = np.where(legal, scores, -np.inf)
-        choices: np.ndarray = np.array([scores[:, part].argmax(axis=1) for part in self._parts])
-        return choices.T
+        choices: np.ndarray = np.array([scores[:, part].argmax(axis=1) for part in self._parts]).T
+        return choices
 
     def for_environment(self, drawn: np.ndarray) -> Sequence[Any]:
         space = self._space
