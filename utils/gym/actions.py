@@ -66,8 +66,7 @@ class DiscreteActions(Actions):
             scores = scores + generator.gumbel(size=scores.shape)
         if legal is not None:
             scores = np.where(legal, scores, -np.inf)
-        choices: np.ndarray = np.array([scores[:, part].argmax(axis=1) for part in self._parts]).T
-        return choices
+        return np.array([scores[:, part].argmax(axis=1) for part in self._parts]).T
 
     def for_environment(self, drawn: np.ndarray) -> Sequence[Any]:
         space = self._space
@@ -85,7 +84,7 @@ class DiscreteActions(Actions):
                 raise InputError(
                     f"an action mask has {len(row)} entries, and {self._space} needs {self.outputs}"
                 )
-        legal = np.array(rows) != 0
+        legal: np.ndarray = np.array(rows) != 0
         if not all(legal[:, part].any(axis=1).all() for part in self._parts):
             raise InputError("an action mask allows no action, in an episode that has not ended")
         return legal
