@@ -1,15 +1,19 @@
 """Compares baselines, algorithms and searches on the hard benchmark.
 
     python benchmarks/hard.py runs/hard
+    python benchmarks/hard.py runs/hard --split validation --limit 40 --mixes 3 4 5 6
 
 Each algorithm goes on from the shipped policy with configs/hard.json, in one process, for the same
 CPU time. Its last weights are scored. Started again, it makes only what the folder lacks.
+With --mixes it trains nothing, and scores the shipped policy with so many distractors.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import sched_getaffinity
 from pathlib import Path
 
+import torch
 from rig.evaluating import against, evaluation, places
 from rig.printing import Row, parser_of, print_table
 from rig.trials import Trial
@@ -17,9 +21,13 @@ from rig.trials import Trial
 from prooftrace.algorithms import ALGORITHMS
 from prooftrace.commands.report_text import share_text
 from prooftrace.learn.settings import SHIPPED
+from prooftrace.learn.trained import prover_of
+from prooftrace.problems.benchmarks import BENCHMARKS, SECONDS, STEP_FACTOR, sample
+from prooftrace.search.best_first import BestFirst
+from prooftrace.search.contract import Budget
 from prooftrace.search.report import Outcome, mean_over_theorems, timed_out_count
 from prooftrace.search.settings import SEARCHES
-from utils.train.checkpoint import Checkpoint
+from utils.train.checkpoint import Checkpoint, find_checkpoint
 
 SCORES = "proved", "mean over theorems", "CPU seconds of search", "cut by time"
 
@@ -43,6 +51,19 @@ class HardTables:
         trial = Trial(folder, algorithm, "hard.json", 0, SHIPPED, self._minutes, acks=None)
         trial.train(max(sched_getaffinity(0)))
         return trial.last_weights
+
+    def mixes(self, counts: Sequence[int]) -> Iterator[Row]:
+        torch.set_num_threads(1)
+        policy = prover_of(ALGORITHMS, *find_checkpoint(SHIPPED)).follow
+        yield "distractors", *SCORES
+        for count in counts:
+            benchmark = replace(BENCHMARKS["hard"], distractors=count)
+            problems, names = benchmark.load(self._folder / "problems", self._split)
+            found = []
+            for problem in map(problems.__getitem__, sample(names, self._limit)):
+                budget = Budget(STEP_FACTOR * len(problem.proof), SECONDS)
+                found.append(Outcome.of(BestFirst()(problem, policy, budget), len(problem.proof)))
+            yield count, *scores(found)
 
     def policies(self) -> Iterator[Row]:
         yield "policy", "training steps", *SCORES, "against the shipped one", "against `lm`"
@@ -83,10 +104,14 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=1.5, help="of CPU time, for each run")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--limit", type=int, default=100, help="problems in the fixed sample")
+    parser.add_argument("--mixes", type=int, nargs="+", metavar="COUNT", help="of distractors")
     options = parser.parse_args()
     tables = HardTables(options.folder, options.minutes, options.split, options.limit)
-    print_table(tables.policies())
-    print_table(tables.searches())
+    if options.mixes:
+        print_table(tables.mixes(options.mixes))
+    else:
+        print_table(tables.policies())
+        print_table(tables.searches())
 
 
 if __name__ == "__main__":
