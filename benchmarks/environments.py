@@ -51,6 +51,8 @@ SAMPLE_SECONDS = 0.25
 
 OURS_FOR_THROUGHPUT = {"task_envs": 128, "task_rollout_steps": 16, "task_batch_size": 512}
 OURS_FOR_THROUGHPUT |= {"task_passes": 1, "task_validation_episodes": 0}
+TWO_PENDING = {"task_iota_max_pending": 2}
+"""ACK does not wait for each step. SYN may then join two batches in one."""
 SB3_FOR_THROUGHPUT = {"n_envs": 128, "n_steps": 16, "batch_size": 512, "n_epochs": 1}
 SAMPLE_FACTORY_FOR_THROUGHPUT = [
     *("--num_workers=2", "--num_envs_per_worker=64", "--rollout=16", "--batch_size=512"),
@@ -123,6 +125,7 @@ def trainers_of(arguments: argparse.Namespace) -> dict[str, Callable[[Job], Resu
     return {
         "learner": partial(by_us, ["iota_train"], OURS_FOR_THROUGHPUT),
         "roles": partial(by_us, ["iota_run"], OURS_FOR_THROUGHPUT),
+        "roles-2-pending": partial(by_us, ["iota_run"], OURS_FOR_THROUGHPUT | TWO_PENDING),
         "sb3": partial(sb3, {"threads": 1, "options": SB3_FOR_THROUGHPUT}),
         "sb3-2-threads": partial(sb3, {"threads": 2, "options": SB3_FOR_THROUGHPUT}),
         "sample-factory": partial(sample_factory, {"options": SAMPLE_FACTORY_FOR_THROUGHPUT}),
@@ -147,7 +150,7 @@ def speed_of(result: Result) -> tuple[float, float]:
 def report_throughput(results: dict[tuple[str, str], list[Result]]) -> None:
     speeds = {trainer: list(map(speed_of, tries)) for (_, trainer), tries in results.items()}
     medians = {trainer: np.median(own, axis=0) for trainer, own in speeds.items()}
-    peers = [rate for name, (rate, _) in medians.items() if name not in ("learner", "roles")]
+    peers = [rate for name, (rate, _) in medians.items() if name.startswith(("sb3", "sample"))]
     rows = [["", "steps a second", "each try", "times the fastest peer", "CPU µs a step"]]
     for trainer, (rate, cpu) in medians.items():
         each = "; ".join(f"{own:,.0f}" for own, _ in speeds[trainer])

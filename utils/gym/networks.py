@@ -11,6 +11,7 @@ Shape = tuple[int, ...]
 _IMAGE_FEATURES = 128
 _LARGE_SIDE = 36
 _GAIN = 2**0.5
+_MINUS_ONE = torch.tensor(-1.0)
 
 
 def default_network(
@@ -21,11 +22,20 @@ def default_network(
     sizes = [features, *hidden_sizes]
     layers: list[nn.Module] = []
     for before, after in itertools.pairwise(sizes):
-        layers += [_initialized(nn.Linear(before, after), _GAIN), nn.Tanh()]
+        layers += [_initialized(nn.Linear(before, after), _GAIN), _Tanh()]
     mlp = nn.Sequential(*layers, _initialized(nn.Linear(sizes[-1], outputs), 1))
     if all(len(shape) == 1 for shape in shapes):
         return mlp
     return _Joined([nn.Identity() if len(shape) == 1 else _cnn(shape) for shape in shapes], mlp)
+
+
+class _Tanh(nn.Module):
+    """tanh by way of the sigmoid, whose kernel is nine times as quick on an AMD processor."""
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if inputs.dtype != torch.float32:  # Too few digits would be left near 0.
+            return inputs.tanh()
+        return torch.add(_MINUS_ONE, (inputs + inputs).sigmoid_(), alpha=2)
 
 
 class _Joined(nn.Module):

@@ -59,9 +59,9 @@ def vtrace(
     errors = rewards + discount * np.append(values, 0)[successors] - values[:count]
     factor = discount * trace_decay
     traces = [0.0] * (len(values) + 1)  # In a loop, lists are several times as fast as arrays.
-    rows = zip(range(count), weights.tolist(), errors.tolist(), successors.tolist(), strict=True)
-    for step, weight, error, successor in reversed(list(rows)):
-        traces[step] = weight * (error + factor * traces[successor])
+    columns = np.arange(count), weights * errors, weights * factor, successors
+    for step, own, share, successor in zip(*(each[::-1].tolist() for each in columns), strict=True):
+        traces[step] = own + share * traces[successor]
     advantages = errors + factor * np.array(traces)[successors]
     return VTrace(values[:count] + weights * advantages, advantages, weights)
 

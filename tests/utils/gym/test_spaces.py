@@ -134,6 +134,12 @@ def test_an_unusable_mask_is_refused(mask, complaint):
         actions_of(spaces.MultiDiscrete([2, 2])).legal([mask])
 
 
+def test_the_default_network_is_an_mlp_with_tanh():
+    first, _, last = network = default_network([(3,)], [8], outputs=2)
+    inputs = torch.linspace(-9, 9, 300).view(-1, 3)
+    torch.testing.assert_close(network(inputs), last(first(inputs).tanh()))
+
+
 def test_moments_are_those_of_all_rows_so_far():
     rows = np.random.default_rng(0).normal([1000, 0, 50], [0.1, 1, 9], (300, 3)).astype(np.float32)
     rows[200:, 1] += 5
