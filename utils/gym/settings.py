@@ -33,8 +33,8 @@ class GymSettings(PpoSettings):
     env_kwargs: dict[str, JsonValue] = fixed(
         {}, "For `gymnasium.make`: the environment's own, or `max_episode_steps`."
     )
-    envs: int = live(16, "Copies of the environment that each WRK steps together.", ge=1, le=2**16)
-    rollout_steps: int = live(32, "Steps of each copy in one rollout.", ge=1, le=2**20)
+    envs: int = live(8, "Copies of the environment that each WRK steps together.", ge=1, le=2**16)
+    rollout_steps: int = live(64, "Steps of each copy in one rollout.", ge=1, le=2**20)
     action_masks: bool = fixed(True, "Keeps to the environment's action masks, if it has any.")
     hidden_sizes: tuple[PositiveInt, ...] = fixed(
         (64, 64), "The layers of the policy's MLP, and of the value's."
