@@ -62,15 +62,14 @@ class GymTask(PpoTask[GymSettings]):
             self._observations = Observations(environment.observation_space)
             self._actions = actions_of(environment.action_space)
             self._time_limit = environment.spec.max_episode_steps if environment.spec else None
-        shapes = list(self._observations.shapes.values())
-        policy = self.make_network(shapes, self._actions.outputs)
+        policy = self._checked_network(self._actions.outputs)
         _shrink_last_layer(policy, self._actions.outputs)
         is_tracked = self._observations.is_continuous & self.settings.normalize_observations
         self._observation_moments = Moments(is_tracked)
         self._return_moments = Moments(np.array([self.settings.normalize_rewards]))
         return {
             "policy": policy,
-            "value": self.make_network(shapes, 1),
+            "value": self._checked_network(1),
             "head": self._actions.make_head(self.settings.initial_deviation),
             "observation_moments": self._observation_moments,
             "return_moments": self._return_moments,
@@ -78,12 +77,13 @@ class GymTask(PpoTask[GymSettings]):
 
     def play(self, generator: np.random.Generator) -> tuple[list[Episode], Metrics]:
         settings = self.settings
-        with self._naming(), torch.inference_mode():
+        with self._naming():
             player = self._started_player(generator)
             played = player.play(
                 self._policy, settings.rollout_steps, settings.ppo.discount, generator
             )
-            _require_finite({"reward": played.rewards, "observation": played.inputs.get(VECTOR)})
+            _require_finite("reward", played.rewards)
+            _require_finite("observation", *played.inputs.values())
         seen = played.inputs | {"discounted": played.discounted}
         legal = None
         if played.legal is not None:
@@ -157,6 +157,19 @@ class GymTask(PpoTask[GymSettings]):
         }
         return Evaluation(metrics, score="return")
 
+    def _checked_network(self, outputs: int) -> nn.Module:
+        """Make a network and call it once, which also gives any lazy layers their sizes."""
+        shapes = list(self._observations.shapes.values())
+        network = self.make_network(shapes, outputs).eval()
+        with torch.no_grad():
+            given = list(network(*(torch.zeros(2, *shape) for shape in shapes)).shape)
+        if given != [2, outputs]:
+            raise InputError(
+                f"the Task {self.name}: for 2 states, the network that make_network made for "
+                f"{outputs} outputs gives the shape {given}, and not [2, {outputs}]"
+            )
+        return network
+
     def _environments(self, count: int) -> Environments:
         copies = [self.make_environment() for _ in range(count)]
         return Environments(copies, self._observations, self._actions)
@@ -215,7 +228,6 @@ def _shrink_last_layer(policy: nn.Module, outputs: int) -> None:
             weight.data *= _POLICY_GAIN
 
 
-def _require_finite(arrays: dict[str, np.ndarray | None]) -> None:
-    for what, array in arrays.items():
-        if array is not None and not np.isfinite(array).all():
-            raise InputError(f"it gave a NaN or an infinite {what}, which cannot be learned from")
+def _require_finite(what: str, *arrays: np.ndarray) -> None:
+    if not all(np.isfinite(array).all() for array in arrays if array.dtype.kind == "f"):
+        raise InputError(f"it gave a NaN or an infinite {what}, which cannot be learned from")

@@ -126,6 +126,21 @@ def test_a_reward_that_is_not_finite_is_refused_by_name(tmp_path):
         gym_run(tmp_path, "Walk-v0", Broken).task.rollout(0)
 
 
+def test_an_own_network_may_be_lazy_and_must_give_its_outputs(tmp_path):
+    class Lazy(GymTask):
+        def make_network(self, shapes, outputs):
+            return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(outputs))
+
+    class Wrong(GymTask):
+        def make_network(self, shapes, outputs):
+            return super().make_network(shapes, 3)
+
+    fit(run := gym_run(tmp_path, "Quiz-v0", Lazy, env_kwargs={"seen": "image"}), Limits(steps=1))
+    assert load_bundle(Lazy, run.folder).modules["policy"][1].weight.shape == (3, 8 * 8 * 3)
+    with pytest.raises(InputError, match=r"gives the shape \[2, 3\], and not \[2, 1\]"):
+        gym_run(tmp_path / "other", "Quiz-v0", Wrong)
+
+
 def test_a_bundle_imports_only_a_module_that_the_user_names(tmp_path):
     env = "tests.support.environments:Walk-v0"
     fit(run := gym_run(tmp_path, env), Limits(steps=1))
