@@ -7,7 +7,8 @@ is a warm-up. It needs a quiet machine. Sample Factory needs a Python of its own
     python -m venv /tmp/sf && /tmp/sf/bin/pip install torch==2.13.0 sample-factory==2.1.1
 
 `learning`: the return of the last weights on 100 test episodes, with the likeliest actions. Ours
-have the default settings, and Stable-Baselines3 has RL Baselines3 Zoo's for each environment.
+have the default settings, but for a longer horizon on Hopper; all were chosen on seeds 10 and 11.
+Stable-Baselines3 has RL Baselines3 Zoo's settings for each environment.
 Times count from the launch to the last step. Hopper needs `pip install 'gymnasium[mujoco]'`.
 
 Each finished try is kept in --out, and is not run again. So a part can be stopped, resumed, or run
@@ -49,8 +50,11 @@ WARM_UP_SHARE = 0.2
 CURVE_POINTS = 20
 SAMPLE_SECONDS = 0.25
 
+OURS_FOR_ENV = {"Hopper-v5": {"task_discount": 0.995, "task_trace_decay": 0.98}}
 OURS_FOR_THROUGHPUT = {"task_envs": 128, "task_rollout_steps": 16, "task_batch_size": 512}
 OURS_FOR_THROUGHPUT |= {"task_passes": 1, "task_validation_episodes": 0}
+TWO_PENDING = {"task_iota_max_pending": 2}
+"""ACK does not wait for each step. SYN may then join two batches in one."""
 SB3_FOR_THROUGHPUT = {"n_envs": 128, "n_steps": 16, "batch_size": 512, "n_epochs": 1}
 SAMPLE_FACTORY_FOR_THROUGHPUT = [
     *("--num_workers=2", "--num_envs_per_worker=64", "--rollout=16", "--batch_size=512"),
@@ -87,7 +91,9 @@ def run(words: Sequence[str], folder: Path) -> Result:
 
 
 def by_us(words: Sequence[str], keys: dict[str, int], job: Job) -> Result:
-    write_json(job.folder / "config.json", {"seed": job.seed, **keys})
+    write_json(
+        job.folder / "config.json", {"seed": job.seed, **OURS_FOR_ENV.get(job.env, {}), **keys}
+    )
     limit = f"--env_steps={job.steps}"
     result = run(command_line(*words, "config.json", f"--env={job.env}", limit), job.folder)
     (folder,) = job.folder.glob("runs/gym-*")
@@ -123,6 +129,7 @@ def trainers_of(arguments: argparse.Namespace) -> dict[str, Callable[[Job], Resu
     return {
         "learner": partial(by_us, ["iota_train"], OURS_FOR_THROUGHPUT),
         "roles": partial(by_us, ["iota_run"], OURS_FOR_THROUGHPUT),
+        "roles-2-pending": partial(by_us, ["iota_run"], OURS_FOR_THROUGHPUT | TWO_PENDING),
         "sb3": partial(sb3, {"threads": 1, "options": SB3_FOR_THROUGHPUT}),
         "sb3-2-threads": partial(sb3, {"threads": 2, "options": SB3_FOR_THROUGHPUT}),
         "sample-factory": partial(sample_factory, {"options": SAMPLE_FACTORY_FOR_THROUGHPUT}),
@@ -147,7 +154,7 @@ def speed_of(result: Result) -> tuple[float, float]:
 def report_throughput(results: dict[tuple[str, str], list[Result]]) -> None:
     speeds = {trainer: list(map(speed_of, tries)) for (_, trainer), tries in results.items()}
     medians = {trainer: np.median(own, axis=0) for trainer, own in speeds.items()}
-    peers = [rate for name, (rate, _) in medians.items() if name not in ("learner", "roles")]
+    peers = [rate for name, (rate, _) in medians.items() if name.startswith(("sb3", "sample"))]
     rows = [["", "steps a second", "each try", "times the fastest peer", "CPU µs a step"]]
     for trainer, (rate, cpu) in medians.items():
         each = "; ".join(f"{own:,.0f}" for own, _ in speeds[trainer])
