@@ -22,6 +22,7 @@ _CHECK_LIMIT = Limit.of(0.005)
 _CERTAIN_FACTOR = 4.0  # on the limit of a procedure, once Z3 has proved its goal
 _NO_WORK = Reply("done", [], effort=0.0, seconds=0.0)
 _MAX_EXTRA_DEGREE = 2  # of a certificate, beyond that of its goal
+_USERS_OWN = ("proposed", "registered")  # These may have any effect, so each gets its own fork.
 
 ProgressCallback = Callable[[TacticSearch, float], None]
 """A function that is called after each attempt, with the share of the seconds that is spent."""
@@ -74,9 +75,11 @@ class AttemptWorker:
             if found is None:
                 return AttemptResult(self._preparation)
             self._found = tactic = found
-        self.session.begin(
-            "apply", _limit(effort_limit, seconds), goal.packed, tactic.text(self._quote)
-        )
+        limit, text = _limit(effort_limit, seconds), tactic.text(self._quote)
+        if tactic.kind in _USERS_OWN:
+            self.session.begin("apply", limit, goal.packed, text)
+        else:
+            self.session.begin_in_series(limit, goal.packed, text)
         return None
 
     def _is_linear_truth(self, goal: Goal) -> bool | None:

@@ -35,6 +35,7 @@ module Goals = struct
     | Comb (f, x) -> node "comb" "" [tm f; tm x]
     | Abs (v, body) -> node "abs" "" [tm v; tm body]
 
+  let forget_nodes () = Hashtbl.reset numbers; nodes := []
   let with_nodes description = array [array (List.rev !nodes); description]
 
   let axioms_of marks = each tm (Axioms.statements marks)
@@ -172,8 +173,7 @@ module Goals = struct
       List.iter (fun (name, (path, _)) -> Hashtbl.add core name path) bound;
       let description = theorems bound in
       core_theorems := with_nodes description;
-      Hashtbl.reset numbers;
-      nodes := []
+      forget_nodes ()
     end
 
   (* Each tactic and conversion that is bound after the core, as "NAME tactic" or "NAME conv". *)
@@ -208,6 +208,7 @@ module Goals = struct
   let () =
     Server.on "allow_axioms" (fun _ -> allows_axioms := true);
     Server.on "run" run;
+    Server.on "apply_in_series" (Server.series (fun fields -> forget_nodes (); apply fields));
     List.iter (fun (request, work) -> Server.on request (Server.attempt work))
       ["theory", theory; "parse", parse; "statement", statement; "strings", strings;
        "apply", apply; "replay", replay]

@@ -1,6 +1,6 @@
 (* Answers requests on a socket. Each connection is served by a fork of this process, and each
-   attempt by a fork of that, so nothing that a tactic does outlasts it. session.py is the other
-   end, and goals.ml has the requests. A message is a list of strings. *)
+   attempt or series of attempts by a fork of that, so nothing that a tactic does outlasts it.
+   session.py is the other end, and goals.ml has the requests. A message is a list of strings. *)
 
 module Server = struct
   let send fields =
@@ -78,9 +78,12 @@ module Server = struct
     let spent () =
       let spent = Gc.minor_words () -. start in
       if spent > words then Unix._exit overspent else spent in
-    let rec watch () = Gc.finalise_last (fun () -> ignore (spent ()); watch ()) (ref 0) in
+    let is_over = ref false in
+    let rec watch () =
+      Gc.finalise_last (fun () -> if not !is_over then (ignore (spent ()); watch ())) (ref 0) in
     watch ();
     fun () ->
+      is_over := true;
       List.iter (fun kind -> timer kind 0.) Unix.[ITIMER_PROF; ITIMER_REAL];
       spent ()
 
@@ -88,20 +91,37 @@ module Server = struct
     let used = Unix.times () in
     Unix.(used.tms_utime +. used.tms_stime +. used.tms_cutime +. used.tms_cstime)
 
-  (* The fork sends its answer, if it lives to have one. Then the session says how it ended. *)
-  let attempt work = function
+  (* The verdict, the words that were spent, and the answer. *)
+  let within_limits work = function
     | words :: seconds :: fields ->
-        let started = cpu_seconds () in
-        let fork = in_fork (fun () ->
-          let stop = limit ~words:(float_of_string words) ~seconds:(float_of_string seconds) in
-          let verdict, answer = try "done", work fields with error -> "failed", [reason error] in
-          send (verdict :: string_of_float (stop ()) :: answer)) in
-        let ending = match snd (Unix.waitpid [] fork) with
-          | Unix.WEXITED status when status = overspent -> "stopped"
-          | Unix.WSIGNALED signal when signal = Sys.sigprof || signal = Sys.sigalrm -> "stopped"
-          | _ -> "crashed" in
-        send ["ended"; ending; string_of_float (cpu_seconds () -. started)]
+        let stop = limit ~words:(float_of_string words) ~seconds:(float_of_string seconds) in
+        let verdict, answer = try "done", work fields with error -> "failed", [reason error] in
+        verdict :: string_of_float (stop ()) :: answer
     | _ -> invalid_arg "attempt"
+
+  (* The fork sends its answers, if it lives to have any. Then the session says how it ended. *)
+  let until_fork_ends work =
+    let started = cpu_seconds () in
+    let ending = match snd (Unix.waitpid [] (in_fork work)) with
+      | Unix.WEXITED status when status = overspent -> "stopped"
+      | Unix.WSIGNALED signal when signal = Sys.sigprof || signal = Sys.sigalrm -> "stopped"
+      | _ -> "crashed" in
+    send ["ended"; ending; string_of_float (cpu_seconds () -. started)]
+
+  let attempt work fields = until_fork_ends (fun () -> send (within_limits work fields))
+
+  let incoming = ref stdin
+
+  (* A fork costs more than most tactics do. This one goes on to answer the same request again,
+     until it is sent "leave". Each answer starts with the fork's seconds so far. *)
+  let series work fields =
+    let rec answer fields =
+      let reply = within_limits work fields in
+      send (string_of_float (cpu_seconds ()) :: reply);
+      match receive !incoming with
+      | ["leave"] -> ()
+      | request -> answer (List.tl request) in
+    until_fork_ends (fun () -> answer fields)
 
   (* The user's files, each with the digest of what was loaded of it. *)
   let sources : string list ref = ref []
@@ -110,10 +130,10 @@ module Server = struct
     Unix.dup2 connection Unix.stdin;
     Unix.close connection;
     write_to Filename.null;
-    let channel = Unix.in_channel_of_descr Unix.stdin in
+    incoming := Unix.in_channel_of_descr Unix.stdin;
     send (string_of_int (Unix.getpid ()) :: !sources);
     while true do
-      let fields = receive channel in
+      let fields = receive !incoming in
       Hashtbl.find requests (List.hd fields) (List.tl fields)
     done
 

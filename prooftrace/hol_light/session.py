@@ -20,6 +20,8 @@ _AMPLE_SECONDS = 120.0
 _SPARE_SECONDS = 0.25
 _SECONDS_PER_EFFORT = 4
 _SHORTEST_TIMER = 0.001  # A timer that is set to 0 never rings.
+_SERIES = "apply_in_series"
+_SERIES_EFFORT = 1.0  # A fork collects no garbage, so it is replaced after so much.
 
 Verdict = Literal["done", "failed", "stopped", "crashed"]
 
@@ -69,6 +71,13 @@ class GoneError(InputError):
         super().__init__("the resident HOL Light has stopped; run the command again")
 
 
+class _Series(NamedTuple):
+    """What the fork that applies one tactic after another has spent so far."""
+
+    effort: float = 0.0
+    seconds: float = 0.0
+
+
 class Session:
     """A fork of the resident, which starts from its clean state and takes one request at a time."""
 
@@ -76,6 +85,7 @@ class Session:
         self._connection = connection
         self._incoming = connection.makefile("rb")
         self._limit = Limit.only()
+        self._series: _Series | None = None
         pid, *sources = map(os.fsdecode, self.receive())
         self.pid = int(pid)
         self.sources = dict(zip(map(Path, sources[::2]), sources[1::2], strict=True))
@@ -97,23 +107,52 @@ class Session:
 
     def begin(self, request: str, limit: Limit, *fields: str | bytes) -> None:
         """Start an attempt, whose reply `finish` returns."""
-        self._limit = limit
-        seconds = max(limit.seconds, _SHORTEST_TIMER)
-        self.send([request, str(limit.effort * WORDS_A_SECOND), str(seconds), *fields])
+        self._end_series()
+        self._request(request, limit, fields)
+
+    def begin_in_series(self, limit: Limit, goal: bytes, tactic: str) -> None:
+        """Start to apply a tactic in the fork that applied the last one, which saves 3 ms or more.
+
+        It may meet the side effects of earlier ones, so what it proves has yet to be replayed.
+        """
+        if limit.effort > _SERIES_EFFORT:
+            self.begin("apply", limit, goal, tactic)
+            return
+        if self._series and self._series.effort > _SERIES_EFFORT:
+            self._end_series()
+        self._series = self._series or _Series()
+        self._request(_SERIES, limit, [goal, tactic])
 
     def finish(self) -> Reply:
         """Wait for the reply to the attempt that was begun.
 
         The fork sends its answer, if it lives to have one. Then the session says how it ended.
         """
-        verdict, *fields = self.receive()
-        if verdict == b"ended":
-            ending = cast(Verdict, fields[0].decode())
-            return Reply(ending, fields=[], effort=min(self._limit), seconds=float(fields[1]))
-        words, *answer = fields
-        *_, seconds = self.receive()
+        message = self.receive()
+        series = self._series
+        earlier_seconds = series.seconds if series else 0.0
+        if message[0] == b"ended":
+            self._series = None
+            seconds = float(message[2]) - earlier_seconds
+            return Reply(cast(Verdict, message[1].decode()), [], min(self._limit), seconds)
+        fork_seconds = float(message.pop(0) if series else self.receive()[-1])
+        verdict, words, *answer = message
         effort = float(words) / WORDS_A_SECOND
-        return Reply(cast(Verdict, verdict.decode()), answer, effort, float(seconds))
+        if series:
+            self._series = _Series(series.effort + effort, fork_seconds)
+        seconds = fork_seconds - earlier_seconds
+        return Reply(cast(Verdict, verdict.decode()), answer, effort, seconds)
+
+    def _request(self, request: str, limit: Limit, fields: Sequence[str | bytes]) -> None:
+        self._limit = limit
+        seconds = max(limit.seconds, _SHORTEST_TIMER)
+        self.send([request, str(limit.effort * WORDS_A_SECOND), str(seconds), *fields])
+
+    def _end_series(self) -> None:
+        if self._series:
+            self._series = None
+            self.send(["leave"])
+            self.receive()
 
     def send(self, fields: Sequence[str | bytes | Path]) -> None:
         """Send a message: the number of fields on a line, then each one's length and bytes."""
