@@ -4,6 +4,7 @@ MESON is lost among more than a handful of lemmas, whereas Z3 handles dozens in 
 second. Z3 is not trusted: HOL Light has to prove the subgoal again from those lemmas.
 """
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
@@ -15,8 +16,9 @@ from prooftrace.hammer.smt.refutation import Refutation
 from prooftrace.hammer.smt.smtlib import Encoding
 from prooftrace.hammer.smt.solver import Z3Process
 from prooftrace.hammer.tactics import Citation
-from prooftrace.hol.terms import Constant, Term, subterms
-from prooftrace.hol.types import BOOL
+from prooftrace.hol.substitution import mk_abs
+from prooftrace.hol.terms import Constant, Term, free_variables, mk_comb, mk_const, subterms
+from prooftrace.hol.types import BOOL, mk_fun
 from prooftrace.hol_light.described import Goal
 from prooftrace.hol_light.session import Limit, Reply
 
@@ -57,6 +59,7 @@ class PremiseSelector:
     def __init__(self, encoding: Encoding, constants: Mapping[str, Constant]) -> None:
         self._encoding = encoding
         self._constants = constants
+        self._closed = functools.cache(self._generalized)
         self.z3 = Z3Process()
 
     def begin(
@@ -65,7 +68,8 @@ class PremiseSelector:
         self._goal = goal
         self._lemmas = lemmas
         self._with_arithmetic = with_arithmetic
-        self._facts = monomorphize(goal.terms, [lemma.statement for lemma in lemmas])
+        statements = [self._closed(lemma.statement) for lemma in lemmas]
+        self._facts = monomorphize(goal.terms, statements)
         self._replies = []
         self.z3.begin(self._question(goal.terms, range(len(lemmas))), limit)
 
@@ -138,7 +142,7 @@ class PremiseSelector:
         lemmas with these indices. The Boolean `ln` switches on lemma n, and names it in a core."""
         formula = self._encoding.formula
         claim, *assumed = map(formula, goal)
-        facts = [(n, formula(fact, is_general=True)) for n in indices for fact in self._facts[n]]
+        facts = [(n, formula(fact)) for n in indices for fact in self._facts[n]]
         formulas = [claim, *assumed, *(fact for _, fact in facts)]
         options = {  # Each is always set, since they outlast a reset.
             "produce-unsat-cores": True,
@@ -158,9 +162,18 @@ class PremiseSelector:
         commands += [f"(check-sat-assuming ({switches}))(get-{wanted})"]
         return "".join(dict.fromkeys(commands))
 
+    def _generalized(self, theorem: Term) -> Term:
+        """Quantifies a theorem's free variables, which the solver would take for constants."""
+        for variable in free_variables(theorem):
+            predicate = mk_abs(variable, theorem)
+            quantifier = mk_const(self._constants["!"], mk_fun(predicate.type, BOOL))
+            theorem = mk_comb(quantifier, predicate)
+        return theorem
+
     def _instances(self, indices: Sequence[int], refutation: Refutation) -> tuple[Citation, ...]:
         """Returns the lemmas and assumptions at the values at which the proof used them."""
-        citations = {fact: self._lemmas[n].citation for n in indices for fact in self._facts[n]}
+        closed = [n for n in indices if not free_variables(self._lemmas[n].statement)]
+        citations = {fact: self._lemmas[n].citation for n in closed for fact in self._facts[n]}
         citations |= {each: Citation("ASSUME", term=each) for each in self._goal.assumptions}
         instances = (
             citations[formula]._replace(arguments=values)

@@ -17,7 +17,7 @@ from prooftrace.hammer.shapes import (
     type_name,
 )
 from prooftrace.hammer.theories import LINEAR_DEFINITIONS, PRODUCTS
-from prooftrace.hol.terms import Abs, Bound, Const, Term, free_variables
+from prooftrace.hol.terms import Abs, Bound, Const, Term
 from prooftrace.hol.types import BOOL, Type, TypeApplication, domain_of
 
 # The key is a constant with its number of arguments.
@@ -51,23 +51,19 @@ class Encoding:
         """What each symbol stands for: a constant with its arity, another term, or a type."""
         self.result_types: dict[str, Type] = {}  # by symbol
         self.quantified: dict[str, Term] = {}  # the universal formulas, by their `:qid`
-        self._formulas: dict[tuple[Term, bool], SmtFormula] = {}
+        self._formulas: dict[Term, SmtFormula] = {}
         # These are ordered sets of the commands for the formula that is being encoded.
         self._preamble: dict[str, None] = {}
         self._arithmetic: dict[str, None] = {}
 
-    def formula(self, term: Term, is_general: bool = False) -> SmtFormula:
-        """Encodes a term. If it `is_general`, as a theorem is, its free variables are universal."""
-        variables = free_variables(term) if is_general else []
-        key = (term, bool(variables))
-        if key not in self._formulas:
+    def formula(self, term: Term) -> SmtFormula:
+        """Encodes a term. Its free variables are constants to the solver."""
+        if term not in self._formulas:
             self._preamble = {}
             self._arithmetic = {}
             text = self._text(term, 0)
-            if bound := "".join(f"({self._name(v)} {self._sort(v.type)})" for v in variables):
-                text = f"(forall ({bound}) {text})"
-            self._formulas[key] = SmtFormula(text, tuple(self._preamble), tuple(self._arithmetic))
-        return self._formulas[key]
+            self._formulas[term] = SmtFormula(text, tuple(self._preamble), tuple(self._arithmetic))
+        return self._formulas[term]
 
     def _text(self, term: Term, depth: int) -> str:
         """Encodes a term under `depth` binders. The variable of the n-th binder is `vn`."""

@@ -27,16 +27,19 @@ _READ_BYTES = 2**16
 class Z3Process:
     """A Z3 that is asked one question at a time, and remembers nothing between them.
 
-    The process starts with the first question, and again if a question has killed it.
+    The process starts with the first question, and again if it has been killed or needs more time.
     """
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._limit = Limit.only()
         self._seconds = 0.0  # of CPU, that the process had used by its last answer
+        self._killed_at = 0  # seconds of CPU
 
     def begin(self, question: str, limit: Limit) -> None:
         """Sends SMT-LIB commands that end with a check, and a request for the core or the proof."""
+        if self._seconds + limit.seconds > self._killed_at:
+            self.close()
         if not self._process:
             self._seconds = 0.0
             self._process = subprocess.Popen(
@@ -47,12 +50,13 @@ class Z3Process:
             )
             resource.prlimit(self._process.pid, resource.RLIMIT_CORE, (0, 0))
         self._limit = limit
-        # The system's limit, in whole seconds, is for a Z3 that overlooks its own.
-        seconds = math.ceil(self._seconds + limit.seconds)
-        _, ceiling = resource.getrlimit(resource.RLIMIT_CPU)
+        # The system's limit is for a Z3 that overlooks its own. It is a hard one, which cannot be
+        # raised again: Z3 catches the signal of a soft one, and may deadlock in its handler.
+        self._killed_at = math.ceil(self._seconds + limit.seconds) + 1
+        _, ceiling = resource.prlimit(self._process.pid, resource.RLIMIT_CPU)
         if ceiling != resource.RLIM_INFINITY:
-            seconds = min(seconds, ceiling)
-        resource.prlimit(self._process.pid, resource.RLIMIT_CPU, (seconds, ceiling))
+            self._killed_at = min(self._killed_at, ceiling)
+        resource.prlimit(self._process.pid, resource.RLIMIT_CPU, (self._killed_at,) * 2)
         rlimit = math.ceil(min(limit.effort, limit.seconds) * _RLIMIT_PER_EFFORT)
         text = f"(reset)(set-option :rlimit {rlimit}){question}(get-info :rlimit)"
         with suppress(BrokenPipeError):  # `finish` will tell.

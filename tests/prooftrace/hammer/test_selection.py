@@ -1,10 +1,12 @@
 """Unsat-core premise selection, with a real Z3."""
 
 import random
+import resource
 
 import psutil
 import pytest
 
+from prooftrace.hammer.lemmas.lemma import lemma_of
 from prooftrace.hammer.lemmas.shortlist import shortlist_for
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proposers.proposer import TacticProposer
@@ -45,6 +47,13 @@ def test_it_names_the_lemmas_that_are_needed_and_their_instances(core, ask_z3):
     ]
     values = tuple(goal_of(text).conclusion for text in ["s INTER t:num->bool", "s:num->bool"])
     assert core["CARD_SUBSET"].citation._replace(arguments=values) in found.instances
+
+
+def test_a_lemmas_free_variable_varies_inside_an_abstraction_too(core, selector):
+    lemma = lemma_of("SIZE", goal_of("SUC n = CARD {m | m <= n}").conclusion)
+    for goal, follows in [("SUC 1 = SUC 2", False), ("?s:num->bool. SUC 1 = CARD s", True)]:
+        selector.begin(goal_of(goal), [lemma], False, Limit.only(30)._replace(effort=0.05))
+        assert bool(selector.finish()[1]) == follows
 
 
 def test_its_arithmetic_comes_back_as_rules_for_hol_light(core, ask_z3):
@@ -89,13 +98,16 @@ def test_z3_reads_any_theorem_and_derives_no_falsehood_from_the_core(core, ask_z
         assert reply.verdict in ("failed", "stopped"), name
 
 
-def test_a_z3_that_dies_costs_one_question(ask_z3):
+def test_a_z3_that_dies_costs_one_question(selector):
+    def verdict():
+        selector.z3.begin("(assert false)(check-sat)", Limit(0.05, 30))
+        return selector.z3.finish().verdict
+
     others = psutil.Process().children()
-    assert ask_z3("p ==> p")[1]
+    assert verdict() == "done"
     [z3] = set(psutil.Process().children()).difference(others)
     z3.kill()
-    assert ask_z3("p ==> p")[0].verdict == "crashed"
-    assert ask_z3("p ==> p")[1]
+    assert [verdict(), verdict()] == ["crashed", "done"]
 
 
 def test_a_fact_about_two_types_of_number_is_left_out(ask_z3):
@@ -117,3 +129,11 @@ def test_a_goal_whose_text_would_be_vast_is_not_put_to_z3(core, text, is_asked):
     steps = TacticProposer(goal, HammerPolicy().rank(shortlist_for(goal, core)), core).tactics()
     asked = {step.kind for step in steps} & Z3_KINDS
     assert asked == ({"sift", "sift_arithmetic"} if is_asked else set())
+
+
+def test_its_time_limit_is_one_that_it_cannot_catch(selector):
+    for seconds in (3, 2, 30):
+        selector.z3.begin("(assert false)(check-sat)", Limit(0.05, seconds - 1.9))
+        assert selector.z3.finish().verdict == "done"
+        limits = resource.prlimit(selector.z3._process.pid, resource.RLIMIT_CPU)
+        assert limits == (seconds, seconds)
