@@ -17,17 +17,20 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from prooftrace.commands.weights import ChosenPolicy
 from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.batch import GoalBatch, read_goals
 from prooftrace.hammer.benchmark.attempts import Contender
 from prooftrace.hammer.benchmark.files import BenchmarkFile
 from prooftrace.hammer.benchmark.journal import environment
 from prooftrace.hammer.benchmark.splits import LISTED_SPLITS, listed_theorems
+from prooftrace.hammer.guide import HammerTuning
+from prooftrace.hammer.learning.networks import LearnedPolicy
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.proofs import script_of
 from prooftrace.hammer.prover import Hammer, HammerResult, StatedGoal
-from prooftrace.hammer.search import HammerTuning, TacticSearch
+from prooftrace.hammer.search import TacticSearch
 from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.described import Goal
@@ -36,11 +39,8 @@ from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.session import Limit
 from prooftrace.hol_light.sources import Source
 from prooftrace.search.report import LIBRARY, Origin, Report
-from th2vec.ragged import Array
-from th2vec.retrieval.index import Signals
 from utils.cores import usable_cores
 from utils.log import start_logging
-from utils.storage.envelope import peek_checksum
 
 SECONDS = 5.0
 LONGER_SECONDS = 30.0
@@ -50,15 +50,6 @@ PROCEDURES = [
     "SET_TAC[]",
     "MESON_TAC[]",
 ]
-
-
-class ByOverlap(LemmaIndex):
-    """Ranks by the constants that a lemma shares with the goal, the rare ones weighing most."""
-
-    def retrieve(self, goal: Goal) -> tuple[Array, Array]:
-        _, signals = super().retrieve(goal)
-        cosines = signals[:, Signals._fields.index("constants")]
-        return 2 * cosines, np.zeros_like(signals)
 
 
 class WithoutZ3(LemmaIndex):
@@ -97,29 +88,41 @@ class Schedule(Hammer):
             yield f"MESON_TAC[{lemmas}]", seconds / 5
 
 
-def overlapping(whole: Hammer) -> LemmaIndex:
-    return ByOverlap(whole.index.statements)
+def from_authors_only(whole: Hammer) -> Hammer:
+    """Keeps the ranker and the recalled steps, and nothing that WRK's searches have taught."""
+    assert isinstance(whole.policy, LearnedPolicy)
+    weights = {
+        name: {part: array * (name == "lemmas") for part, array in own.items()}
+        for name, own in whole.policy.weights.items()
+    }
+    return replace(whole, policy=LearnedPolicy(weights))
+
+
+def without_z3(whole: Hammer) -> Hammer:
+    index = WithoutZ3(whole.index.statements, steps=whole.index.steps)
+    return replace(whole, index=index.steered(whole.index.steering))
 
 
 VARIANTS: dict[str, Callable[[Hammer], Hammer]] = {
     "whole": lambda whole: whole,
-    "schedule": lambda whole: Schedule(whole.connect, overlapping(whole), HammerPolicy()),
-    "overlap": lambda whole: replace(whole, index=overlapping(whole)),
+    "authors_only": from_authors_only,
+    "no_recall": lambda whole: replace(whole, index=whole.index.without_proofs()),
+    "schedule": lambda whole: Schedule(whole.connect, whole.index, HammerPolicy()),
     "one_tactic": lambda whole: replace(whole, tuning=HammerTuning(max_depth=1)),
-    "no_z3": lambda whole: replace(whole, index=WithoutZ3(whole.index.statements)),
+    "no_z3": without_z3,
     "longer": lambda whole: whole,
 }
 
 
-def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: str) -> set[str]:
+def proved_of_split(options: argparse.Namespace, chosen: ChosenPolicy, variant: str) -> set[str]:
     """Runs a variant on the library benchmark, and saves its report."""
     hol_light = Installation.find()
-    contender = Contender(policy, Proposers(), seconds_of(variant), vary=VARIANTS[variant])
+    contender = Contender(chosen.policy, Proposers(), seconds_of(variant), vary=VARIANTS[variant])
     setting = {
         "variant": variant,
         "variants": Source(Path(__file__)).digest(),
         "seconds": contender.seconds,
-        "weights": options.weights and peek_checksum(options.weights),
+        "weights": chosen.digest,
         **environment(hol_light),
     }
     outcomes = []
@@ -136,7 +139,7 @@ def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: 
         corpus="",
         data=LIBRARY,
         hinted=False,
-        origin=Origin(weights=options.weights and str(options.weights), config=setting),
+        origin=Origin(weights=str(chosen.path), config=setting),
         outcomes=outcomes,
         missing=missing,
     )
@@ -145,16 +148,14 @@ def proved_of_split(options: argparse.Namespace, policy: HammerPolicy, variant: 
     return {outcome.problem for outcome in outcomes if outcome.proved}
 
 
-def proved_of_file(options: argparse.Namespace, policy: HammerPolicy, variant: str) -> set[str]:
+def proved_of_file(options: argparse.Namespace, chosen: ChosenPolicy, variant: str) -> set[str]:
     """Runs a variant on a file of goals, each over the core."""
     entries = read_goals(Path(options.goals))[: options.first]
-    whole = Hammer.on(Resident().connect, policy)
+    whole = Hammer.on(Resident().connect, chosen.policy)
     hammer = VARIANTS[variant](whole)
     seconds = seconds_of(variant)
     # A search does not know its budget, so what it proves in 5 s it proves in 30 too.
-    subfolder = "whole" if hammer is whole else variant
-    if options.weights:
-        subfolder += f"-{peek_checksum(options.weights)}"
+    subfolder = f"{'whole' if hammer is whole else variant}-{chosen.digest}"
     budget = HammerBudget(seconds, pruning=hammer is whole)
     results = GoalBatch(hammer, budget, options.folder / subfolder).run(entries, options.jobs)
     return {
@@ -173,16 +174,16 @@ def main() -> None:
     parser.add_argument("goals", help=f"{' or '.join(LISTED_SPLITS)}, or a file of goals")
     parser.add_argument("folder", type=Path)
     parser.add_argument("variants", nargs="*", metavar="VARIANT", help=" ".join(VARIANTS))
-    parser.add_argument("--weights", type=Path, help="a bundle of the Task hammer; by default none")
+    parser.add_argument("--weights", type=Path, help="of the Task hammer; by default the shipped")
     parser.add_argument("--first", type=int, metavar="N", help="only the first N of each file")
     parser.add_argument("--jobs", type=int, default=usable_cores())
     options = parser.parse_args()
     if unknown := set(options.variants) - VARIANTS.keys():
         parser.error(f"no variant is named {unknown.pop()}")
     start_logging()
-    policy = HammerPolicy.read(options.weights) if options.weights else HammerPolicy()
+    chosen = ChosenPolicy.of(options.weights)
     run = proved_of_split if options.goals in LISTED_SPLITS else proved_of_file
-    proved = {name: run(options, policy, name) for name in options.variants or VARIANTS}
+    proved = {name: run(options, chosen, name) for name in options.variants or VARIANTS}
     first = next(iter(proved))
     print(f"| variant | proved | of those, not by `{first}` |\n| --- | --- | --- |")
     for name, goals in proved.items():

@@ -1,4 +1,4 @@
-"""Times `prooftrace_suggest` from a cold start, and scores it on the core's test theorems.
+"""Times `prooftrace_suggest`, and scores th2vec's shipped retriever on the core's test theorems.
 
     python benchmarks/suggesting.py
 
@@ -20,7 +20,9 @@ from prooftrace.hol.terms import Const, Term, subterms
 from prooftrace.problems.dataset.splits import split_of
 from th2vec.ragged import Ragged
 from th2vec.retrieval.scoring import ranking_metrics
+from th2vec.retrieval.shipped import NumpyRetriever
 from th2vec.retrieval.uses import use_matrix, without_routine
+from th2vec.settings import SHIPPED
 
 GOAL = "!s t. FINITE s ==> CARD(s INTER t) <= CARD s"
 REPEATS = 3
@@ -55,14 +57,18 @@ def main() -> None:
         p for p, name in enumerate(names) if split_of(f"{name}/") == "test" and targets[p].any()
     ]
 
-    suggester = Suggester(theorems)
+    default = Suggester(theorems)
     started = time.perf_counter()
+    for position in queries:
+        default.suggest(theorems[names[position]].conclusion)
+    milliseconds = (time.perf_counter() - started) / len(queries) * 1e3
+    print(f"Each further goal takes {milliseconds:.1f} ms.\n")
+
+    suggester = Suggester(theorems, NumpyRetriever(SHIPPED))
     ours = np.zeros((len(queries), len(names)))
     for row, name in enumerate(names[position] for position in queries):
         for lemma, score in suggester.suggest(theorems[name].conclusion, SUGGESTIONS, before=name):
             ours[row, positions[lemma]] = score
-    milliseconds = (time.perf_counter() - started) / len(queries) * 1e3
-    print(f"Each further goal takes {milliseconds:.1f} ms.\n")
 
     sets = [constants(theorem.conclusion) for theorem in theorems.values()]
     # The baseline is the Jaccard similarity of the two theorems' constants.
@@ -72,7 +78,7 @@ def main() -> None:
     for label, scores in {
         "the most used so far": targets.cumsum(axis=0)[queries] - targets[queries],
         "shared constants": np.array(overlap),
-        "`prooftrace_suggest`": ours,
+        "the shipped retriever": ours,
     }.items():
         metrics = ranking_metrics(scores, earlier, targets[queries])
         means = (

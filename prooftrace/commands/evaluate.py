@@ -250,7 +250,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _whole_theorems(arguments: argparse.Namespace) -> int:
-    """Runs the library benchmark with the weights of --load_dir, or of the run, or with none."""
+    """Runs the library benchmark with the weights of --load_dir, of the run, or the shipped."""
     from prooftrace.commands.library_benchmark import evaluate_library
 
     settings = load_config(arguments, SCHEMA).section(LmSettings)

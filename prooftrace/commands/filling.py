@@ -10,13 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from prooftrace.commands.proving import print_summary, proposers_of, search_with_progress
-from prooftrace.commands.suggest import bundle_at
+from prooftrace.commands.weights import ChosenPolicy
 from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.filling.editing import require_editable, rewrite, unified_diff
 from prooftrace.hammer.filling.filler import Filler, HoleResult
 from prooftrace.hammer.filling.holes import end_of_header
 from prooftrace.hammer.filling.loader import PartLoader
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.learning.networks import Policy
 from prooftrace.hammer.prover import Hammer
 from prooftrace.hammer.reports import falsity, json_fields, partial_report
 from prooftrace.hol_light.branch import UNLIMITED_MB, branch_of
@@ -43,8 +43,7 @@ def fill(arguments: Namespace) -> int:
         raise InputError(f"{arguments.fill}: no phrase of it binds {arguments.before}")
     phrases = list(phrases_of(text[:end]))
     header = end_of_header(phrases)
-    weights = bundle_at(arguments.load_dir) if arguments.load_dir else None
-    policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    policy = ChosenPolicy.of(arguments.load_dir, arguments.unlearned).policy
     proposers = proposers_of(arguments)
     results = []
     with _loader(arguments, Source(path, header)) as loader:
@@ -93,7 +92,7 @@ def _require_defined(loader: PartLoader, names: Sequence[str]) -> None:
 
 
 def _hammer(
-    arguments: Namespace, policy: HammerPolicy, proposers: Proposers, connect: Callable[[], Session]
+    arguments: Namespace, policy: Policy, proposers: Proposers, connect: Callable[[], Session]
 ) -> Hammer:
     """Returns the hammer of one hole. It does without a name of --using that comes later."""
     hammer = Hammer.on(connect, policy, arguments.allow_axioms, not arguments.unlearned)

@@ -8,13 +8,13 @@ from typing import Any
 import xxhash
 
 from prooftrace.commands.report_text import count_text, setting_text, share_text
-from prooftrace.commands.suggest import bundle_at
+from prooftrace.commands.weights import ChosenPolicy
 from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.benchmark.attempts import Contender, problem_name
 from prooftrace.hammer.benchmark.files import BenchmarkFile
 from prooftrace.hammer.benchmark.journal import environment
 from prooftrace.hammer.benchmark.splits import LISTED_SPLITS, listed_theorems
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.learning.networks import SHIPPED
 from prooftrace.hammer.traces.saved import FOLDER
 from prooftrace.hol_light.installation import LOADERS, Installation
 from prooftrace.hol_light.loading import find_file, short_name
@@ -40,13 +40,12 @@ Plan = dict[BenchmarkFile, list[str] | None]
 def evaluate_library(arguments: Namespace, place: Path | None, out: Path) -> int:
     """Attempts the theorems with the weights at `place`, if any, and saves a report at `out`."""
     hol_light = Installation.find()
-    weights = bundle_at(place) if place else None
-    policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    policy, weights, digest = ChosenPolicy.of(place, arguments.unlearned)
     proposers = Proposers.load(arguments.proposer, built_in=not arguments.proposer_only)
     setting = {
         "seconds": arguments.seconds,
         "reads_proofs": not arguments.unlearned,
-        "weights": xxhash.xxh3_64_hexdigest(read_bytes(weights)) if weights else None,
+        "weights": digest,
         "proposers": proposers.identity if proposers.own else None,
         **environment(hol_light),
     }
@@ -176,7 +175,7 @@ def _origin(weights: Path | None, setting: dict[str, Any]) -> Origin:
         return Origin(config=setting)
     header, _ = CHECKPOINT_AS_NUMPY.read(weights)
     return Origin(
-        weights=str(weights),
+        weights="shipped" if weights == SHIPPED else str(weights),
         training_steps=header.get("steps"),
         training_cpu_seconds=header.get("progress", {}).get("cpu_seconds"),
         config=setting,

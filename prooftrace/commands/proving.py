@@ -1,5 +1,6 @@
 """The work of prooftrace_prove: one goal, HAMMER_TAC's goal, or a file of goals."""
 
+import gc
 import re
 import shlex
 from argparse import Namespace
@@ -9,10 +10,9 @@ from pathlib import Path
 
 import xxhash
 
-from prooftrace.commands.suggest import bundle_at
+from prooftrace.commands.weights import ChosenPolicy
 from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.batch import GoalBatch, GoalResult, NamedGoal, read_goals
-from prooftrace.hammer.policy import HammerPolicy
 from prooftrace.hammer.prover import GoalError, Hammer, HammerResult, StatedGoal
 from prooftrace.hammer.reports import (
     axiom_comment,
@@ -56,7 +56,7 @@ def current_goal(arguments: Namespace) -> int:
     """Proves the current goal of the HOL Light that ran HAMMER_TAC, which runs what this prints."""
     hammer = Hammer.on(
         lambda: session_at(arguments.session, arguments.memory),
-        HammerPolicy(),
+        ChosenPolicy.of(arguments.load_dir, arguments.unlearned).policy,
         arguments.allow_axioms,
     ).using(arguments.using)
     hammer = replace(hammer, proposers=proposers_of(arguments))
@@ -141,8 +141,7 @@ def _row(result: GoalResult) -> dict[str, object]:
 
 def _connect(arguments: Namespace) -> tuple[Hammer, str]:
     """Returns a hammer on the resident HOL Light, and a hash of all that its outcomes depend on."""
-    weights = bundle_at(arguments.load_dir) if arguments.load_dir else None
-    policy = HammerPolicy.read(weights) if weights else HammerPolicy()
+    policy, _, weights = ChosenPolicy.of(arguments.load_dir, arguments.unlearned)
     proposers = proposers_of(arguments)
     sources = sources_of(arguments.load, arguments.before)
     resident = Resident(sources, arguments.memory, arguments.idle)
@@ -150,10 +149,10 @@ def _connect(arguments: Namespace) -> tuple[Hammer, str]:
     if all(source.length is None for source in sources):  # `--before` has cut no file short.
         hammer = replace(hammer, index=hammer.index.before(arguments.before))
     hammer = replace(hammer.using(arguments.using), proposers=proposers)
+    gc.freeze()  # Or the collector would go through the index again and again.
     flags = [arguments.before, arguments.allow_axioms, arguments.independent, proposers.identity]
-    known_by = repr([resident.identity, flags, hammer.index.steering, list(KINDS)])
-    learned = weights.read_bytes() if weights else b""
-    return hammer, xxhash.xxh64_hexdigest(known_by.encode() + learned)
+    known_by = repr([resident.identity, flags, hammer.index.steering, list(KINDS), weights])
+    return hammer, xxhash.xxh64_hexdigest(known_by.encode())
 
 
 def proposers_of(arguments: Namespace) -> Proposers:

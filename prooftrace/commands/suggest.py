@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from prooftrace.commands.weights import bundle_at
 from prooftrace.formats.statements import CORE, Statements, core_statements
+from prooftrace.hammer.learning.networks import LearnedPolicy, read_policy, shipped_policy
+from prooftrace.hammer.memory.steps import RecordedSteps
 from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.typos import typo_warnings
 from prooftrace.hol.parser import ParseError
@@ -13,24 +16,26 @@ from prooftrace.hol.types import BOOL
 from prooftrace.hol_light.described import statements_of
 from prooftrace.hol_light.resident import Resident
 from prooftrace.hol_light.sources import sources_of
+from prooftrace.hol_light.tactic_proofs.reader import proofs_of
 from th2vec.retrieval.shipped import NumpyRetriever
-from th2vec.settings import SHIPPED
 from utils.cli import DONE, Parser, at_least, command, print_json, print_line
 from utils.errors import InputError
 from utils.files import expand_home
 from utils.log import log
+from utils.storage.envelope import CHECKPOINT_AS_NUMPY
 
 
 @command
 def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_args(argv)
-    retriever = NumpyRetriever(bundle_at(arguments.load_dir or SHIPPED))
+    model = _model(arguments.load_dir)
+    steps = None
     libraries = [core_statements()]
     if arguments.corpus:
         libraries.append(_read(arguments.corpus))
     before = arguments.before
     if arguments.load:
-        loaded, is_cut = _loaded(arguments.load, before)
+        loaded, steps, is_cut = _loaded(arguments.load, before)
         libraries = [loaded]
         if is_cut:
             before = None
@@ -40,7 +45,7 @@ def main(argv: Sequence[str]) -> int:
         libraries = libraries[-1:]
     sources = {name: library for library in libraries for name in library.theorems}
     theorems = {name: library.theorems[name] for name, library in sources.items()}
-    suggester = Suggester(theorems, retriever, arguments.allow_axioms)
+    suggester = Suggester(theorems, model, arguments.allow_axioms, steps)
     suggestions = suggester.suggest(goal, arguments.count, before)
     names = [name for name, _ in suggestions]
     statements = [sources[name].show(name) for name in names]
@@ -81,7 +86,7 @@ def _parser() -> Parser:
         "--load_dir",
         type=expand_home,
         metavar="PLACE",
-        help="a retriever's run, checkpoint or bundle, in place of the shipped weights",
+        help="a run, checkpoint or bundle of the hammer or a retriever; by default the shipped",
     )
     parser.add_argument(
         "--allow_axioms",
@@ -92,15 +97,18 @@ def _parser() -> Parser:
     return parser
 
 
-def bundle_at(source: Path) -> Path:
-    """Returns the file of weights at a path. Only a folder costs the import of torch."""
-    if not source.is_dir():
-        return source
-    from utils.train.checkpoint import find_checkpoint
-
-    path, _ = find_checkpoint(source)
-    log.info(f"using the weights from {path}")
-    return path
+def _model(place: Path | None) -> LearnedPolicy | NumpyRetriever:
+    """Reads the hammer's ranker or a retriever of th2vec, whichever the weights are."""
+    if place is None:
+        return shipped_policy()
+    bundle = bundle_at(place)
+    header, _ = CHECKPOINT_AS_NUMPY.read(bundle)
+    if "th2vec_model" in header.get("config", {}):
+        return NumpyRetriever(bundle)
+    policy = read_policy(bundle)
+    if not isinstance(policy, LearnedPolicy):
+        raise InputError(f"{bundle}: these weights of the hammer have no ranker of their own")
+    return policy
 
 
 def _read(source: Path) -> Statements:
@@ -114,11 +122,13 @@ def _read(source: Path) -> Statements:
     return statements
 
 
-def _loaded(files: Sequence[Path], before: str | None) -> tuple[Statements, bool]:
-    """Returns the theorems of the core and the files, and whether `before` has cut a file short."""
+def _loaded(files: Sequence[Path], before: str | None) -> tuple[Statements, RecordedSteps, bool]:
+    """Returns the theorems and proofs of the core and the files, and whether one was cut short."""
     sources = sources_of(files, before)
     with Resident(sources).connect() as session:
-        return statements_of(session), any(source.length is not None for source in sources)
+        statements = statements_of(session)
+        steps = RecordedSteps.of(proofs_of(session), session, statements.theory)
+    return statements, steps, any(source.length is not None for source in sources)
 
 
 def _goal(text: str, libraries: Sequence[Statements]) -> Term:

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prooftrace.commands.suggest import bundle_at
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.commands.weights import ChosenPolicy
 from prooftrace.hammer.prover import GoalError, Hammer
 from prooftrace.hammer.traces.saved import SavedSearch
 from prooftrace.hammer.traces.saving import saved_with_author
@@ -18,7 +17,7 @@ from utils.files import expand_home
 
 def search_for_theorem(spec: Spec, path: Path, weights: Path | None, seed: int) -> SavedSearch:
     """Searches on one core for the spec's goal, or for its theorem from what comes before it."""
-    policy = HammerPolicy.read(bundle_at(weights)) if weights else HammerPolicy()
+    policy = ChosenPolicy.of(weights).policy
     resident = Resident(sources_of([expand_home(file) for file in spec.load], None))
     hammer = Hammer.on(resident.connect, policy)
     if spec.theorem is None:

@@ -1,8 +1,7 @@
-"""The learned part of the hammer: corrections to the ranking of lemmas and to tactics' priors.
+"""The policy without the learned networks: th2vec's ranking of lemmas, and the hand-set priors.
 
-Both models only correct what was set by hand, so with no weights a search still works. Their
-forward passes take NumPy arrays, for searching without the import of torch, or tensors, for
-training.
+It can hold two small models that correct those. Release 2e5e673 trained such weights, and they
+still open.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,19 +21,19 @@ NAME_BUCKETS = 4096  # A lemma's name is hashed to one of so many biases.
 TACTIC_FEATURES = 15  # as `SubgoalContext` computes them
 
 Weights = Mapping[str, Any]
-"""Arrays or tensors, by the names that `weight_shapes` gives."""
+"""Arrays, by the names that `weight_shapes` gives."""
 
 _BY_KIND = ("step_biases", "step_numbers_by_kind")
 _KIND_IDS = {kind: index for index, kind in enumerate(KINDS)}
 
 
-def weight_shapes(width: int) -> dict[str, tuple[int, ...]]:
+def weight_shapes(width: int, kinds: int = len(KINDS)) -> dict[str, tuple[int, ...]]:
     """Returns each weight's shape, by its name in a checkpoint."""
     return {
         # A linear model for tactics, whose slopes have a shared part and one for each kind.
-        "step_biases": (len(KINDS),),
+        "step_biases": (kinds,),
         "step_numbers": (TACTIC_FEATURES,),
-        "step_numbers_by_kind": (len(KINDS), TACTIC_FEATURES),
+        "step_numbers_by_kind": (kinds, TACTIC_FEATURES),
         # A network for lemmas: one hidden layer, a skip connection and a bias for each name.
         "lemma_features": (LEMMA_FEATURES, width),
         "lemma_biases": (width,),
@@ -84,7 +83,12 @@ class HammerPolicy:
         keys = {name: f"weights/policy.{name}" for name in weight_shapes(width=1)}
         if not kinds or not arrays.keys() >= set(keys.values()):
             raise InputError(f"{bundle}: not weights of the Task hammer")
-        weights = {name: arrays[key] for name, key in keys.items()}
+        return cls.of({name: arrays[key] for name, key in keys.items()}, kinds)
+
+    @classmethod
+    def of(cls, stored: Weights, kinds: list[str]) -> "HammerPolicy":
+        """Takes weights that have a row for each of these kinds of tactic."""
+        weights = dict(stored)
         rows = [kinds.index(kind) if kind in kinds else -1 for kind in KINDS]
         for name in _BY_KIND:
             zero_row = np.zeros_like(weights[name][:1])

@@ -2,13 +2,18 @@
 proof, and replays the text that will be printed."""
 
 import functools
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from prooftrace.hammer.api.proposer import ProposerCalls, Proposers
+from prooftrace.hammer.graph import Edge
+from prooftrace.hammer.guide import HammerTuning
+from prooftrace.hammer.learning.networks import LearnedPolicy, Policy
 from prooftrace.hammer.lemmas.index import LemmaIndex
 from prooftrace.hammer.lemmas.session import (
     own_procedures,
@@ -16,7 +21,7 @@ from prooftrace.hammer.lemmas.session import (
     steered,
     with_datatype_facts,
 )
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.memory.steps import RecordedSteps
 from prooftrace.hammer.proofs import Proof, script_of
 from prooftrace.hammer.refuter import Counterexample, refuted
 from prooftrace.hammer.scripts.finishing import finished
@@ -26,7 +31,7 @@ from prooftrace.hammer.scripts.partial import PartialProof, best_partial_script,
 from prooftrace.hammer.scripts.quoting import plain_quotation
 from prooftrace.hammer.scripts.script import Script, from_proof, parsed, steps_of
 from prooftrace.hammer.scripts.source import mentions
-from prooftrace.hammer.search import HammerTuning, TacticSearch
+from prooftrace.hammer.search import TacticSearch
 from prooftrace.hammer.smt.selection import PremiseSelector
 from prooftrace.hammer.smt.smtlib import Encoding
 from prooftrace.hammer.tactics import Citation, Tactic
@@ -43,6 +48,7 @@ from prooftrace.hol.pasted import unquoted
 from prooftrace.hol.terms import Term, free_variables
 from prooftrace.hol_light.described import Goal, axioms_in, binder_names_in, goals_in, statements_of
 from prooftrace.hol_light.session import Limit, Reply, Session
+from prooftrace.hol_light.tactic_proofs.reader import TacticProofs, proofs_of
 from utils.errors import InputError
 from utils.log import log
 
@@ -99,7 +105,7 @@ class Hammer:
 
     connect: Callable[[], Session]
     index: LemmaIndex
-    policy: HammerPolicy
+    policy: Policy
     tuning: HammerTuning = HammerTuning()  # noqa: RUF009
     jobs: int = 1
     proposers: Proposers = Proposers()  # noqa: RUF009
@@ -108,15 +114,16 @@ class Hammer:
     def on(
         cls,
         connect: Callable[[], Session],
-        policy: HammerPolicy,
+        policy: Policy,
         allow_axioms: bool = False,
         reads_proofs: bool = True,
+        unread_files: Container[Path] = (),
     ) -> "Hammer":
         """Returns a hammer whose lemmas are the theorems of that HOL Light.
 
         Unless axioms are allowed, a theorem that rests on an added one is no lemma, and HOL Light
         refuses any tactic that uses one all the same. If it `reads_proofs`, it also tries the
-        procedures that the loaded files' proofs use.
+        procedures that the loaded files' proofs use, and with a LearnedPolicy their steps.
         """
 
         def connect_as_allowed() -> Session:
@@ -127,10 +134,22 @@ class Hammer:
 
         with connect() as session:
             statements = with_datatype_facts(session, statements_of(session))
-            procedures = own_procedures(session, statements) if reads_proofs else ()
+            proofs = proofs_of(session).without(unread_files) if reads_proofs else TacticProofs([])
+            procedures = own_procedures(session, statements, proofs)
             steering = registered(session)._replace(procedures=procedures)
-        index = LemmaIndex(statements, allow_axioms).steered(steering)
-        return cls(connect_as_allowed, index, policy)
+            is_learned = isinstance(policy, LearnedPolicy)
+            steps = RecordedSteps.of(proofs, session, statements.theory) if is_learned else None
+        index = LemmaIndex(statements, allow_axioms, steps).steered(steering)
+        hammer = cls(connect_as_allowed, index, policy)
+        hammer.complete_index()
+        return hammer
+
+    def complete_index(self) -> None:
+        """Builds the part of the index that the policy needs. That is none of a search's time."""
+        if isinstance(self.policy, LearnedPolicy):
+            self.index.signals()
+        else:
+            self.index.retriever()
 
     def using(self, names: Sequence[str]) -> "Hammer":
         """Returns a hammer that tries these theorems, tactics and conversions first."""
@@ -179,6 +198,7 @@ class Hammer:
         progress: ProgressCallback = lambda *_: None,
     ) -> HammerResult:
         """Searches until it has a script that replays, or the budget is spent."""
+        self.complete_index()
         known = known_theorem(stated.goal.conclusion, self.index)
         with ExitStack() as stack:
             calls = self._start_proposers(stack)
@@ -186,7 +206,7 @@ class Hammer:
             if known and self.proposers.built_in and (cited := self._cited(stated, known, search)):
                 return cited
             pool = WorkerPool(search, self._start_workers(stack))
-            counterexample = refuted(stated.goal, pool, budget)
+            counterexample = refuted(stated.goal, pool, budget) if budget.refuting else None
             if counterexample and not self.index.offers_axioms:  # From those it may yet follow.
                 return HammerResult(search, pool.seconds, counterexample=counterexample)
             while found := pool.run(budget, progress):
@@ -206,6 +226,18 @@ class Hammer:
             return HammerResult(search, seconds, counterexample=counterexample)
         partial = self._partial(stated, search) if budget.pruning else None
         return HammerResult(search, seconds, partial=partial, known_as=known and known.name)
+
+    def first_steps(self, stated: StatedGoal) -> Iterator[Edge]:
+        """Yields the attempts on the goal itself in the search's order, each as it is made.
+
+        The goal may be opened or stripped first, and Z3's answers are followed by one tactic.
+        """
+        search = TacticSearch(stated.goal, self.index, self.policy, self.tuning)
+        with ExitStack() as stack:
+            [worker, *_] = self._start_workers(stack)
+            while attempt := search.next_attempt(only_first_steps=True):
+                search.tell(attempt, worker.begin(attempt, math.inf) or worker.finish())
+                yield search.edges[-1]
 
     def replay(self, stated: StatedGoal, script: str, limit: Limit) -> AxiomUse | None:
         """Runs the very text that is printed, in a HOL Light that has done nothing else.

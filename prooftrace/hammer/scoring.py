@@ -27,13 +27,16 @@ from prooftrace.hammer.tactics import (
 )
 from prooftrace.hammer.theories import LOGIC, NUMERALS
 from prooftrace.hol_light.described import Goal
+from th2vec.ragged import Array
 
-OVERHEAD = 0.003
+OVERHEAD = 0.002
 """The effort of an attempt that does nothing."""
 
 _SUBGOALS_EFFORT = 0.08  # that a tactic which leaves subgoals is expected to lead to
 _RETRY_LIMIT_FACTOR = 4.0
 _RETRY_PRIOR_FACTOR = 0.3
+_RECORDED_MARGIN = 2.0  # A recalled tactic may take so many times the effort that it once took,
+_MAX_RECORDED_LIMIT = 0.8  # up to this.
 _FEWER_LEMMAS = 12  # for a second question to Z3, which looks deeper among few
 _UNLISTED_LOG_PROBABILITY = -8.0  # of a cited lemma that is not on the shortlist
 
@@ -60,7 +63,7 @@ class ScoredTactic:
     tactic: Tactic
     rank: int  # among the subgoal's tactics of its kind
     retries: int
-    features: list[float]
+    features: Array
     base_prior: float  # set by hand
     correction: float  # that the policy adds to its logarithm
 
@@ -70,19 +73,28 @@ class ScoredTactic:
 
     @property
     def effort_limit(self) -> float:
-        return KINDS[self.tactic.kind].effort_limit * _RETRY_LIMIT_FACTOR**self.retries
+        return _effort_limit(self.tactic, self.retries)
 
     @property
     def cost(self) -> float:
         """The effort that it is expected to take, with that of any subgoals."""
-        kind = KINDS[self.tactic.kind]
-        own = (self.effort_limit if self.retries else kind.cost) + OVERHEAD
-        return own if kind.closes else own + _SUBGOALS_EFFORT
+        return hand_set_cost(self.tactic, self.retries)
 
     @property
     def priority(self) -> float:
         """The logarithm of the expected number of proofs for a unit of effort."""
         return self.log_prior - math.log(self.cost)
+
+
+def _effort_limit(tactic: Tactic, retries: int) -> float:
+    recorded = min(_RECORDED_MARGIN * tactic.recorded_effort, _MAX_RECORDED_LIMIT)
+    return (KINDS[tactic.kind].effort_limit + recorded) * _RETRY_LIMIT_FACTOR**retries
+
+
+def hand_set_cost(tactic: Tactic, retries: int) -> float:
+    kind = KINDS[tactic.kind]
+    own = _effort_limit(tactic, retries) if retries else kind.cost + tactic.recorded_effort
+    return own + OVERHEAD + (0.0 if kind.closes else _SUBGOALS_EFFORT)
 
 
 class SubgoalContext:
@@ -109,6 +121,10 @@ class SubgoalContext:
             max(log_softmax, default=0) / 2,
         ]
 
+    def with_recalled(self, tactics: list[Tactic]) -> list[Tactic]:
+        """Adds any tactics from earlier proofs to the proposed ones."""
+        return tactics
+
     def score(self, tactics: Sequence[Tactic]) -> list[ScoredTactic]:
         """Scores tactics for a first attempt. Within a kind, the likeliest must come first."""
         seen = Counter[str]()
@@ -127,7 +143,8 @@ class SubgoalContext:
         if ran_out and tactic.kind in INDUCTIONS and THEN_SIMPLIFY in tactic.template:
             bare = tactic.template.replace(THEN_SIMPLIFY, "")
             retries += self.score([tactic._replace(template=bare, lemmas=())])
-        if tactic.kind == "sift" and not (failed.retries or self._origin.core):
+        is_first_question = tactic.kind == "sift" and not (failed.rank or failed.retries)
+        if is_first_question and not self._origin.core:
             retries += self.score([Tactic("sift_few", "", tactic.lemmas[:_FEWER_LEMMAS])])
         return retries
 
@@ -135,7 +152,8 @@ class SubgoalContext:
         self, tactics: Sequence[Tactic], ranks: Sequence[int], retries: int
     ) -> list[ScoredTactic]:
         pairs = list(zip(tactics, ranks, strict=True))
-        features = [self._features(tactic, rank, retries) for tactic, rank in pairs]
+        rows = [self._features(tactic, rank, retries) for tactic, rank in pairs]
+        features = np.reshape(rows, (-1, TACTIC_FEATURES))
         priors = [self._base_prior(tactic, rank, retries) for tactic, rank in pairs]
         corrections = self._corrections([tactic.kind for tactic in tactics], features, priors)
         return [
@@ -143,14 +161,12 @@ class SubgoalContext:
             for row, (tactic, rank) in enumerate(pairs)
         ]
 
-    def _corrections(
-        self, kinds: list[str], features: list[list[float]], priors: list[float]
-    ) -> list[float]:
+    def _corrections(self, kinds: list[str], features: Array, priors: list[float]) -> list[float]:
         """Returns the policy's corrections, shifted so the first tactics' priors keep their sum.
 
         The policy compares one subgoal's tactics, and knows nothing of how subgoals compare.
         """
-        raw = self._policy.corrections(kinds, np.reshape(features, (-1, TACTIC_FEATURES)))
+        raw = self._policy.corrections(kinds, features)
         if self._log_normalizer is None:
             mean_factor = np.average(np.exp(raw), weights=priors) if kinds else 1.0
             self._log_normalizer = math.log(mean_factor)

@@ -39,7 +39,7 @@ _AFTER_ARITH = "BINARY_INDUCT"
 _AFTER_INTEGERS = "EXTENSION"
 _AFTER_SUMS = "dimindex"
 
-# Trained weights and rollouts refer to the kinds by these names.
+# Trained weights refer to the kinds by these names.
 KINDS = {
     # Decision procedures
     "arith": TacticKind(
@@ -167,6 +167,24 @@ KINDS = {
     "roots": TacticKind(prior=0.9, cost=0.01, effort_limit=0.1, since=_AFTER_INTEGERS),
     "inverses": TacticKind(prior=0.4, cost=0.01, effort_limit=0.1, since=_AFTER_INTEGERS),
     "clear": TacticKind(prior=0.8, cost=0.002, effort_limit=0.03, since=_AFTER_INTEGERS),
+    # Guesses from matching the best lemmas
+    "condition_cases": TacticKind(prior=0.1, cost=0.003, effort_limit=0.03),
+    "compare": TacticKind(prior=0.03, cost=0.003, effort_limit=0.03),
+    "claim": TacticKind(prior=0.04, cost=0.002, effort_limit=0.02),
+    "forward": TacticKind(prior=0.1, cost=0.003, effort_limit=0.03),
+    "chain": TacticKind(prior=0.3, cost=0.003, effort_limit=0.03),
+    "matched_witness": TacticKind(prior=0.5, cost=0.003, effort_limit=0.03),
+    "rewrite_side": TacticKind(prior=0.03, cost=0.002, effort_limit=0.02),
+    # The learned ranker's best lemmas, whatever their shape
+    "meson_top": TacticKind(prior=0.08, cost=0.02, effort_limit=0.02, closes=True),
+    "rewrite_top": TacticKind(prior=0.2, cost=0.004, effort_limit=0.02),
+    "simplify_top": TacticKind(prior=0.2, cost=0.01, effort_limit=0.04),
+    # What earlier proofs did on similar goals
+    "recalled": TacticKind(prior=0.9, cost=0.003, effort_limit=0.02),
+    "recalled_guess": TacticKind(prior=0.9, cost=0.003, effort_limit=0.02),
+    "recalled_closer": TacticKind(prior=0.6, cost=0.004, effort_limit=0.02, closes=True),
+    "recalled_proof": TacticKind(prior=0.6, cost=0.01, effort_limit=0.04, closes=True),
+    "recalled_outline": TacticKind(prior=0.6, cost=0.006, effort_limit=0.03),
     # What the user has asked for
     "steered": TacticKind(prior=0.9, cost=0.01, effort_limit=0.08, closes=True),
     "procedure": TacticKind(prior=1.0, cost=0.02, effort_limit=0.2, closes=True),
@@ -185,7 +203,8 @@ COMPUTED = frozenset(["listing", "enumerate", "computed_witness"])
 MAY_OVERSHOOT = INDUCTIONS | {
     *("apply", "apply_assumption", "conditional", "congruence", "discharge", "generalize"),
     *("witness", "specialize", "instantiate", "inverses", "roots", "clear", "enumerate"),
-    "proposed",
+    *("proposed", "claim", "chain", "matched_witness", "recalled_guess", "recalled_proof"),
+    "recalled_outline",
 }
 """These may leave a false subgoal of a true goal."""
 
@@ -240,6 +259,7 @@ class Tactic(NamedTuple):
     lemmas: tuple[Citation, ...] = ()
     terms: tuple[Term, ...] = ()
     weight: float = 1.0  # a factor on its kind's prior
+    recorded_effort: float = 0.0  # that it took in the proof from which it is recalled
 
     def text(self, quote: Quote) -> str:
         lemmas = "; ".join(lemma.text(quote) for lemma in self.lemmas)

@@ -1,55 +1,61 @@
-"""The hammer as a Task: WRK proves the core's theorems again, and ACK learns from the proofs."""
+"""The hammer as a Task. WRK reads authors' proofs and then searches, and ACK learns from both."""
 
+import gc
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from prooftrace.formats.statements import core_statements
-from prooftrace.hammer.examples import HammerExamples, record_of
-from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.policy import (
-    HammerPolicy,
-    lemma_corrections,
-    tactic_corrections,
-    weight_shapes,
+from prooftrace.hammer.guide import HammerTuning
+from prooftrace.hammer.learning.examples import (
+    HammerBatch,
+    ReplayBuffer,
+    joined,
+    losses,
+    search_examples,
 )
-from prooftrace.hammer.prover import Hammer, HammerResult
-from prooftrace.hammer.search import HammerTuning
+from prooftrace.hammer.learning.networks import NETWORKS, LearnedPolicy, shipped_policy
+from prooftrace.hammer.learning.problems import RECALL_AT, AuthorsProof, ProofSplit
+from prooftrace.hammer.policy import HammerPolicy, weight_shapes
+from prooftrace.hammer.prover import StatedGoal
 from prooftrace.hammer.settings import HammerSettings
-from prooftrace.hammer.tactics import KINDS
 from prooftrace.hammer.workers import HammerBudget
-from prooftrace.hol_light.resident import Resident
 from prooftrace.learn.prover_task import rollout_metrics
-from prooftrace.problems.dataset.splits import split_of
 from utils.errors import InputError
 from utils.log import Throttle
 from utils.metrics import Metric, Metrics
 from utils.train.rollouts import KeepBest, Record
 from utils.train.task import Evaluation, Loss, NoDataError, Rollout, Shard, Task
 
-_RANDOM_WEIGHT = "lemma_features"  # The others start at zero, so nothing is corrected at first.
-_INITIAL_SCALE = 0.2
-_POLL_SECONDS = 1.0  # between ACK's looks for new rollouts
-_FOUNDATION = 4  # theorems after a constant's first, which are never hidden
-_DRAWS = 20  # to find a theorem that no one has attempted
+_RANDOM_WEIGHTS = ("first", "first_of_tokens", "second")  # The others start at zero.
+_ROWS = {"lemmas": 16, "tactics": 10, "subgoals": 2}  # in a batch, for each unit of `batch_size`
+_POLL_SECONDS = 2.0  # between ACK's looks for new rollouts
+_PROOFS_A_READING = 4
 
-_SHARPNESS = 2.0
-"""The tactic that is tried first is the likeliest to be in the proof, which would feed on itself.
-So the loss doubles the scores, and the search uses only the square root of the fitted odds."""
+# The shares of the problems that are as a user's may be: with no recorded proofs, as under
+# HAMMER_TAC, or with few theorems about their constants.
+_WITHOUT_PROOFS = 0.1
+_WITH_SETBACK = 0.125
 
 
-class HammerTask(Task[HammerSettings, HammerExamples]):
-    """Learns the weights of `HammerPolicy` by expert iteration on the core's theorems."""
+class HammerTask(Task[HammerSettings, HammerBatch]):
+    """Learns the three networks of a `LearnedPolicy`, by imitation and from its own searches."""
 
     name = "hammer"
     prefix = "prooftrace_hammer"
     settings_class = HammerSettings
     retention = KeepBest()
+
+    def __init__(self, settings: HammerSettings) -> None:
+        super().__init__(settings)
+        self._splits: dict[str, ProofSplit] = {}
+        self._unread: list[list[AuthorsProof]] | None = None
+        self._corrected_kinds: list[str] | None = None  # of a stored HammerPolicy
 
     def prepare(self) -> None:
         files = {theorem.file for theorem in core_statements().theorems.values()}
@@ -57,114 +63,153 @@ class HammerTask(Task[HammerSettings, HammerExamples]):
             raise InputError(f"{self.prefix}_files: the core has no theorems from {unknown[0]}")
 
     def assets(self) -> dict[str, Any]:
-        return {"kinds": list(KINDS)}
+        return {"kinds": self._corrected_kinds} if self._corrected_kinds else {}
+
+    def restore_assets(self, assets: Mapping[str, Any]) -> None:
+        self._corrected_kinds = assets.get("kinds")
 
     def build(self) -> Mapping[str, nn.Module]:
-        shapes = weight_shapes(self.settings.width)
-        initial = {name: torch.zeros(shape) for name, shape in shapes.items()}
-        initial[_RANDOM_WEIGHT] = _INITIAL_SCALE * torch.randn(shapes[_RANDOM_WEIGHT])
-        self.weights = nn.ParameterDict(initial)
-        return {"policy": self.weights}
+        if self._corrected_kinds:
+            shapes = weight_shapes(self.settings.width, len(self._corrected_kinds))
+            return {"policy": nn.ParameterDict({x: torch.zeros(shapes[x]) for x in shapes})}
+        return {name: nn.ParameterDict(self._first_weights(name)) for name in NETWORKS}
+
+    def _first_weights(self, network: str) -> dict[str, torch.Tensor]:
+        if self.settings.load:
+            return {
+                x: torch.tensor(array) for x, array in shipped_policy().weights[network].items()
+            }
+        return {
+            name: torch.randn(shape) / shape[0] ** 0.5
+            if name in _RANDOM_WEIGHTS
+            else torch.zeros(shape)
+            for name, shape in NETWORKS[network].shapes(self.settings.width).items()
+        }
+
+    def groups(self) -> Mapping[str, Sequence[nn.Parameter]]:
+        if self._corrected_kinds:
+            return super().groups()
+        return {name: list(module.parameters()) for name, module in self.modules.items()}
 
     def batches(
         self, split: str, seed: int, shard: Shard, position: int
-    ) -> Iterator[HammerExamples | None]:
-        """Samples the stored proofs. Each new rollout earns `batches_per_rollout` batches."""
-        generator = random.Random(f"{seed} {shard} {position}")
+    ) -> Iterator[HammerBatch | None]:
+        """Samples the stored examples. Each new rollout earns `batches_per_rollout` batches."""
+        self._require_networks()
+        rng = np.random.default_rng([seed, *shard, position])
         is_due = Throttle(_POLL_SECONDS)
-        examples: dict[str, HammerExamples] = {}
+        buffer = ReplayBuffer()
         seen: dict[str, list[str]] = {}
-        earned = -float(position)
+        earned = 0.0
         while True:
             if self.repeatable or is_due():
-                for record, *_ in self.store.changes(seen):
-                    examples[record.key] = HammerExamples.of(record.data)
-                    earned += self.settings.batches_per_rollout / shard.of
-                earned = max(earned, 0.0)
-            if earned < 1:
+                is_resuming = not seen
+                records = [record for record, *_ in self.store.changes(seen)]
+                for record in sorted(records, key=lambda record: record.version):
+                    buffer.add(record.data)
+                # What was stored before this process started has been paid for, with its steps.
+                paid = max((x.version for x in records if is_resuming), default=0)
+                owed = len(records) * self.settings.batches_per_rollout - paid
+                earned += max(owed, 0) / shard.of
+            if earned < 1 or not buffer:
                 yield None
                 continue
             earned -= 1
-            drawn = generator.choices(sorted(examples), k=self.settings.train.batch_size)
-            yield HammerExamples.joined([examples[key] for key in drawn], self.device)
+            counts = {name: rows * self.settings.train.batch_size for name, rows in _ROWS.items()}
+            yield buffer.sample(counts, self.settings.recency, rng, self.device)
 
-    def loss(self, batch: HammerExamples) -> Mapping[str, Loss]:
-        weights = dict(self.weights.items())
-        tactics, lemmas = batch
-        corrections = tactic_corrections(weights, tactics.ids, tactics.features)
-        tactic_loss = tactics.loss(corrections, _SHARPNESS)
-        lemma_loss = lemmas.loss(lemma_corrections(weights, lemmas.ids, lemmas.features))
-        return {
-            "steps": Loss(tactic_loss, len(tactics.lengths), weight=2.0, unit="subgoal"),
-            "lemmas": Loss(lemma_loss, len(lemmas.lengths), weight=0.4, unit="shortlist"),
-        }
+    def loss(self, batch: HammerBatch) -> Mapping[str, Loss]:
+        return losses({x: dict(self.modules[x].named_parameters()) for x in NETWORKS}, batch)
 
     def rollout(self, seed: int) -> Rollout:
-        drawn = random.Random(seed).choices(self.theorems("train"), k=_DRAWS)
-        name = next((name for name in drawn if not self.store.best(name)), drawn[0])
-        budget = HammerBudget(effort=self.settings.effort)
-        result = self.attempt(name, budget, self.settings.noise, seed)
-        steps = list(result.proof.parts()) if result.proof else None
-        metrics = {**rollout_metrics(steps), "search_seconds": Metric(result.seconds)}
-        return Rollout([Record(record_of(result), name, float(bool(steps)))], metrics)
+        """Reads a few proofs that no one has read yet, or else searches for one."""
+        self._require_networks()
+        generator = random.Random(seed)
+        if self._unread is None:
+            proofs = self._split("train").proofs
+            starts = range(0, len(proofs), _PROOFS_A_READING)
+            self._unread = [proofs[start : start + _PROOFS_A_READING] for start in starts]
+            generator.shuffle(self._unread)
+        while self._unread:
+            proofs = self._unread.pop()
+            key = f"read {proofs[0].label}"
+            if not self.store.has(key):
+                return self._reading(key, proofs, seed)
+        return self._search(self._split("train").draw(generator), generator)
+
+    def _reading(self, key: str, proofs: Sequence[AuthorsProof], seed: int) -> Rollout:
+        rng = np.random.default_rng(seed)
+        examples = []
+        for proof in proofs:
+            index = proof.index()
+            if rng.random() < _WITHOUT_PROOFS:
+                index = index.without_proofs()
+            examples.append(proof.lemma_examples(index, rng))
+        return Rollout([Record(joined(examples), key)], {"proofs_read": Metric(len(proofs))})
+
+    def _search(self, proof: AuthorsProof, generator: random.Random) -> Rollout:
+        step = proof.draw_step(generator)
+        index = proof.index()
+        variant = generator.random()
+        if variant < _WITHOUT_PROOFS:
+            index = index.without_proofs()
+        elif variant < _WITHOUT_PROOFS + _WITH_SETBACK:
+            index = proof.index_with_setback(self.settings.setback, generator)
+        tuning = HammerTuning(noise=self.settings.noise)
+        hammer = replace(proof.hammer, index=index, policy=self._networks(), tuning=tuning)
+        goals = proof.goals()
+        budget = HammerBudget(effort=self.settings.effort, pruning=False, refuting=False)
+        result = hammer.prove(StatedGoal(goals[step], None), budget, generator.getrandbits(32))
+        below = {goals[each].terms for each in index.steps.subtree(step)[1:]}
+        key = f"search {proof.label} {step - proof.steps[0]} {generator.getrandbits(2)}"
+        parts = list(result.proof.parts()) if result.proof else None
+        metrics = {**rollout_metrics(parts), "search_seconds": Metric(result.seconds)}
+        return Rollout([Record(search_examples(result.search, below), key)], metrics)
 
     def evaluate(self, split: str) -> Evaluation:
-        names = self.theorems(split)[: self.settings.test_theorems][: self.batch_limit]
+        proofs = self._split(split).proofs
+        drawn = random.Random(0).sample(proofs, len(proofs))[: self.settings.test_theorems]
+        policy = self._corrections() if self._corrected_kinds else self._networks()
+        budget = HammerBudget(effort=self.settings.test_effort, pruning=False, refuting=False)
         own = Metrics()
-        budget = HammerBudget(effort=self.settings.test_effort, pruning=False)
-        for name in names[self.ranks.rank :: self.ranks.world_size]:
-            result = self.attempt(name, budget)
+        for proof in drawn[: self.batch_limit][self.ranks.rank :: self.ranks.world_size]:
+            hammer = replace(proof.hammer, index=proof.index(), policy=policy)
+            result = hammer.prove(StatedGoal(proof.goals()[proof.steps[0]], None), budget)
             own.add({"proved": Metric(bool(result.proof), 1), "seconds": Metric(result.seconds, 1)})
+            recall = (
+                proof.recall(hammer.index, policy) if isinstance(policy, LearnedPolicy) else None
+            )
+            if recall is not None:
+                own.add({f"recall_at_{RECALL_AT}": Metric(recall, 1)})
         return Evaluation(self.ranks.sum_metrics(own).values_now(), score="proved")
 
-    def theorems(self, split: str) -> list[str]:
-        """Returns the names in a split, in a fixed random order.
+    def _arrays(self, module: str) -> dict[str, np.ndarray]:
+        parameters = self.modules[module].named_parameters()
+        return {name: value.detach().float().cpu().numpy() for name, value in parameters}
 
-        Validation has the theorems whose proofs th2vec has not seen.
-        """
-        index = self._hammer.index
-        # These theorems about integers are lifted from the reals.
-        lifted = range(index.positions["int_eq"], index.positions["INT_SUB"])
-        names = [
-            name
-            for name, theorem in index.statements.theorems.items()
-            if theorem.file in self.settings.files
-            and index.positions[name] not in lifted
-            and name.isupper()  # The others are definitions.
-            and split in ("all", "validation" if split_of(f"{name}/") == "test" else "train")
-        ]
-        if not names:
-            raise NoDataError(f"the Task {self.name} has no {split} theorems")
-        return random.Random(0).sample(names, len(names))
+    def _networks(self) -> LearnedPolicy:
+        return LearnedPolicy({name: self._arrays(name) for name in NETWORKS})
 
-    def attempt(
-        self, name: str, budget: HammerBudget, noise: float = 0.0, seed: int = 0
-    ) -> HammerResult:
-        """Tries to prove one of the core's theorems from earlier ones, with the current weights."""
-        weights = {key: value.detach().cpu().numpy() for key, value in self.weights.items()}
-        hammer = replace(
-            self._hammer,
-            index=self._earlier(name),
-            policy=HammerPolicy(weights),
-            tuning=HammerTuning(noise=noise),
-        )
-        return hammer.prove(hammer.restate(name), budget, seed)
+    def _corrections(self) -> HammerPolicy:
+        return HammerPolicy.of(self._arrays("policy"), self._corrected_kinds or [])
 
-    def _earlier(self, name: str) -> LemmaIndex:
-        """Returns the lemmas for a theorem: the earlier ones, without some of the nearest.
+    def _require_networks(self) -> None:
+        if self._corrected_kinds:
+            raise InputError(
+                f"{self.folder}: these weights only correct the hand-set priors. They still prove, "
+                "but cannot be trained further; --fresh moves the run aside and starts a new one"
+            )
 
-        A user's goal is often about a constant of which little is known. So the number of theorems
-        that are kept, of those since the goal's constants came in, is drawn log-uniformly.
-        """
-        index = self._hammer.index
-        position = index.positions[name]
-        first = index.introduction(name)
-        span = max(1, (position - first) / _FOUNDATION)
-        kept = _FOUNDATION * span ** random.Random(name).random()
-        end = max(first + round(kept), position - self.settings.setback)
-        return index.before(index.lemmas[min(end, position)].name)
-
-    @cached_property
-    def _hammer(self) -> Hammer:
-        """The connection to HOL Light, made on first use, since only WRK and TST need it."""
-        return Hammer.on(Resident().connect, HammerPolicy())
+    def _split(self, name: str) -> ProofSplit:
+        """Connects to HOL Light on first use, since only WRK and TST need it."""
+        if name not in self._splits:
+            settings = self.settings
+            files = () if settings.load else settings.files
+            groups = [settings.load] if settings.load else settings.libraries
+            is_known = name in ("train", "validation")
+            found = ProofSplit(name, files, groups, LearnedPolicy({})) if is_known else None
+            if not found or not found.proofs:
+                raise NoDataError(f"the Task {self.name} has no {name} theorems with tactic proofs")
+            self._splits[name] = found
+            gc.freeze()  # Or the collector would go through the indexes again and again.
+        return self._splits[name]

@@ -34,6 +34,7 @@ class HammerBudget(NamedTuple):
     seconds: float = math.inf  # of CPU: ours, HOL Light's and Z3's
     effort: float = math.inf  # Unlike seconds, this repeats exactly.
     pruning: bool = True
+    refuting: bool = True  # whether it first looks for a counterexample
 
 
 class AttemptWorker:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from prooftrace.formats.statements import Statement, Statements, TheoremOrigin, core_origins
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Sequent, Theory
+from prooftrace.hol.limits import any_depth
 from prooftrace.hol.notation import Alias, Infix, Notation
 from prooftrace.hol.substitution import mk_abs
 from prooftrace.hol.terms import Term, mk_comb, mk_const, mk_var
@@ -39,6 +40,28 @@ def goals_in(reply: Reply, theory: Theory) -> list[Goal]:
         Goal(nodes[conclusion], tuple(nodes[each] for each in assumptions), packed)
         for (conclusion, *assumptions), packed in zip(goals, reply.fields[1:], strict=True)
     ]
+
+
+class DescribedGoals:
+    """Goals in JSON, whose terms are built only when they are asked for."""
+
+    def __init__(self, description: bytes, theory: Theory) -> None:
+        self._rows, self._goals = json.loads(description.decode(errors="replace"))
+        self._theory = theory
+        self._nodes: dict[int, Any] = {}
+
+    @any_depth
+    def terms(self, number: int) -> tuple[Term, ...]:
+        """Return one goal's conclusion, and then its assumptions."""
+        return tuple(self._node(each) for each in self._goals[number])
+
+    def _node(self, number: int) -> Any:
+        node = self._nodes.get(number)
+        if node is None:
+            kind, name, *numbers = self._rows[number]
+            parts = [self._node(each) for each in numbers]
+            node = self._nodes[number] = _node(kind, name, parts, self._theory)
+        return node
 
 
 def axioms_in(reply: Reply, theory: Theory) -> list[Sequent]:
@@ -169,20 +192,22 @@ def _nodes(rows: list[list[Any]], theory: Theory, with_terms: bool = True) -> li
     """Build the type or the term of each row. A type operator that is new is declared."""
     nodes: list[Any] = []
     for kind, name, *numbers in rows:
-        parts = [nodes[number] for number in numbers]
-        if kind == "tyvar":
-            nodes.append(mk_vartype(name))
-        elif kind == "tyapp":
-            operator = theory.types.get(name) or theory.new_type(name, len(parts))
-            nodes.append(mk_type(operator, *parts))
-        elif not with_terms:
-            nodes.append(None)
-        elif kind == "var":
-            nodes.append(mk_var(name, *parts))
-        elif kind == "const":
-            nodes.append(mk_const(theory.constants[name], *parts))
-        elif kind == "comb":
-            nodes.append(mk_comb(*parts))
+        if with_terms or kind.startswith("ty"):
+            nodes.append(_node(kind, name, [nodes[number] for number in numbers], theory))
         else:
-            nodes.append(mk_abs(*parts))
+            nodes.append(None)
     return nodes
+
+
+def _node(kind: str, name: str, parts: list[Any], theory: Theory) -> Any:
+    if kind == "comb":
+        return mk_comb(*parts)
+    if kind == "abs":
+        return mk_abs(*parts)
+    if kind == "var":
+        return mk_var(name, *parts)
+    if kind == "const":
+        return mk_const(theory.constants[name], *parts)
+    if kind == "tyvar":
+        return mk_vartype(name)
+    return mk_type(theory.types.get(name) or theory.new_type(name, len(parts)), *parts)

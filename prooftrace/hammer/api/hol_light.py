@@ -8,8 +8,7 @@ from dataclasses import replace
 from prooftrace.hammer.api.expressions import ExpressionError, expression_in, is_theorem
 from prooftrace.hammer.api.goals import TacticGoal
 from prooftrace.hammer.api.proposer import Proposer, Proposers
-from prooftrace.hammer.lemmas.shortlist import shortlist_for
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.learning.networks import shipped_policy
 from prooftrace.hammer.prover import Hammer, StatedGoal
 from prooftrace.hammer.workers import HammerBudget
 from prooftrace.hol_light.described import goals_in
@@ -43,7 +42,7 @@ class HolLight:
         if isinstance(load, str | os.PathLike):
             raise InputError(f"load should be a list of files, such as [{os.fspath(load)!r}]")
         sources = sources_of([expand_home(os.fspath(file)) for file in load], before)
-        self._policy = HammerPolicy()
+        self._policy = shipped_policy()
         hammer = Hammer.on(Resident(sources).connect, self._policy)
         if all(source.length is None for source in sources):  # No file has been cut short.
             hammer = replace(hammer, index=hammer.index.before(before))
@@ -82,8 +81,8 @@ class HolLight:
 
     def lemmas(self, goal: TacticGoal, count: int = 16) -> dict[str, str]:
         """Returns the statements of the most promising visible theorems by name, the best first."""
-        shortlist = self._policy.rank(shortlist_for(goal.inner, self._index))
-        names = [lemma.name for lemma in shortlist.lemmas[:count]]
+        best = self._policy.best_lemmas(self._index.signals().of(goal.inner.terms), count)
+        names = [self._index.lemmas[position].name for position in best]
         return {name: self._index.statements.show(name) for name in names}
 
     def prove(

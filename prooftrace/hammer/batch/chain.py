@@ -39,6 +39,7 @@ class LemmaChain:
         if self._not_indexed:
             index = self._hammer.index.with_theorems(self._not_indexed)
             self._hammer = replace(self._hammer, index=index)
+            self._hammer.complete_index()
             self._not_indexed = []
         return self._hammer
 

@@ -1,6 +1,7 @@
 """Attempts theorems, each in a process of its own, so that no attempt can affect another."""
 
 import contextlib
+import gc
 import multiprocessing
 import signal
 import time
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 from prooftrace.hammer.api.proposer import Proposers
 from prooftrace.hammer.benchmark.walk import BoundTheorem, Stop
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.learning.networks import Policy
 from prooftrace.hammer.prover import Hammer, StatedGoal
 from prooftrace.hammer.scripts.quoting import plain_quotation
 from prooftrace.hammer.traces.saving import Authored, authored, saved_search
@@ -30,7 +31,7 @@ _FORKING = multiprocessing.get_context("fork")
 class Contender(NamedTuple):
     """The prover that is measured, and its CPU seconds for each theorem."""
 
-    policy: HammerPolicy
+    policy: Policy
     proposers: Proposers
     seconds: float
     reads_proofs: bool = True
@@ -51,6 +52,7 @@ class Contender(NamedTuple):
         [goal] = goals_in(theorem.statement, statements.theory)
         binder_names = binder_names_in(theorem.statement)
         stated = StatedGoal(goal, plain_quotation(statements.parser, goal.conclusion, binder_names))
+        gc.freeze()  # Or the collector would go through the index again and again.
         started = time.monotonic()
         result = hammer.prove(stated, HammerBudget(self.seconds, pruning=False))
         is_proved = result.script is not None and result.seconds <= self.seconds

@@ -4,9 +4,14 @@ Files are named relative to HOL Light's folder. A test or validation file may be
 lemmas, but gives no training example.
 """
 
+import functools
 import json
 
+import xxhash
+
 from prooftrace.formats.corpus import BUNDLED
+from prooftrace.hammer.shapes import generalized
+from prooftrace.hol.terms import Abs, Comb, Const, Term
 from prooftrace.hol_light.installation import Installation
 
 TEST_FILES = (
@@ -26,6 +31,9 @@ VALIDATION_FILES = (
 )
 LISTED_SPLITS = ("validation", "test")
 
+HELD_OUT_DIGESTS = BUNDLED.with_name("library.digests")
+"""The `statement_digest` of each listed theorem. No theorem with such a statement is trained on."""
+
 
 def training_files(hol_light: Installation) -> list[str]:
     """Returns the core's files in the order of loading, then the rest of `Library/` by name."""
@@ -41,3 +49,25 @@ def listed_theorems(split: str) -> dict[str, list[str]]:
     for entry in map(json.loads, path.read_text().splitlines()):
         theorems.setdefault(entry["file"], []).append(entry["name"])
     return theorems
+
+
+def statement_digest(statement: Term) -> str:
+    """Hashes a statement without its outer quantifiers, with all its variables alike."""
+    words = []
+    waiting = [generalized(statement)[1]]
+    while waiting:
+        term = waiting.pop()
+        if type(term) is Comb:
+            waiting += (term.argument, term.function)
+            words.append("@")
+        elif type(term) is Abs:
+            waiting.append(term.body)
+            words.append("\\")
+        else:
+            words.append(term.constant.name if type(term) is Const else "")
+    return xxhash.xxh64_hexdigest(" ".join(words).encode(errors="replace"))
+
+
+@functools.cache
+def held_out_digests() -> frozenset[str]:
+    return frozenset(HELD_OUT_DIGESTS.read_text().split())

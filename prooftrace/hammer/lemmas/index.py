@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import functools
 import itertools
 import re
 from collections.abc import Sequence, Set
@@ -12,12 +13,15 @@ import numpy as np
 
 from prooftrace.formats.statements import Statement, Statements
 from prooftrace.hammer.building import TermBuilder
+from prooftrace.hammer.lemmas.citations import core_citations
 from prooftrace.hammer.lemmas.definitions import Function, Relation, functions_of, relations_of
 from prooftrace.hammer.lemmas.lemma import ArgumentPath, Lemma, lemma_of
+from prooftrace.hammer.lemmas.retrieval import TheoremRetriever
 from prooftrace.hammer.lemmas.session import Steering
+from prooftrace.hammer.lemmas.signals import LemmaSignals, LibraryTables
+from prooftrace.hammer.memory.steps import RecordedSteps
 from prooftrace.hammer.proofs import quotation
 from prooftrace.hammer.shapes import head_of, type_name
-from prooftrace.hammer.suggesting import Suggester
 from prooftrace.hammer.tactics import KINDS, Citation
 from prooftrace.hammer.theories import INT, LOGIC, NUM, NUMERALS, REAL
 from prooftrace.hol.terms import Constant, Term, mk_comb, mk_const, sides, subterms
@@ -53,8 +57,12 @@ class LemmaIndex:
     are offered. One that rests on an added axiom is left out, unless axioms are allowed.
     """
 
-    def __init__(self, statements: Statements, allow_axioms: bool = False) -> None:
+    def __init__(
+        self, statements: Statements, allow_axioms: bool = False, steps: RecordedSteps | None = None
+    ) -> None:
         self.statements = statements
+        self.steps = RecordedSteps.none(statements.theory) if steps is None else steps
+        self.visible_proofs = len(self.steps.proofs)
         self.steering = Steering()
         self._allow_axioms = allow_axioms
         theorems = {
@@ -67,7 +75,10 @@ class LemmaIndex:
         self.visible = len(theorems)
         self.offers_axioms = any(each.axioms for each in theorems.values())
         self._undefined: set[str] = set()  # kinds of tactic, beside those that are hidden
-        self._suggester = Suggester(theorems, allow_axioms=allow_axioms)
+        # A search needs only one of these two. All views share them.
+        self._retriever = functools.cache(lambda: TheoremRetriever(theorems))
+        self._tables = functools.cache(self._make_tables)
+        self._signals = functools.lru_cache(maxsize=1)(self._make_signals)
         self._internal = set(filter(_INTERNAL.fullmatch, statements.theory.constants))
         self._mentions = self._index_mentions()
         self._definitions = self._index_definitions()
@@ -125,6 +136,20 @@ class LemmaIndex:
             if constants.keys() >= set(names)
         }
 
+    def _make_tables(self) -> LibraryTables:
+        return LibraryTables(self.lemmas, core_citations(), self.steps)
+
+    def _make_signals(self, lemmas: int, proofs: int) -> LemmaSignals:
+        return LemmaSignals(self._tables(), lemmas, self.steps.starts[proofs])
+
+    def signals(self) -> LemmaSignals:
+        """Returns the learned ranker's input. The first call takes about a second."""
+        return self._signals(self.visible, self.visible_proofs)
+
+    def retriever(self) -> TheoremRetriever:
+        """Returns th2vec's retriever, which ranks lemmas where there are no weights."""
+        return self._retriever()
+
     def before(self, name: str | None) -> Self:
         """Returns a view that hides the theorem `name` and all later ones."""
         if name is None:
@@ -132,9 +157,17 @@ class LemmaIndex:
         if name not in self.statements.theorems:
             raise InputError(f"no theorem is named {name}")
         earlier = copy.copy(self)
-        names = itertools.takewhile(lambda other: other != name, self.statements.theorems)
+        names = list(itertools.takewhile(lambda other: other != name, self.statements.theorems))
         earlier.visible = sum(other in self.positions for other in names)
+        proofs = self.steps.proofs.count_before([*names, name])
+        earlier.visible_proofs = min(self.visible_proofs, proofs)
         return earlier
+
+    def without_proofs(self) -> Self:
+        """Returns a view that has no recorded steps, as under HAMMER_TAC."""
+        view = copy.copy(self)
+        view.visible_proofs = 0
+        return view
 
     def steered(self, steering: Steering) -> Self:
         """Returns a view in which the search tries these lemmas and tactics first."""
@@ -148,7 +181,9 @@ class LemmaIndex:
         names = itertools.takewhile(lambda name: name not in first_hidden, self.statements.theorems)
         theorems = {name: self.statements.theorems[name] for name in names}
         theorems |= {each.name: each for each in added}
-        index = type(self)(replace(self.statements, theorems=theorems), self._allow_axioms)
+        statements = replace(self.statements, theorems=theorems)
+        index = type(self)(statements, self._allow_axioms, self.steps)
+        index.visible_proofs = self.visible_proofs
         index._undefined = {kind for kind in KINDS if not self.offers(kind)}
         return index.steered(self.steering)
 
@@ -236,5 +271,5 @@ class LemmaIndex:
         for assumption in goal.assumptions:  # The retriever knows theorems, which have none.
             statement = mk_comb(mk_comb(implies, assumption), statement)
         is_visible = np.arange(len(self.lemmas)) < self.visible
-        scores, signals = self._suggester.scores(statement, is_visible)
+        scores, signals = self.retriever().scores(statement, is_visible)
         return scores, signals.stacked()[0]

@@ -15,7 +15,7 @@ from prooftrace.hammer.theories import LOGIC
 from prooftrace.hol.terms import Term
 from prooftrace.hol_light.described import goals_in
 from prooftrace.hol_light.session import Limit, Session
-from prooftrace.hol_light.tactic_proofs.reader import proofs_of
+from prooftrace.hol_light.tactic_proofs.reader import TacticProofs
 from utils.errors import InputError
 
 _LIMIT = Limit.only(seconds=10.0)
@@ -83,11 +83,15 @@ def registered(session: Session) -> Steering:
     )
 
 
-def own_procedures(session: Session, statements: Statements) -> tuple[Procedure, ...]:
+def own_procedures(
+    session: Session, statements: Statements, proofs: TacticProofs
+) -> tuple[Procedure, ...]:
     """Returns the procedures of the loaded files, with where their recorded proofs use them."""
-    kinds = dict(map(str.split, _strings(session, "Goals.own_procedures ()") or ()))
+    has_own = any(not proof.in_core for proof in proofs)
+    described = _strings(session, "Goals.own_procedures ()") if has_own else None
+    kinds = dict(map(str.split, described or ()))
     uses: dict[str, dict[tuple[str, tuple[str, ...]], None]] = {}
-    for proof, tactic in proofs_of(session).tactics() if kinds else ():
+    for proof, tactic in proofs.tactics() if kinds else ():
         if proof.in_core or proof.name not in statements.theorems:
             continue
         words = set(re.findall(r"[\w']+", tactic.text))

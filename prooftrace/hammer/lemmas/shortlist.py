@@ -22,6 +22,11 @@ _LOWEST_SCORE = -12  # below the best lemma's
 _LOWEST_OWN_SCORE = -1.5  # of a definition that the goal rests on
 _STEERED_SCORE = 5.0  # of a lemma that the user has named
 
+# For the learned ranker
+_NEXT = 24  # So many of the best for the next step are taken too.
+_UNRANKED_LOGIT = -9.0
+_LOWEST_OWN_LOGIT = -3.5
+
 
 class LemmaFit(NamedTuple):
     """How a lemma fits a subgoal. Trained weights depend on the order of these features."""
@@ -65,6 +70,7 @@ class Shortlist(NamedTuple):
     priors: Array  # logits, before the policy's correction
     scores: Array  # and after it
     features: Array  # [lemmas, LEMMA_FEATURES]
+    next_scores: Array | None = None  # from the learned ranker, that the very next step cites it
 
     def ordered_by(self, scores: Array) -> "Shortlist":
         """Returns the shortlist with these scores, the best first."""
@@ -122,6 +128,32 @@ def shortlist_for(goal: Goal, index: LemmaIndex) -> Shortlist:
     features = np.column_stack([fits, *columns]).astype(np.float32)
     priors = relative + [fit.bonus for fit in fits]
     return Shortlist(lemmas, fits, priors=priors, scores=priors, features=features)
+
+
+def ranked_shortlist(goal: Goal, index: LemmaIndex, candidates: Array, logits: Array) -> Shortlist:
+    """Returns the learned ranker's best lemmas and the goal's definitions, the best first.
+
+    `logits` is [candidates, 2], as `LearnedPolicy.lemma_logits` gives it.
+    """
+    constants = constants_of(goal.terms)
+    scores = np.full((index.visible, 2), _UNRANKED_LOGIT, np.float32)
+    scores[candidates] = logits
+    defining = [
+        position
+        for name in constants
+        for position in sorted(index.definitions(name), key=lambda p: -scores[p, 0])[:_DEFINITIONS]
+    ]
+    own = [index.positions[each.name] for each in OwnTheory(goal.terms, index).definitions()]
+    steered = [index.positions[name] for name in index.steering.lemmas if name in index]
+    scores[own] = scores[own].clip(_LOWEST_OWN_LOGIT)
+    scores[steered] = _STEERED_SCORE
+    later, right_away = (candidates[np.argsort(-each, kind="stable")].tolist() for each in logits.T)
+    found = dict.fromkeys([*later[:_RETRIEVED], *right_away[:_NEXT], *defining, *own, *steered])
+    positions = sorted(found, key=lambda position: -scores[position, 0])
+    lemmas = [index.lemmas[position] for position in positions]
+    fits = _fits(lemmas, goal, set(constants), {index.lemmas[position] for position in defining})
+    first, second = scores[positions].T
+    return Shortlist(lemmas, fits, first, first, np.zeros((len(lemmas), 0)), next_scores=second)
 
 
 def _fits(

@@ -8,12 +8,15 @@ prior. The counts and weights are set by hand.
 import itertools
 from collections.abc import Callable, Hashable, Iterator
 
+import numpy as np
+
 from prooftrace.hammer.lemmas.index import WELL_DEVELOPED, LemmaIndex
 from prooftrace.hammer.lemmas.lemma import Lemma, cite, cite_as_rewrites
 from prooftrace.hammer.lemmas.rewrites import OwnTheory
 from prooftrace.hammer.lemmas.shortlist import LemmaFit, Shortlist
 from prooftrace.hammer.proposers.computation import ComputationProposer
 from prooftrace.hammer.proposers.enumeration import enumerations
+from prooftrace.hammer.proposers.guesses import GuessProposer
 from prooftrace.hammer.proposers.instantiation import instantiations
 from prooftrace.hammer.proposers.nonlinear import nonlinear_tactics
 from prooftrace.hammer.proposers.procedures import procedures
@@ -34,6 +37,7 @@ from prooftrace.hammer.shapes import (
     is_encodable,
     match,
     operands,
+    spine,
 )
 from prooftrace.hammer.tactics import THEN_TIDY, UNDISCHARGE_ALL, Citation, Tactic
 from prooftrace.hammer.theories import INT, NUM, REAL, SETS
@@ -45,6 +49,10 @@ _UNFOLDING_ROUNDS = 2  # of further definitions, for the constants in those so f
 _SET_TAC_LEMMAS = (2, 5)
 _SIMPLIFIER_LEMMAS = (8, 3, 20)
 _FITTING_LEMMAS = (2, 6)
+_MESON_LEMMAS = (0, 1, 2, 4, 7)
+_TOP_REWRITES = (1, 2, 4, 8)
+_TOP_SIMPLIFIED = 12
+_FEW_FOR_Z3 = 16
 _EQUATIONS = 6
 _SHRINKING_LEMMAS = 24
 _LEADING_REWRITES = 8  # The constants that so many bring in make other rewrites reachable.
@@ -69,6 +77,11 @@ class TacticProposer:
         self._goal = goal
         self._index = index
         self._ranked = list(zip(shortlist.lemmas, shortlist.fits, strict=True))
+        self._is_learned = shortlist.next_scores is not None
+        self._ranked_for_next = self._ranked
+        if shortlist.next_scores is not None:
+            order = np.argsort(-shortlist.next_scores, kind="stable")
+            self._ranked_for_next = [self._ranked[row] for row in order]
         self._constants = set(constants_of(goal.terms))
         self._theory = OwnTheory(goal.terms, index)
         self._conclusion = SubtermIndex([goal.conclusion])
@@ -101,12 +114,14 @@ class TacticProposer:
             *self._unfoldings(),
             *self._rewritings(),
             *self._z3_questions(),
+            *self._by_rank(),
         ]
         if head != "==>":
             tactics += [*self._first_order(), *self._backward_steps(), *self._instances()]
             tactics += [*instantiations(goal, index), *enumerations(goal, index)]
             tactics += [*as_remainders(goal), *by_remainders(goal, index.builder)]
             tactics += [*rule_inductions(goal, theory, index), *nonlinear_tactics(goal, index)]
+            tactics += GuessProposer(goal, [lemma for lemma, _ in self._ranked], index).tactics()
         tactics += [*RecursionProposer(goal, theory, index).tactics(), *structure.tactics()]
         return self._offered(tactics)
 
@@ -121,6 +136,9 @@ class TacticProposer:
     def _best(self, where: FitFilter = lambda _: True, *, count: int) -> list[Lemma]:
         return [lemma for lemma, fit in self._ranked if where(fit)][:count]
 
+    def _best_for_next(self, where: FitFilter, *, count: int) -> list[Lemma]:
+        return [lemma for lemma, fit in self._ranked_for_next if where(fit)][:count]
+
     def _reachable(self, where: FitFilter = lambda _: True) -> list[Lemma]:
         """Returns rewrites for the goal's constants, or for those that the best ones bring in."""
         lemmas = [lemma for lemma, fit in self._ranked if fit.simplifies and where(fit)]
@@ -133,9 +151,29 @@ class TacticProposer:
             return
         usable = [lemma for lemma, _ in self._ranked if lemma.is_first_order]
         yield Tactic("sift", "", cite(usable))
+        if self._is_learned:
+            yield Tactic("sift", "", cite(usable[:_FEW_FOR_Z3]), weight=0.5)
         if self._constants & (NUM | INT | REAL | {"NUMERAL"}):
             beyond_arithmetic = [lemma for lemma in usable if not lemma.is_linear]
             yield Tactic("sift_arithmetic", "", cite(beyond_arithmetic))
+            if self._is_learned:
+                few = cite(beyond_arithmetic[:_FEW_FOR_Z3])
+                yield Tactic("sift_arithmetic", "", few, weight=0.5)
+
+    def _by_rank(self) -> Iterator[Tactic]:
+        """Yields tactics with just the best lemmas, which pays only with the learned ranker."""
+        if not self._is_learned:
+            return
+        for count in _MESON_LEMMAS:
+            lemmas = cite(self._best(count=count))
+            yield Tactic("meson_top", self._asm + "MESON_TAC[{lemmas}]", lemmas)
+        rewrites = self._best_for_next(lambda fit: fit.terminates, count=max(_TOP_REWRITES))
+        for count in _TOP_REWRITES:
+            if any(self._conclusion.has(x.left) for each in rewrites[:count] for x in each.rules):
+                lemmas = cite_as_rewrites(rewrites[:count])
+                yield Tactic("rewrite_top", self._asm + "REWRITE_TAC[{lemmas}]", lemmas)
+        safe = self._best(lambda fit: fit.terminates and not fit.needs_guess, count=_TOP_SIMPLIFIED)
+        yield Tactic("simplify_top", self._asm + "SIMP_TAC[{lemmas}]", cite_as_rewrites(safe))
 
     def _first_order(self) -> Iterator[Tactic]:
         fitting = self._best(lambda fit: not fit.is_foreign, count=4)
@@ -237,21 +275,35 @@ class TacticProposer:
         def with_conditions(fit: LemmaFit) -> bool:
             return fit.rewrites and fit.is_conditional and not (fit.applies or fit.is_logic)
 
-        for lemma in self._best(forwards, count=8):
+        for lemma in self._best_for_next(forwards, count=8):
             name = f"{self._asm}SIMP_TAC" if lemma.terminates else "ONCE_REWRITE_TAC"
             yield Tactic("rewrite", name + "[{lemmas}]", cite([lemma]))
-        for lemma in self._best(in_assumptions, count=3):
+        for lemma in self._best_for_next(in_assumptions, count=3):
             yield Tactic("rewrite", self._undischarge + "ONCE_REWRITE_TAC[{lemmas}]", cite([lemma]))
-        for lemma in self._best(backwards, count=5):
+        for lemma in self._best_for_next(backwards, count=5):
             is_conditional = any(rule.conditions for rule in lemma.rules)
             name = f"{self._asm}SIMP_TAC" if is_conditional else "ONCE_REWRITE_TAC"
             yield Tactic("reverse", name + "[GSYM {lemmas}]", cite([lemma]))
-        for lemma in self._best(with_conditions, count=3):
+        for lemma in self._best_for_next(with_conditions, count=3):
             yield Tactic("conditional", "IMP_REWRITE_TAC[{lemmas}]", cite([lemma]))
+        yield from self._one_sided_rewritings()
+
+    def _one_sided_rewritings(self) -> Iterator[Tactic]:
+        """Yields rewrites of one side of a relation, where rewriting both would change too much."""
+        halves = [SubtermIndex([each]) for each in spine(self._goal.conclusion)[1]]
+        if len(halves) != 2:
+            return
+        for lemma in self._best_for_next(
+            lambda fit: fit.rewrites and not fit.is_conditional, count=3
+        ):
+            if all(any(half.has(rule.left) for rule in lemma.rules) for half in halves):
+                for side in ("LAND", "RAND"):
+                    template = f"GEN_REWRITE_TAC ({side}_CONV o ONCE_DEPTH_CONV) [{{lemmas}}]"
+                    yield Tactic("rewrite_side", template, cite([lemma]))
 
     def _backward_steps(self) -> Iterator[Tactic]:
         """Yields uses of a lemma or an assumption whose consequent matches the goal."""
-        for lemma in self._best(lambda fit: fit.applies and fit.is_conditional, count=6):
+        for lemma in self._best_for_next(lambda fit: fit.applies and fit.is_conditional, count=6):
             is_plain = len(lemma.rules) == len(lemma.rules[0].conditions) == 1
             template = "MATCH_MP_TAC {lemmas}" if is_plain else "IMP_REWRITE_TAC[{lemmas}]"
             is_vague = lemma.needs_guess or max(len(rule.needs) for rule in lemma.rules) < 2

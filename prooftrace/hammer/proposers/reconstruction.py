@@ -15,6 +15,7 @@ from prooftrace.hammer.tactics import (
     STRIP_THEN,
     Z3_KINDS,
     Tactic,
+    as_template,
 )
 from prooftrace.hol_light.described import Goal
 
@@ -69,6 +70,12 @@ def _closers(core: UnsatCore, goal: Goal, index: LemmaIndex, is_fresh: bool) -> 
             if tactic.kind in KIND_OF_RULE.values():
                 yield tactic._replace(weight=0.2 if is_fresh and core.lemmas else 2.0)
     yield Tactic("meson_sifted", asm + "MESON_TAC[{lemmas}]", lemmas, weight=weight)
+    definitions = cite_as_rewrites(each for each in core.lemmas if each.defines and each.terminates)
+    if definitions and is_fresh:  # MESON splits a goal, but never a definition, before it searches.
+        names = "; ".join(each.text(index.quote) for each in definitions)
+        unfold = f"{undischarge_all(goal)}REWRITE_TAC[{as_template(names)}] THEN "
+        others = tuple(each for each in lemmas if each not in definitions)
+        yield Tactic("meson_sifted", unfold + "MESON_TAC[{lemmas}]", others, weight=weight)
     yield Tactic("metis_sifted", asm + "METIS_TAC[{lemmas}]", lemmas, weight=weight)
 
 

@@ -6,9 +6,9 @@ discount for an induction, whose cases are larger than the goal and yet nearer t
 
 from typing import NamedTuple
 
+from prooftrace.hammer.graph import Edge, SubgoalNode
 from prooftrace.hammer.scripts.script import Script, branched, from_proof, parsed
 from prooftrace.hammer.scripts.source import listed
-from prooftrace.hammer.search import Edge, SubgoalNode
 from prooftrace.hammer.shapes import claim_of, conjuncts, head_of, match, spine
 from prooftrace.hammer.tactics import INDUCTIONS, MAY_OVERSHOOT, Z3_KINDS, Quote
 from prooftrace.hammer.theories import LOGIC

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from prooftrace.formats.statements import Statements
+from prooftrace.hammer.graph import Edge
 from prooftrace.hammer.prover import Hammer, HammerResult
-from prooftrace.hammer.search import Edge
 from prooftrace.hammer.tactics import Z3_KINDS
 from prooftrace.hammer.traces.saved import (
     AttemptOutcome,

@@ -11,10 +11,13 @@ Only `root` decodes goals. All else is read from short summaries.
 import json
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import xxhash
 
 from prooftrace.hol.cycles import no_cycle_collection
 from prooftrace.hol.kernel import Theory
@@ -63,6 +66,14 @@ class RecordedStep:
             stack += reversed(step.children)
 
 
+class OutlinedStep(NamedTuple):
+    """A step without its goal."""
+
+    tactic: int  # its position among the proof's tactics
+    subgoals: int
+    effort: float
+
+
 @dataclass(frozen=True, eq=False)
 class TacticProof:
     """One call of `prove`, whose steps are decoded on demand."""
@@ -83,9 +94,27 @@ class TacticProof:
         """The first name that its definition binds, or "" if that binds none."""
         return self.names[0] if self.names else ""
 
+    @property
+    def packed_goals(self) -> bytes:
+        """The goals of all its steps, as OCaml marshals them."""
+        return bytes(self._goals)
+
+    def digest(self) -> int:
+        """Hash its goals and its tactics."""
+        texts = ascii([tactic.text for tactic in self.tactics]).encode()
+        return xxhash.xxh3_64_intdigest(self._goals, seed=xxhash.xxh3_64_intdigest(texts))
+
+    def outline(self) -> list[OutlinedStep]:
+        """Return its steps in preorder, which needs no HOL Light."""
+        _, rows = _parsed(bytes(self._steps))
+        return [
+            OutlinedStep(tactic, subgoals, words / WORDS_A_SECOND)
+            for tactic, subgoals, _, words, _ in rows
+        ]
+
     def root(self, session: Session, theory: Theory) -> RecordedStep:
         """Decode the tree of steps. The session and its theory must have the proof's constants."""
-        reply = session.attempt("recorded_goals", Limit.only(), bytes(self._goals))
+        reply = session.attempt("recorded_goals", Limit.only(), self.packed_goals)
         if reply.verdict != "done":
             raise InputError(f"{self.file}:{self.line}: no goals for this proof: {reply.reason}")
         sources, rows = _parsed(bytes(self._steps))
@@ -134,6 +163,26 @@ class TacticProofs:
             if name in phrase.names:
                 return TacticProofs(self._phrases[:position])
         return self
+
+    def count_before(self, names: Sequence[str]) -> int:
+        """Count the proofs before the last of these theorems that a recorded phrase binds."""
+        for name in reversed(names if self._proofs else []):
+            if (earlier := self.before(name)) is not self:
+                return len(earlier)
+        return 0
+
+    def binding_counts(self) -> Counter[str]:
+        """Count the phrases that bind each name."""
+        return Counter(name for phrase in self._phrases for name in set(phrase.names))
+
+    def without(self, files: Container[Path]) -> "TacticProofs":
+        """Return the proofs of all other files."""
+        return TacticProofs(
+            [
+                _Phrase(names, [proof for proof in proofs if proof.file not in files])
+                for names, proofs in self._phrases
+            ]
+        )
 
     def cited_names(self) -> dict[str, tuple[str, ...]]:
         """Map each name to the theorems that its proofs cite, those of its local lemmas included.

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from prooftrace.formats.statements import core_statements
+from prooftrace.hammer.learning.networks import shipped_policy
 from prooftrace.hammer.lemmas.index import LemmaIndex
-from prooftrace.hammer.policy import HammerPolicy, weight_shapes
+from prooftrace.hammer.policy import weight_shapes
 from prooftrace.hammer.prover import Hammer
 from prooftrace.hammer.tactics import KINDS
 from prooftrace.hol_light.resident import Resident
@@ -29,12 +30,12 @@ def prover(hol_light, request):
             patch.setenv("XDG_RUNTIME_DIR", kept)
         else:
             request.getfixturevalue("toplevel").fork_into(Resident())
-        yield Hammer.on(Resident().connect, HammerPolicy())
+        yield Hammer.on(Resident().connect, shipped_policy())
 
 
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
-    """A file of random weights for the policy."""
+    """A file of random weights, such as release 2e5e673 trained."""
     path, generator = tmp_path_factory.mktemp("weights") / "bundle", np.random.default_rng(0)
     arrays = {
         f"weights/policy.{name}": generator.normal(scale=0.3, size=shape)

@@ -8,8 +8,7 @@ import pytest
 
 from prooftrace.commands.prove import TACTIC
 from prooftrace.hammer import batch
-from prooftrace.hammer.lemmas.shortlist import shortlist_for
-from prooftrace.hammer.policy import HammerPolicy
+from prooftrace.hammer.learning.networks import read_policy, shipped_policy
 from prooftrace.hammer.prover import GoalError
 from prooftrace.hammer.smt.selection import PremiseSelector, UnsatCore
 from prooftrace.hammer.workers import HammerBudget
@@ -34,6 +33,10 @@ extend_basic_rewrites [mk_thm([], `shift 7 = 0`)];;
 extend_basic_convs ("cheat", (`shift 8`, K (mk_thm([], `shift 8 = 0`))));;
 let REWRITTEN = prove(`shift 7 <= 0`, REWRITE_TAC[LE_REFL]);;
 """
+OWN_LIBRARY = "let step = new_definition `step n = n + 1`;;\n" + "".join(
+    f"let STEP_{n} = prove(`!n. n < step (n + {n})`, REWRITE_TAC[step] THEN ARITH_TAC);;\n"
+    for n in range(16)
+)
 FALSE = ["twice 1 = 1", "twice (twice 1) = 1", "never < 0", "shift 7 = 0", "shift 8 = 0"]
 
 pytestmark = pytest.mark.usefixtures("prover")
@@ -291,21 +294,24 @@ def test_the_tactic_uses_no_cheat_whenever_it_was_loaded(toplevel, loaded_before
 
 
 def tiny_run(processes, name, *flags):
-    keys = {"files": ["sets.ml"], "effort": 0.2, "test_effort": 0.05, "test_theorems": 3}
+    (processes.folder / "own.ml").write_text(OWN_LIBRARY)
+    keys = {"load": ["own.ml"], "effort": 0.1, "test_effort": 0.05, "test_theorems": 3}
     config = {f"prooftrace_hammer_{key}": value for key, value in keys.items()}
     config |= {"run_dir": name, "prooftrace_lm_batch_size": 8, "prooftrace_dataset_size": "small"}
     (processes.folder / "config.json").write_text(json.dumps(config))
-    return processes.run("prooftrace_hammer_run", "config.json", "--steps=6", "--json", *flags).json
+    return processes.run(
+        "prooftrace_hammer_run", "config.json", "--steps=16", "--json", *flags
+    ).json
 
 
-def test_the_four_roles_learn_weights_that_the_command_takes(processes, prover):
-    assert tiny_run(processes, "runs")["updates_applied"] >= 6
+def test_the_four_roles_tune_the_shipped_weights_on_a_users_library(processes):
+    assert tiny_run(processes, "runs")["updates_applied"] >= 16
     command = processes.run("prooftrace_prove", "2 + 2 = 4", "--load_dir=runs/hammer", AMPLE)
     weights = command.stderr.partition("using the weights from ")[2].splitlines()[0]
-    shortlist = shortlist_for(prover.parse("1 <= 2").goal, prover.index)
-    assert (
-        HammerPolicy.read(processes.folder / weights).rank(shortlist).scores != shortlist.priors
-    ).any()
+    tuned, shipped = read_policy(processes.folder / weights), shipped_policy()
+    for network in ("lemmas", "tactics"):
+        change = tuned.weights[network]["first"] - shipped.weights[network]["first"]
+        assert 0 < abs(change).max() < 0.1
 
 
 def test_a_serial_run_repeats(processes):

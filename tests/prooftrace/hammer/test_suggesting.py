@@ -41,7 +41,7 @@ def test_the_command_names_the_lemma_without_torch_or_hol_light(tmp_path):
 
 
 def test_the_names_of_variables_make_no_difference(suggester):
-    renamed = "FINITE u ==> CARD(u INTER v) <= CARD u"
+    renamed = "!u v. FINITE u ==> CARD(u INTER v) <= CARD u"
     assert suggester.suggest(term(renamed)) == suggester.suggest(term(GOAL))
 
 

@@ -69,6 +69,20 @@ def test_a_tactic_that_loops_or_crashes_costs_that_attempt_alone(session, tactic
     assert apply(session, "GEN_TAC THEN REFL_TAC", Limit.only()).is_closed
 
 
+def test_a_series_outlives_a_loop_and_its_effects_end_with_it(session):
+    goal = session.attempt("parse", Limit.only(), "!x:A. x = x").fields[1]
+
+    def in_series(tactic):
+        session.begin_in_series(Limit(0.1, 100.0), goal, tactic)
+        return session.finish().verdict
+
+    declare = '(new_constant ("fresh", bool_ty); GEN_TAC)'
+    assert [in_series(declare) for _ in range(2)] == ["done", "failed"]
+    assert apply(session, declare, Limit.only()).verdict == "done"
+    assert in_series("REPEAT ALL_TAC") == "stopped"
+    assert in_series(declare) == "done"
+
+
 @pytest.mark.parametrize(
     ("tactic", "reason"),
     [("CHEAT_TAC", "added axiom"), ("fun _ -> null_meta, [], K (K TRUTH)", "something else")],

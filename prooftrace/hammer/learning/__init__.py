@@ -1,0 +1,1 @@
+"""The learned part of the hammer: its networks, their inputs, and their training examples."""
