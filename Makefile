@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 BIOME := node_modules/.bin/biome
 
-.PHONY: install demo test test-slow test-all test-install lint docs bench
+.PHONY: install demo demo-prove test test-slow test-all test-install lint docs bench
 
 install: $(INSTALLED)
 
@@ -16,6 +16,10 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt prooftrace/algorithms.py
 demo: $(INSTALLED)
 	$(BIN)/prooftrace_lm_run configs/dev.json --fresh --minutes 4
 	$(BIN)/prooftrace_eval configs/dev.json
+
+demo-prove: $(INSTALLED)
+	$(BIN)/prooftrace_prove '!s t. FINITE s ==> CARD(s INTER t) <= CARD s'
+	$(BIN)/prooftrace_eval configs/dev.json --benchmark library --first 5
 
 # The tests start hundreds of commands, each of which would compile our source anew.
 unexport PYTHONDONTWRITEBYTECODE
