@@ -50,6 +50,7 @@ class Suggester:
     ) -> None:
         self._names = list(theorems)
         self._is_offered = np.array([allow_axioms or not t.axioms for t in theorems.values()], bool)
+        self._definitions = _own_definitions(theorems)
         self._scorer: _ByRetriever | _ByRanker
         if isinstance(retriever, NumpyRetriever):
             self._scorer = _ByRetriever(theorems, retriever)
@@ -70,7 +71,11 @@ class Suggester:
         offered = np.flatnonzero(visible)
         if not len(offered):
             return []
-        scores = self._scorer.log_scores(goal, visible, before)[offered]
+        scores = self._scorer.log_scores(goal, visible, before)
+        # Little is known of a new constant, whose definition is the likeliest lemma.
+        own = [self._definitions[x] for x in constants_of([goal]) if x in self._definitions]
+        scores[own] = scores[own].clip(scores[visible].max())
+        scores = scores[offered]
         probabilities = np.exp(scores - scores.max())
         probabilities /= probabilities.sum()
         best = np.argsort(-scores, kind="stable")[:count]
@@ -104,16 +109,8 @@ class _ByRanker:
 
 
 class _ByRetriever(TheoremRetriever):
-    def __init__(self, theorems: Mapping[str, Statement], model: NumpyRetriever) -> None:
-        super().__init__(theorems, model)
-        self._definitions = _own_definitions(theorems)
-
     def log_scores(self, goal: Term, visible: Array, before: str | None) -> Array:
-        scores = self.scores(goal, visible)[0]
-        # The retriever knows nothing of a new constant, whose definition is the likeliest lemma.
-        own = [self._definitions[x] for x in constants_of([goal]) if x in self._definitions]
-        scores[own] = scores[own].clip(scores[visible].max())
-        return scores
+        return self.scores(goal, visible)[0]
 
 
 def _own_definitions(theorems: Mapping[str, Statement]) -> dict[str, int]:

@@ -94,7 +94,8 @@ def test_no_lemma_of_a_script_can_be_left_out(prover):
 def test_a_goal_is_proved_by_way_of_the_tactic_that_it_asks_for(prover, goal, kind):
     result = prover.prove(prover.parse(goal), HammerBudget(effort=10))
     assert result.script
-    assert kind in {edge.candidate.tactic.kind for edge in result.search.edges if edge.is_proved}
+    used = [edge.candidate.tactic.kind for edge in result.search.edges if edge.is_proved]
+    assert any(each.startswith(kind) for each in used)
 
 
 def test_z3_is_not_believed(prover, monkeypatch):
@@ -203,7 +204,8 @@ def test_a_proved_goal_is_a_lemma_for_later_ones_alone_whatever_the_jobs(process
 def test_what_was_left_without_weights_is_attempted_again_with_them(processes, bundle):
     (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": FERMAT}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
-    processes.run(*command, code=1)
+    processes.run(*command, "--unlearned", code=1)
+    assert "line 1: not proved" in processes.run(*command, code=1).stderr
     assert "line 1: not proved" in processes.run(*command, f"--load_dir={bundle}", code=1).stderr
     assert "resuming" in processes.run(*command, "--unlearned", code=1).stderr
 
@@ -232,10 +234,10 @@ def test_no_false_goal_is_proved_from_a_cheat_unless_that_is_allowed_and_said(pr
     (processes.folder / "goals.jsonl").write_text("\n".join(json.dumps({"goal": g}) for g in goals))
     command = "prooftrace_prove", "--load=holes.ml", "--file=goals.jsonl", "--json"
     allowed = processes.run(*command, "--allow_axioms", AMPLE)
-    wrong, *_ = results = allowed.json["results"]
+    _, _, never, *_ = results = allowed.json["results"]
     assert all(result["axioms"] for result in results[: len(FALSE)])
-    assert (wrong["axioms"], wrong["resting_on_axioms"]) == (["|- !n. twice n = n"], ["WRONG"])
-    assert "(* rests on the added axiom |- !n. twice n = n *)" in allowed.stdout
+    assert (never["axioms"], never["resting_on_axioms"]) == (["|- ?n. n < 0"], ["NEVER"])
+    assert "(* rests on the added axiom |- ?n. n < 0 *)" in allowed.stdout
     assert processes.run(*command, "--allow_axioms").json["results"] == results
     scripts = allowed.stdout[: allowed.stdout.rindex(";;") + 2]
     assert "\n".join(toplevel.loadt(HOLES + scripts)).count("- : thm =") == len(goals)

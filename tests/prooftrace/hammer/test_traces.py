@@ -10,6 +10,10 @@ from prooftrace.hammer.traces.saved import SavedSearch
 from prooftrace.viewer.theorems import TheoremsApi
 from utils.errors import DamagedFileError
 
+THEORY = """let len = define `len [] = 0 /\\ len (CONS (h:A) t) = SUC (len t)`;;
+let LEN_APPEND = prove(`!l m:A list. len (APPEND l m) = len l + len m`,
+  LIST_INDUCT_TAC THEN ASM_REWRITE_TAC[APPEND; len; ADD_CLAUSES]);;
+"""
 OWN = """let twice = new_definition `twice n = n + n`;;
 let BOTH = prove(`twice 0 = 0 /\\ T`, CONJ_TAC THENL [REWRITE_TAC[twice; ADD]; ACCEPT_TAC TRUTH]);;
 """
@@ -23,23 +27,23 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_flag_and_a_scenario_save_the_proof_that_was_found_and_the_authors(prover, folder):
-    goal = "!l m:A list. LENGTH (APPEND l m) = LENGTH l + LENGTH m"
-    flags = ["--before=LENGTH_APPEND", "--seconds=60", "--jobs=1", "--save_search=runs/searches"]
-    assert prove.main.__wrapped__([goal, *flags]) == 0
-    Path("spec.json").write_text('{"theorem": "LENGTH_APPEND"}')
+    Path("theory.ml").write_text(THEORY)
+    Path("own.ml").write_text('needs "theory.ml";;')
+    goal = "!l m:A list. len (APPEND l m) = len l + len m"
+    flags = ["--load=own.ml", "--before=LEN_APPEND", "--seconds=60", "--jobs=1"]
+    assert prove.main.__wrapped__([goal, *flags, "--save_search=runs/searches"]) == 0
+    Path("spec.json").write_text('{"theorem": "LEN_APPEND", "load": ["own.ml"]}')
     assert scenario.main.__wrapped__(["config.json", "spec.json"]) == 0
     searches = [SavedSearch.read(path) for path in folder.glob("runs/searches/*")]
-    assert [(each.name, each.outcome) for each in searches] == [("LENGTH_APPEND", "proved")] * 2
+    assert [(each.name, each.outcome) for each in searches] == [("LEN_APPEND", "proved")] * 2
     for search in searches:
         proof = [attempt for attempt in search.attempts if attempt.in_proof]
         needed = {0, *(subgoal for attempt in proof for subgoal in attempt.subgoals)}
         assert sorted(attempt.subgoal for attempt in proof) == sorted(needed)
         assert all(search.subgoals[number].proved for number in needed)
-        assert not any("LENGTH_APPEND" in attempt.tactic for attempt in search.attempts)
-        assert (search.author.file, search.author.steps[0].tactic) == (
-            "lists.ml",
-            "LIST_INDUCT_TAC",
-        )
+        assert not any("LEN_APPEND" in attempt.tactic for attempt in search.attempts)
+        assert Path(search.author.file).name == "theory.ml"
+        assert search.author.steps[0].tactic == "LIST_INDUCT_TAC"
 
 
 def test_an_evaluations_outcome_leads_to_its_own_search_alone(prover, folder):
