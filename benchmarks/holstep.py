@@ -2,7 +2,7 @@
 
     python benchmarks/holstep.py holstep.tar.zst runs/holstep [--only PART...]
 
-The parts are usefulness, retrieval, autoencoder, premiser, generator and encoders; by default, all.
+The parts are usefulness, retrieval, autoencoder, code, premiser and encoders; by default, all.
 Budgets are in steps, on one core. What has finished is kept in the folder and not done again.
 """
 
@@ -19,6 +19,7 @@ from rig.printing import Row, parser_of, print_table
 from th2vec.dataset import Dataset
 from th2vec.holstep.cache import load_dataset
 from th2vec.ragged import Array
+from th2vec.tasks.autoencoder import SHORT
 from utils.files import read_json, write_json
 from utils.log import start_logging
 from utils.train.checkpoint import Checkpoint, Checkpoints
@@ -38,8 +39,7 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "direct_premiser": Recipe(3400, {"batch_size": 1024, "learning_rate": 0.005}),
-    "autoencoder": Recipe(3400, {"batch_size": 64, "max_validation_examples": 2000}),
-    "generator": Recipe(2400, {"batch_size": 64, "max_validation_examples": 500}),
+    "autoencoder": Recipe(2400, {"batch_size": 64, "max_validation_examples": 2000}),
     "premiser": Recipe(3400, {"batch_size": 1024}),
     "retriever": Recipe(945, {"hidden_size": 256}),
 }
@@ -155,10 +155,18 @@ def retrieval(bench: HolStepBench) -> Iterator[Row]:
 
 def autoencoder(bench: HolStepBench) -> Iterator[Row]:
     model = bench.tested("autoencoder")
-    names = "exact", "exact_unseen", "accuracy", "well_formed", "new"
     counts = f"{model['examples']:,} formulas ({model['too_long']:,.0f} are too long)"
-    yield counts, "exact", "exact, not in train", "tokens", "samples well formed", "and new", CPU
-    yield "`autoencoder`", *percentages(model, *names), minutes(model)
+    yield counts, "exact", "not in train", f"and of up to {SHORT} tokens", "nats in the code", CPU
+    exact = percentages(model, "exact", "exact_unseen", "exact_unseen_short")
+    yield "`autoencoder`", *exact, f"{model['divergence']:.0f}", minutes(model)
+
+
+def code(bench: HolStepBench) -> Iterator[Row]:
+    model = bench.tested("autoencoder")
+    yield "the decoder has", "next token right", "nats a formula"
+    for label, prefix in ("no code", "uncoded_"), ("the content", "content_"), ("all the code", ""):
+        nats = f"{model[prefix + 'entropy']:.1f}"
+        yield label, *percentages(model, "accuracy", prefix=prefix), nats
 
 
 def premiser(bench: HolStepBench) -> Iterator[Row]:
@@ -168,13 +176,6 @@ def premiser(bench: HolStepBench) -> Iterator[Row]:
     yield "`premiser`", "all steps", "those not in train", CPU
     yield "on an untrained embedder", *percentages(model, *names, prefix="untrained_"), ""
     yield "on the autoencoder's", *percentages(model, *names), minutes(model)
-
-
-def generator(bench: HolStepBench) -> Iterator[Row]:
-    model = bench.tested("generator")
-    names = "well_formed", "new", "distinct", "accuracy"
-    yield "", "samples well formed", "and new", "and distinct", "discriminator right", CPU
-    yield "`generator`", *percentages(model, *names), minutes(model)
 
 
 def encoders(bench: HolStepBench) -> Iterator[Row]:
@@ -190,8 +191,7 @@ def encoders(bench: HolStepBench) -> Iterator[Row]:
 
 
 PARTS = {
-    part.__name__: part
-    for part in (usefulness, retrieval, autoencoder, premiser, generator, encoders)
+    part.__name__: part for part in (usefulness, retrieval, autoencoder, code, premiser, encoders)
 }
 
 

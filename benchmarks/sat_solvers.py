@@ -2,11 +2,12 @@
 
     python benchmarks/sat_solvers.py [--satlib DIR]
 
-DIR has a folder for each family, and ANSWERS.tsv. The generated sets have a seed of their own.
+DIR has a folder for each family, and ANSWERS.tsv.
 """
 
 import contextlib
 import io
+import itertools
 import json
 import math
 import statistics
@@ -21,10 +22,11 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from rig.printing import parser_of, print_table
+from rig.sat_sets import FEW_STEPS, barely_trained, test_set
 from rig.walksat import walksat
 
 from sat.cadical import decide
-from sat.commands import sat_eval, sat_generate, sat_solve
+from sat.commands import sat_eval, sat_solve
 from sat.examples import Example, read_labelled
 from sat.formula import Array, Formula
 from sat.settings import SHIPPED, GraphSearchSettings
@@ -33,8 +35,6 @@ from sat.trained import load_network
 
 Result = TypeVar("Result")
 
-GENERATED = {"SR(40)": ("sr", 40, 500), "3-SAT, 100 variables": ("ksat", 100, 50)}
-SEED = 2024
 FLIPS = 100_000
 MAX_UNSATISFIABLE = 50  # from each set, since each costs the network all its rounds
 
@@ -95,14 +95,17 @@ def is_right(example: Example) -> bool:
     return code == EXIT_CODES[SATISFIABLE] and holds and is_consistent
 
 
-def print_scores(sets: dict[str, Path], config: Path) -> None:
+def print_scores(sets: dict[str, Path], scratch: Path) -> None:
+    (config := scratch / "config.json").write_text("{}")
+    weights = {"shipped": "shipped", f"after {FEW_STEPS} steps": barely_trained(scratch)}
     rows = []
-    for name, folder in sets.items():
-        scores = json.loads(run(sat_eval, config, "--data", folder, "--json")[1][-1])
+    for (name, folder), (label, place) in itertools.product(sets.items(), weights.items()):
+        flags = "--data", folder, "--load_dir", place, "--run_dir", scratch, "--json"
+        scores = json.loads(run(sat_eval, config, *flags)[1][-1])
         shares = (f"{scores[key]:.1%}" for key in ("accuracy", "classifier_accuracy", "solved"))
-        rows.append([name, scores["formulas"], *shares, f"{scores['rounds_to_solve']:.0f}"])
+        rows.append([name, label, *shares, f"{scores['rounds_to_solve']:.0f}"])
     print_table(
-        [["set", "formulas", "accuracy", "classifier alone", "solved", "mean rounds"], *rows]
+        [["set", "weights", "accuracy", "classifier alone", "solved", "mean rounds"], *rows]
     )
 
 
@@ -143,16 +146,8 @@ def main() -> None:
     satlib = options.satlib
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        config = Path(scratch, "config.json")
-        sets = {}
-        for name, (family, variables, pairs) in GENERATED.items():
-            keys = {"families": [family], "test_pairs": pairs, "dataset_dir": f"{scratch}/{family}"}
-            keys |= {"min_variables": variables, "max_variables": variables}
-            config.write_text(json.dumps({f"sat_{key}": value for key, value in keys.items()}))
-            run(sat_generate, config, "--split=test", f"--set=seed={SEED}")
-            sets[name] = Path(scratch, family, "test")
-        config.write_text(json.dumps({"run_dir": scratch}))
-        print_scores(sets | ({"SATLIB": satlib} if satlib else {}), config)
+        sets = {"SR(40)": test_set(Path(scratch), "sr", variables=40, pairs=500)}
+        print_scores(sets | ({"SATLIB": satlib} if satlib else {}), Path(scratch))
         if options.scores_only:
             return
         examples = {name: read_labelled(folder) for name, folder in sets.items()}

@@ -13,7 +13,7 @@ from sat.models.message_passing import QuerySat
 from sat.settings import GraphSearchSettings
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def search(
     solver: QuerySat,
     formulas: Sequence[Formula],

@@ -113,19 +113,28 @@ class GraphSettings(SatSettings):
 
     search: GraphSearchSettings = GraphSearchSettings()
     graph_rounds: int = live(32, "Rounds in training, and before the classifier reads.", ge=2)
+    graph_segments: int = live(
+        1, "How often training gives a formula those rounds, for as long as it is unsolved.", ge=1
+    )
     graph_mean_coeff: float = live(
         0.2, "The weight of each round's own loss, beside that of the best round so far.", ge=0
     )
 
 
 class TransformerSettings(SatSettings):
-    """The settings of the transformer over clauses."""
+    """The settings of the transformer."""
 
     neighbours = (f"{PREFIX}_graph_",)
 
     model: Model = fixed("transformer", _MODEL)
     train: TrainSettings = TrainSettings(learning_rate=0.001, batch_size=16)
-    transformer_layers: int = fixed(3, "Blocks of attention.", ge=1, le=64)
+    transformer_design: Literal["looped", "clauses"] = fixed(
+        "looped",
+        "looped proposes assignments; clauses is one pass over the clauses.",
+        formerly="clauses",
+    )
+    transformer_rounds: int = live(16, "How often looped applies its block.", ge=1)
+    transformer_layers: int = fixed(3, "Blocks of attention in clauses.", ge=1, le=64)
     transformer_max_clauses: int = local(1024, "The most clauses that the network is given.", ge=0)
 
 

@@ -79,8 +79,7 @@ class Formulas:
     def digests(self) -> Array:
         """Returns a hash of each formula, which does not depend on the alphabet."""
         rows = self.rows
-        positions = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
-        hashes = mix(mix(self.alphabet.hashes[rows.values], positions), 0)
+        hashes = mix(mix(self.alphabet.hashes[rows.values], rows.positions), 0)
         return np.add.reduceat(hashes, rows.offsets[:-1])
 
     @cached_property

@@ -47,6 +47,12 @@ class Ragged:
         """The index of the row that each value is in."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    @property
+    def positions(self) -> Array:
+        """The index of each value within its row."""
+        positions: Array = np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
+        return positions
+
     def indices(self, rows: Array) -> Array:
         """Returns the indices into `values` of everything in these rows."""
         return _ranges(self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])

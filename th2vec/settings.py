@@ -52,8 +52,15 @@ class EncoderSettings(Settings):
 class DecoderSettings(Settings):
     """The size of the network that generates formulas, and how much it generates."""
 
+    decoder_design: Literal["tree", "plain"] = fixed(
+        "tree", "tree knows each token's parent, and copies; plain is an LSTM.", formerly="plain"
+    )
     decoder_size: int = fixed(192, "The width of the LSTM that writes formulas.", ge=1, le=8192)
     decoder_tokens: int = fixed(64, "Longer formulas are left out.", ge=1, le=4096)
+    decoder_dropout: float = fixed(0.0, "Of the LSTM's inputs and outputs.", ge=0, lt=1)
+    decoder_temperature: float = live(
+        1.0, "Of the samples that are scored or printed; 0 is greedy.", ge=0, le=100
+    )
     decoder_samples: int = live(1000, "Formulas written in each evaluation.", ge=1, le=2**20)
 
 
@@ -118,9 +125,12 @@ class AutoencoderSettings(GenerativeSettings):
     neighbours = _prefixes_of_others("autoencoder")
 
     model: Model = fixed("autoencoder", _MODEL)
+    autoencoder_order_size: int = fixed(
+        128, "The part of the code that holds the tokens' order.", formerly=0, ge=0, le=8192
+    )
     autoencoder_kl_coeff: float = live(0.05, "The weight of the divergence from the prior.", ge=0)
     autoencoder_free_nats: float = live(
-        128.0,
+        512.0,
         "A code's divergence costs nothing up to this, so the decoder learns to read it.",
         ge=0,
     )

@@ -72,6 +72,14 @@ class Forest:
         return spans
 
     @cached_property
+    def elders(self) -> Array:
+        """The sibling before each node, or the node itself if it has none."""
+        elders = self.nodes.copy()
+        has_younger = self.ends < self.ends[self.parents]
+        elders[self.ends[has_younger]] = self.nodes[has_younger]
+        return elders
+
+    @cached_property
     def twigs(self) -> Array:
         """A hash of each node's twig: its own label and those of its children."""
         return self.with_children(self.labels)

@@ -1,5 +1,7 @@
 """Plain WalkSAT (Selman, Kautz and Cohen, 1994), in Python."""
 
+import math
+import time
 from collections import defaultdict
 from random import Random
 
@@ -10,8 +12,8 @@ from sat.formula import Array, Formula
 NOISE = 0.5  # the probability of a random flip, when every flip would break a clause
 
 
-def walksat(formula: Formula, flips: int, random: Random) -> Array:
-    """Returns a solution, or the assignment after `flips` flips. No clause may be empty."""
+def walksat(formula: Formula, flips: int, random: Random, deadline: float = math.inf) -> Array:
+    """Returns a solution, or the assignment at either limit. No clause may be empty."""
     clauses = [list(set(clause)) for clause in formula.clauses()]
     containing = defaultdict(list)
     for number, clause in enumerate(clauses):
@@ -22,7 +24,7 @@ def walksat(formula: Formula, flips: int, random: Random) -> Array:
     true_counts = [len(true.intersection(clause)) for clause in clauses]
     unsatisfied = {number for number, count in enumerate(true_counts) if not count}
     for _ in range(flips):
-        if not unsatisfied:
+        if not unsatisfied or time.monotonic() > deadline:
             break
         clause = clauses[random.choice(list(unsatisfied))]
         breaks = [sum(true_counts[n] == 1 for n in containing[-literal]) for literal in clause]

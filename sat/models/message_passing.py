@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid
 
 from sat.models.graph import FormulaGraph
 from utils.nn.layers import perceptron
@@ -75,39 +74,41 @@ class QuerySat(nn.Module):
         # Each variable makes its queries, and each clause evaluates them.
         raw_queries = self.query(literals).float()
         logits = (raw_queries - _negations(raw_queries)).clamp(-_MAX_LOGIT, _MAX_LOGIT)
-        log_false = logsigmoid(-logits)
-        failing = graph.to_clauses(log_false).clamp(min=_MIN_LOG).exp()
+        false = (-logits).sigmoid()
+        failing = graph.to_clauses(false.log()).clamp(min=_MIN_LOG).exp()
 
         # Each clause updates its memory.
         inputs = torch.cat([clauses, _FAILING_SCALE * failing], dim=1)
-        candidate = self.remember(inputs).float().tanh()
+        candidate = _tanh(self.remember(inputs).float())
         clauses = clauses.lerp(candidate, self.rates.sigmoid())
 
         # Each literal updates its state. Its messages include the loss's gradient: how fast the
         # weighted failures fall as the literal grows likelier.
-        gradients = graph.to_literals(failing * self.weigh(clauses).exp()) / log_false.exp()
+        gradients = graph.to_literals(failing * self.weigh(clauses).exp()) / false
         noise = self.noise * torch.randn(len(literals), _NOISE_SIZE, device=graph.device)
         memories = _MEMORY_SCALE * graph.to_literals(clauses)
         messages = torch.cat([literals, gradients.log1p(), memories, noise], dim=1)
         own, opposed = self.hear(messages).chunk(2, dim=1)
         candidate, gate = self.update((own + _negations(opposed)).relu()).float().chunk(2, dim=1)
-        literals = literals.lerp(candidate.tanh(), gate.sigmoid())
+        literals = literals.lerp(_tanh(candidate), gate.sigmoid())
         if literals.requires_grad:  # The rounds are chaotic, so a gradient must fade through them.
             literals = literals.lerp(literals.detach(), _DAMPING)
         state = RecurrentState(literals, clauses)
         return RoundOutput(state, logits=logits[: graph.variables, 0], failing=failing[:, 0])
 
-    def unroll(self, graph: FormulaGraph, rounds: int) -> tuple[RecurrentState, Tensor]:
+    def unroll(
+        self, graph: FormulaGraph, rounds: int, state: RecurrentState | None = None
+    ) -> tuple[RecurrentState, Tensor]:
         """Runs the rounds, and returns the last state and the losses, [formulas, rounds - 1].
 
         A loss is minus the log of the probability that all of a formula's clauses hold.
         """
-        state = self.start(graph)
+        state = state or self.start(graph)
         failing = []
         for _ in range(rounds):
             state, _, probabilities = self(graph, state)
             failing.append(probabilities)
-        # The first round's queries were made before any message had been passed.
+        # The first round's queries were made before any of these messages had been passed.
         holding = 1 - (1 - _MIN_HOLDING) * torch.stack(failing[1:], dim=1)
         return state, graph.total(-holding.log())
 
@@ -129,6 +130,11 @@ class SatClassifier(nn.Module):
         log_history = (history.detach() + _LOSS_OFFSET).log()
         logits: Tensor = self.verdict(torch.cat([means, log_history], dim=1))
         return logits[:, 0].float()
+
+
+def _tanh(inputs: Tensor) -> Tensor:
+    """On a CPU this is faster than torch's own, which would take a sixth of a round."""
+    return 2 * (2 * inputs).sigmoid() - 1
 
 
 def _negations(literals: Tensor) -> Tensor:

@@ -6,9 +6,10 @@ import torch
 
 from sat.formula import Formula
 from sat.generators import sr
+from sat.models.clause_transformer import ClauseTransformer
 from sat.models.graph import FormulaGraph
+from sat.models.looped_transformer import LoopedTransformer
 from sat.models.message_passing import QuerySat, SatClassifier
-from sat.models.transformer import ClauseTransformer
 from sat.search import search
 from sat.settings import GraphSearchSettings, RecipeSettings
 from sat.tasks.graph import assignment_loss
@@ -63,7 +64,7 @@ def test_the_graph_network_ignores_order_names_signs_and_the_rest_of_the_batch()
 
 
 @pytest.mark.parametrize("training", [True, False])
-def test_the_transformer_ignores_order_names_and_padding_but_not_a_sign(training):
+def test_the_clause_transformer_ignores_order_names_and_padding_but_not_a_sign(training):
     model = ClauseTransformer(16, 2).train(training)
     flipped = Formula(FIRST.variables, abs(FIRST.literals), FIRST.widths)
     with torch.set_grad_enabled(training):
@@ -72,6 +73,22 @@ def test_the_transformer_ignores_order_names_and_padding_but_not_a_sign(training
     assert abs(others[1] - own) > 1e-3
     with torch.enable_grad():
         torch.testing.assert_close(model.train()([FIRST])[0], own)
+
+
+def test_the_looped_transformer_ignores_order_names_signs_and_padding():
+    model = LoopedTransformer(16)
+    signs = np.random.default_rng(1).choice([-1, 1], len(NAMES))
+    others = [
+        disguised(FIRST, signs),
+        SECOND,
+        pigeonhole(7),
+        Formula.of(0, []),
+        Formula.of(0, [[]]),
+    ]
+    own, batched = model([FIRST], rounds=4), model(others, rounds=4)
+    torch.testing.assert_close([part[:1] for part in batched], list(own), atol=1e-4, rtol=1e-4)
+    assert abs(batched.losses[1] - own.losses[0]).min() > 1e-3
+    assert batched.losses[3].max() == 0 < batched.losses[4].min() < torch.inf
 
 
 def test_the_loss_does_not_mind_a_worse_round_after_a_better_one():

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from sat.commands import sat_eval, sat_generate
+from sat.examples import Example
+from sat.formula import Formula
 from sat.settings import PREFIX, SETTINGS, SHIPPED, task_of
 from sat.tasks.graph import GraphTask
-from tests.support.formulas import CASES, FEW_PAIRS, holds
+from tests.support.formulas import CASES, FEW_PAIRS, holds, pigeonhole
 from utils.config import Config
 from utils.errors import InputError
 from utils.train import trials
@@ -20,6 +22,7 @@ from utils.train.ensemble import vote
 from utils.train.fitting import fit
 from utils.train.loops import predict
 from utils.train.run import Limits, Run, schema_of
+from utils.train.seeds import seeded
 
 SMALL = FEW_PAIRS | {
     "sat_max_variables": 12,
@@ -43,17 +46,30 @@ def run_of(model, folder, **keys):
 
 
 @pytest.mark.parametrize(
-    ("model", "term", "steps"),
+    ("model", "design", "term", "steps"),
     [
-        ("graph", "assignment", 50),
-        pytest.param("transformer", "classifier", 150, marks=pytest.mark.slow),
+        ("graph", "looped", "assignment", 50),
+        pytest.param("transformer", "looped", "assignment", 60, marks=pytest.mark.slow),
+        pytest.param("transformer", "clauses", "classifier", 150, marks=pytest.mark.slow),
     ],
 )
-def test_a_model_learns_one_batch(model, term, steps, call, tmp_path):
+def test_a_model_learns_one_batch(model, design, term, steps, call, tmp_path):
     keys = {"sat_families": ["ksat"], "sat_solver_learning_rate": 0.01}
+    keys["sat_solver_transformer_design"] = design
     call(sat_generate, "--jobs=1", "--run_dir=.", **SMALL | keys)
     results = trials.overfit(run_of(model, tmp_path, **keys), steps, [])
     assert results["last"][term] < 0.6 * results["first"][term]
+
+
+def test_only_an_unsolved_formula_gets_further_segments():
+    def loss(formula, segments):
+        task = load_bundle(GraphTask, SHIPPED, sat_solver_graph_segments=segments)
+        with seeded(0, task.device):
+            return task.loss([Example(Path("f.cnf"), formula, True)])["assignment"].total.item()
+
+    easy, impossible = Formula.of(2, [[1, 2], [-1]]), pigeonhole(3)
+    assert loss(easy, 3) == loss(easy, 1)
+    assert loss(impossible, 3) > 2 * loss(impossible, 1)
 
 
 def test_training_makes_its_data_goes_on_under_iota_and_is_scored(processes, call):

@@ -25,8 +25,7 @@ def fitted(model, toy, folder, steps, **keys):
 
 @pytest.fixture(scope="module")
 def autoencoder(toy, tmp_path_factory):
-    keys = {"dropout": 0, "autoencoder_free_nats": 20}
-    return fitted("autoencoder", toy, tmp_path_factory.mktemp("runs"), 600, **keys)
+    return fitted("autoencoder", toy, tmp_path_factory.mktemp("runs"), 150)
 
 
 @pytest.mark.parametrize("encoder", ["tree", "cnn", "transformer"])
@@ -83,18 +82,19 @@ def test_odd_files_work_and_what_is_cut_short_is_counted(toy, tmp_path, said):
 
 
 @pytest.mark.slow
-def test_the_autoencoder_reconstructs_and_writes_well_formed_samples(autoencoder):
-    """The lowest metrics of ten seeds are 0.77, 0.31 and 0.98. Few formulas are unseen."""
+def test_the_autoencoder_reconstructs_unseen_formulas_and_needs_its_code_for_that(autoencoder):
     metrics = evaluate(autoencoder, "test").metrics
-    assert metrics["exact"] > 0.6
-    assert metrics["exact_unseen"] > 0.15
-    assert metrics["well_formed"] > 0.8
+    assert min(metrics["exact"], metrics["exact_unseen"], metrics["exact_unseen_short"]) > 0.9
+    assert metrics["entropy"] < metrics["content_entropy"] < metrics["uncoded_entropy"]
+    batch = next(autoencoder.batches("test", 0, Shard(), 0))
+    of_the_next = autoencoder.decoded(autoencoder.predict(batch).roll(1, dims=0))
+    assert not (of_the_next.digests() == batch.digests()).any()
 
 
-def test_an_untrained_autoencoder_scores_nothing(toy, tmp_path):
-    metrics = evaluate(run_of("autoencoder", toy, tmp_path).task, "test").metrics
-    assert metrics["exact"] == 0
-    assert metrics["well_formed"] < 0.2
+def test_an_untrained_autoencoder_without_the_order_reconstructs_nothing(toy, tmp_path):
+    task = run_of("autoencoder", toy, tmp_path, autoencoder_order_size=0).task
+    metrics = evaluate(task, "test").metrics
+    assert (metrics["exact"], metrics["well_formed"]) == (0, 1)
 
 
 @pytest.mark.slow
@@ -128,7 +128,8 @@ def test_the_generator_learns_to_write_and_knows_what_it_has_copied(toy, tmp_pat
     task = fitted("generator", toy, tmp_path, 80)
     metrics = evaluate(task, "test").metrics
     assert 0 < metrics["distinct"] <= metrics["new"] < metrics["well_formed"]
-    assert metrics["well_formed"] > 0.7
+    assert metrics["well_formed"] == 1
+    assert metrics["imitation"] < 8  # An untrained one has about 13.
     update = compute_update(task, next(task.batches("train", 0, Shard(), 0)))
     assert update.counts == {
         "generator/example": 32,

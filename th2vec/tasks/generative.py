@@ -9,6 +9,7 @@ import numpy as np
 
 from th2vec.formulas import Formulas
 from th2vec.grammar import is_well_formed
+from th2vec.models.decoder import Decoder
 from th2vec.ragged import Array, find
 from th2vec.settings import GenerativeSettings
 from th2vec.tasks.base import Th2vecTask
@@ -24,6 +25,7 @@ class GenerativeTask(Th2vecTask[OwnSettings, Formulas]):
 
     score_name: ClassVar[str]
     """The metric that picks the best weights. `score` could only name a sum over batches."""
+    decoder: Decoder
 
     @abstractmethod
     def samples(self, count: int) -> Formulas: ...
@@ -37,12 +39,15 @@ class GenerativeTask(Th2vecTask[OwnSettings, Formulas]):
         return self.cut(examples)
 
     def measure(self, batch: Formulas) -> dict[str, Metric]:
-        return {"examples": Metric(len(batch))}
+        return {
+            "examples": Metric(len(batch)),
+            "tokens": Metric(len(batch.rows.values), len(batch)),
+        }
 
     def evaluate(self, split: str) -> Evaluation:
         metrics = {**super().evaluate(split).metrics, **self._sample_metrics()}
         metrics["too_long"] = len(self.formulas_of(split)) - len(self.examples(split))
-        return Evaluation(metrics, self.score_name)
+        return Evaluation(metrics, self.score_name, self.higher_is_better)
 
     def _sample_metrics(self) -> dict[str, float]:
         """Returns shares of all samples. `new` ones are well formed, and `distinct` ones new."""
@@ -50,14 +55,17 @@ class GenerativeTask(Th2vecTask[OwnSettings, Formulas]):
         well_formed = np.array([is_well_formed(samples[row]) for row in range(len(samples))])
         new = well_formed & self.is_new(samples)
         distinct = len(np.unique(samples.digests()[new])) / len(samples)
-        return {"well_formed": well_formed.mean(), "new": new.mean(), "distinct": distinct}
+        shares = {"well_formed": well_formed.mean(), "new": new.mean(), "distinct": distinct}
+        return shares | {"sample_tokens": samples.rows.lengths.mean()}
 
     def is_new(self, formulas: Formulas) -> Array:
         """Returns a mask of the formulas that are not in train."""
         return ~find(self._trained_on, formulas.digests())[0]
 
     def vocabularies(self) -> dict[str, Sequence[str]]:
-        rows = "tokens.weight", "choice.1.weight", "choice.1.bias"
+        rows = ["tokens.weight", "choice.1.weight", "choice.1.bias"]
+        if self.decoder.tree:
+            rows += ["tree.parents.weight", "tree.elders.weight"]
         return super().vocabularies() | {f"decoder.{name}": self.vocabulary.tokens for name in rows}
 
     @property

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from th2vec.formulas import Formulas
-from th2vec.models.decoder import Decoder
+from th2vec.models.decoder import Decoder, Likelihood
 from th2vec.models.encoders import make_encoder
 from th2vec.ragged import Ragged
 from th2vec.settings import GeneratorSettings
@@ -25,11 +25,12 @@ class Generator(GenerativeTask[GeneratorSettings]):
 
     name = "th2vec_generator"
     settings_class = GeneratorSettings
-    score_name = "distinct"
+    score_name = "imitation"
+    higher_is_better = False
 
     def build(self) -> dict[str, nn.Module]:
         size = self.settings.shape.hidden_size
-        self.decoder = Decoder(len(self.vocabulary.tokens), self.settings.decoder.decoder_size)
+        self.decoder = Decoder(self.vocabulary, self.settings.decoder)
         self.encoder = make_encoder(self.settings.shape, self.vocabulary)
         self.judge = perceptron(size, size, 1)
         return {"decoder": self.decoder, "encoder": self.encoder, "judge": self.judge}
@@ -43,14 +44,16 @@ class Generator(GenerativeTask[GeneratorSettings]):
     def loss(self, batch: Formulas) -> dict[str, Loss]:
         count = math.ceil(self.settings.generator_sample_share * len(batch))
         data = self.vocabulary.numbered(batch)
-        samples = self.samples(count).rows
+        samples = self.decoder.write(count, self.settings.decoder.decoder_tokens, temperature=1)
         # Real formulas use the generator's alphabet too, or a rare token would give them away.
-        both = Ragged.joined([data.take(torch.randperm(len(data))[:count].numpy()), samples])
+        both = Ragged.joined([data.take(torch.randperm(len(data))[:count].numpy()), samples.rows])
         real, fake = self.judge(self.vectors(Formulas(self.vocabulary.alphabet, both))).view(2, -1)
         rewards = fake.detach().sigmoid()
-        reinforce = ((rewards - rewards.mean()) * self.decoder.likelihood(samples).nll).sum()
+        # This likelihood ignores the grammar's mask, outside which a trained decoder has little.
+        sampled = Likelihood.of(self.decoder(samples), samples.rows).nll
+        reinforce = ((rewards - rewards.mean()) * sampled).sum()
         discrimination = functional.softplus(-real).sum() + functional.softplus(fake).sum()
-        imitation = self.decoder.likelihood(data).nll.sum()
+        imitation = Likelihood.of(self.decoder(batch), data).nll.sum()
         weight = self.settings.generator_adversarial_coeff
         return {
             "imitation": Loss(imitation, len(batch), groups=["generator"]),
@@ -60,8 +63,8 @@ class Generator(GenerativeTask[GeneratorSettings]):
         }
 
     def samples(self, count: int) -> Formulas:
-        rows = self.decoder.sample(count, self.settings.decoder.decoder_tokens)
-        return Formulas(self.vocabulary.alphabet, rows)
+        shape = self.settings.decoder
+        return self.decoder.write(count, shape.decoder_tokens, shape.decoder_temperature)
 
     def vectors(self, formulas: Formulas) -> torch.Tensor:
         return self.encoder.encode(formulas)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from th2vec.formulas import Formulas
-from th2vec.models.embedder import Embedder
+from th2vec.models.embedder import Embedder, OrderShape
 from th2vec.models.heads import UsefulnessHead
 from th2vec.settings import PremiserSettings
 from th2vec.tasks.autoencoder import Autoencoder
@@ -28,20 +28,26 @@ class Premiser(UsefulnessTask[PremiserSettings]):
     settings_class = PremiserSettings
     _is_restored = False
 
+    def assets(self) -> dict[str, Any]:
+        return super().assets() | {"order": self._order._asdict()}
+
     def restore_assets(self, assets: Mapping[str, Any]) -> None:
         super().restore_assets(assets)
+        self._order = OrderShape(**assets.get("order", {}))
         self._is_restored = True
 
     def build(self) -> dict[str, nn.Module]:
         source = None if self._is_restored else self._autoencoder()
         if source:
             super().restore_assets(source.assets)
+            size = source.config.get("th2vec_autoencoder_order_size", 0)
+            self._order = OrderShape(size, source.config["th2vec_decoder_tokens"])
         shape = self.settings.shape
-        self.embedder = Embedder(shape, self.vocabulary)
-        untrained = Embedder(shape, self.vocabulary)
+        self.embedder = Embedder(shape, self.vocabulary, self._order)
+        untrained = Embedder(shape, self.vocabulary, self._order)
         if source:
             self.embedder.load_state_dict(under("embedder.", source.weights))
-        head = UsefulnessHead(shape.hidden_size)
+        head = UsefulnessHead(sum(self.embedder.sizes))
         baseline = {"untrained_embedder": untrained, "untrained_head": copy.deepcopy(head)}
         return {"embedder": self.embedder, "head": head, **baseline}
 
@@ -52,7 +58,7 @@ class Premiser(UsefulnessTask[PremiserSettings]):
         return [f"{head}head"]
 
     def logits(self, batch: StepBatch) -> dict[str, torch.Tensor]:
-        inputs = [self.embedder.encoder.inputs(each) for each in (batch.steps, batch.conjectures)]
+        inputs = [self.embedder.inputs(each) for each in (batch.steps, batch.conjectures)]
         logits = {}
         for name in _HEADS:
             steps, conjectures = (self.modules[f"{name}embedder"](each)[0] for each in inputs)
@@ -61,7 +67,7 @@ class Premiser(UsefulnessTask[PremiserSettings]):
         return logits
 
     def vectors(self, formulas: Formulas) -> torch.Tensor:
-        return self.embedder.means(formulas)
+        return self.embedder.contents(formulas)
 
     def _autoencoder(self) -> Checkpoint:
         """Finds the autoencoder's checkpoint, and checks that its encoder has our shape."""

@@ -46,8 +46,11 @@ NAMES_MODULE = "may be MODULE:NAME"
 """Annotates a key whose value may name a module to import, which no stored file can either."""
 
 
-def _declare(kind: Kind, default: Any, help: str, limits: Mapping[str, Any]) -> Any:
-    return Field(default, description=help, json_schema_extra={"kind": kind}, **limits)
+def _declare(
+    kind: Kind, default: Any, help: str, limits: Mapping[str, Any], formerly: Any = None
+) -> Any:
+    extra = {"kind": kind, "formerly": formerly}
+    return Field(default, description=help, json_schema_extra=extra, **limits)
 
 
 def live(default: Any, help: str, **limits: Any) -> Any:
@@ -55,9 +58,12 @@ def live(default: Any, help: str, **limits: Any) -> Any:
     return _declare("live", default, help, limits)
 
 
-def fixed(default: Any, help: str, **limits: Any) -> Any:
-    """Declare a setting that belongs to the run: changing it needs a new one."""
-    return _declare("fixed", default, help, limits)
+def fixed(default: Any, help: str, formerly: Any = None, **limits: Any) -> Any:
+    """Declare a setting that belongs to the run: changing it needs a new one.
+
+    `formerly` is its value in a run that was stored before the key existed, if not the default.
+    """
+    return _declare("fixed", default, help, limits, formerly)
 
 
 def local(default: Any, help: str, **limits: Any) -> Any:
@@ -104,6 +110,11 @@ class Key:
         extra: Any = self.info.json_schema_extra or {}
         kind: Kind = extra.get("kind", "fixed")
         return kind
+
+    @property
+    def formerly(self) -> Any:
+        extra: Any = self.info.json_schema_extra or {}
+        return extra.get("formerly")
 
     @property
     def is_path(self) -> bool:
@@ -216,6 +227,11 @@ class Schema:
 
     def defaults(self) -> dict[str, Any]:
         return {name: to_jsonable_python(key.default) for name, key in self.keys.items()}
+
+    def completed(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a stored run's keys, with the former value of each key that is newer than it."""
+        former = {name: key.formerly for name, key in self.keys.items() if key.formerly is not None}
+        return {**former, **stored}
 
     def _is_foreign(self, name: str) -> bool:
         """Whether a key that this schema lacks belongs to another package or Task."""

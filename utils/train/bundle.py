@@ -68,7 +68,8 @@ def restore(
     if checkpoint.identity.task != task_class.name:
         raise InputError(f"{path}: of the Task {checkpoint.identity.task}, not {task_class.name}")
     names = config.values.keys() - task_class.data_keys
-    known = {name: value for name, value in checkpoint.config.items() if name in names}
+    theirs = config.schema.completed(checkpoint.config)
+    known = {name: value for name, value in theirs.items() if name in names}
     # A live key, such as the search, has no part in the weights, so its class is not needed.
     live = config.of_kind("live")
     for name in live.keys() & known.keys():

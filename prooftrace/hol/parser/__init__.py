@@ -65,6 +65,14 @@ class Parser:
         except LogicError as error:
             raise ParseError(text, 0, str(error)) from None
 
+    @any_depth
+    def elaborate(self, preterm: Preterm) -> Parsed:
+        """Infer the types of a preterm that comes from no text, and build its term."""
+        try:
+            return _Elaboration(self, Tokens("")).run(preterm)
+        except LogicError as error:
+            raise ParseError("", 0, str(error)) from None
+
     def type(self, text: str) -> Type:
         """Parse a type, with or without the colon before it."""
         try:

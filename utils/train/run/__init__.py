@@ -198,7 +198,7 @@ class Run:
             stored = replace(stored, model_hash=ours.model_hash)
         if stored.data_hash != ours.data_hash and self.task.has_data_of(stored.data_hash):
             stored = replace(stored, data_hash=ours.data_hash)
-        stored.require(ours, place)
+        replace(stored, fixed=self.config.schema.completed(stored.fixed)).require(ours, place)
 
     def check_directory(self) -> Identity | None:
         """Refuse the sync directory of another run, or else return whose it is, if anyone's."""
@@ -275,7 +275,8 @@ class Run:
     def _assemble(self, task_class: type[AnyTask], stored: Identity | None) -> None:
         config = self._given
         if stored:
-            fixed = {k: v for k, v in stored.fixed.items() if k in config.of_kind("fixed")}
+            theirs = config.schema.completed(stored.fixed)
+            fixed = {k: v for k, v in theirs.items() if k in config.of_kind("fixed")}
             config = config.inheriting(fixed, self.folder)
         self.config = config
         settings = config.section(task_class.settings_class)

@@ -128,7 +128,7 @@ def _forking(
     if checkpoint.identity.task != task_class.name:
         raise InputError(f"{source.folder}: of the Task {checkpoint.identity.task}")
     history = checkpoint.history
-    values = checkpoint.config | history.config_before(checkpoint.steps)
+    values = config.schema.completed(checkpoint.config | history.config_before(checkpoint.steps))
     set_by_command = _overridden_in(history)
     taken = {
         name: values[name]
@@ -167,7 +167,7 @@ def _replaying(task_class: type[AnyTask], config: Config, source: _Source) -> Co
         not_of_the_file = (edited | _overridden_in(results)) - {"seed"}
         taken = {
             name: value
-            for name, value in results.first_config.items()
+            for name, value in config.schema.completed(results.first_config).items()
             if name in config.values and (name in not_of_the_file or name not in config.stated)
         }
         config = _taking(config, taken, results, source.folder)

@@ -1,0 +1,35 @@
+"""What the SAT benchmarks share: their test formulas, and a barely trained network."""
+
+from pathlib import Path
+
+from rig.commands import results_of
+from sat.generating import generate
+from sat.settings import FormulaSettings, RecipeSettings
+from utils.cores import usable_cores
+from utils.files import write_json
+from utils.train.settings import RunSettings
+
+SEED = 2024  # No shipped weights were trained or chosen with it.
+FEW_STEPS = 10
+
+
+def test_set(folder: Path, family: str, variables: int, pairs: int) -> Path:
+    """Makes the formulas unless `folder` has them, and returns where they are."""
+    sizes = {"min_variables": variables, "max_variables": variables, "test_pairs": pairs}
+    recipe = RecipeSettings.model_validate({"families": [family], **sizes})
+    own = folder / f"{family}-{variables}"
+    generate(
+        own, FormulaSettings(run=RunSettings(seed=SEED), recipe=recipe), ["test"], usable_cores()
+    )
+    return own / "test"
+
+
+def barely_trained(folder: Path) -> Path:
+    """Trains a network from scratch for a few steps, and returns its run's folder.
+
+    It shows what the network's design does by itself, since each round follows a gradient.
+    """
+    keys = {"run_dir": str(folder), "sat_train_pairs": 80, "sat_validation_pairs": 4}
+    write_json(folder / "few_steps.json", keys | {"sat_test_pairs": 1})
+    results_of("sat_train", folder / "few_steps.json", f"--steps={FEW_STEPS}")
+    return folder / "sat_graph"
