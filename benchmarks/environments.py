@@ -7,8 +7,8 @@ is a warm-up. It needs a quiet machine. Sample Factory needs a Python of its own
     python -m venv /tmp/sf && /tmp/sf/bin/pip install torch==2.13.0 sample-factory==2.1.1
 
 `learning`: the return of the last weights on 100 test episodes, with the likeliest actions. Ours
-have the default settings, but for a longer horizon on Hopper; all were chosen on seeds 10 and 11.
-Stable-Baselines3 has RL Baselines3 Zoo's settings for each environment.
+have the default settings, but for a lower rate on Acrobot and a longer horizon on Hopper; all were
+chosen on seeds 10 and 11. Stable-Baselines3 has RL Baselines3 Zoo's for each environment.
 Times count from the launch to the last step. Hopper needs `pip install 'gymnasium[mujoco]'`.
 
 Each finished try is kept in --out, and is not run again. So a part can be stopped, resumed, or run
@@ -50,7 +50,10 @@ WARM_UP_SHARE = 0.2
 CURVE_POINTS = 20
 SAMPLE_SECONDS = 0.25
 
-OURS_FOR_ENV = {"Hopper-v5": {"task_discount": 0.995, "task_trace_decay": 0.98}}
+OURS_FOR_ENV = {
+    "Acrobot-v1": {"task_learning_rate": 0.0005},
+    "Hopper-v5": {"task_discount": 0.995, "task_trace_decay": 0.98},
+}
 OURS_FOR_THROUGHPUT = {"task_envs": 128, "task_rollout_steps": 16, "task_batch_size": 512}
 OURS_FOR_THROUGHPUT |= {"task_passes": 1, "task_validation_episodes": 0}
 TWO_PENDING = {"task_iota_max_pending": 2}
