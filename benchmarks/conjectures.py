@@ -32,9 +32,9 @@ from utils.train.loops import evaluate
 CONFIG = ROOT / "configs/generator.json"
 STEPS = 3000
 SAMPLES = 1000
-LENGTH_BIN = 4  # tokens; lengths in one bin count as matched
-NGRAM_ORDERS = (3, 5, 7, 9)
-TEMPERATURES = (1.0, 0.7)
+LENGTH_BIN = 8  # tokens; lengths in one bin count as matched
+NGRAM_ORDERS = (5, 9, 13)
+TEMPERATURES = (1.0, 0.85)
 SECONDS = 5
 SHOWN = 8
 
@@ -51,10 +51,10 @@ def matched(write: Callable[[int], Formulas], models: list[Tokens]) -> list[Toke
     stream = (sample for seed in itertools.count() for sample in rows_of(write(seed)))
     samples = []
     for model in models:
-        wanted = spare.setdefault(len(model) // LENGTH_BIN, [])
+        wanted = spare.setdefault((len(model) - 1) // LENGTH_BIN, [])
         while not wanted:
             sample = next(stream)
-            spare.setdefault(len(sample) // LENGTH_BIN, []).append(sample)
+            spare.setdefault((len(sample) - 1) // LENGTH_BIN, []).append(sample)
         samples.append(wanted.pop())
     return samples
 

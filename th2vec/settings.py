@@ -155,10 +155,10 @@ class GeneratorSettings(GenerativeSettings):
 
     model: Model = fixed("generator", _MODEL)
     generator_adversarial_coeff: float = live(
-        1.0, "The weight of fooling the discriminator, beside imitating the data.", ge=0
+        0.0, "The weight of fooling the discriminator, beside imitating the data.", ge=0
     )
     generator_sample_share: float = live(
-        0.25, "Formulas written in a step, as a share of the batch.", gt=0, le=1
+        0.25, "Formulas written in a step, as a share of the batch; 0 only imitates.", ge=0, le=1
     )
 
 

@@ -1,5 +1,6 @@
 """An n-gram model of formulas, with interpolated Kneser-Ney smoothing."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from th2vec.ragged import Array
 from th2vec.vocabulary import END, Vocabulary
 
 DISCOUNT = 0.75
+CACHED_CONTEXTS = 50_000
 
 
 class NgramModel:
@@ -20,6 +22,7 @@ class NgramModel:
     def __init__(self, vocabulary: Vocabulary, formulas: Formulas, order: int) -> None:
         self.order = order
         self._vocabulary = vocabulary
+        self._probabilities = functools.lru_cache(CACHED_CONTEXTS)(self._interpolated)
         self._counts: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
         for context, token in self._examples(formulas):
             # A shorter context counts the longer ones in which the token was seen.
@@ -46,15 +49,14 @@ class NgramModel:
 
         return Grammar(self._vocabulary).write(count, limit, choose)
 
-    def _probabilities(self, context: tuple[int, ...]) -> Array:
+    def _interpolated(self, context: tuple[int, ...]) -> Array:
         size = len(self._vocabulary.tokens)
-        probabilities = np.full(size, 1 / size)
-        for start in reversed(range(self.order)):
-            if not (counts := self._counts.get(context[start:])):
-                break
-            total = counts.total()
-            probabilities *= DISCOUNT * len(counts) / total
-            probabilities[list(counts)] += (np.array(list(counts.values())) - DISCOUNT) / total
+        shorter = self._probabilities(context[1:]) if context else np.full(size, 1 / size)
+        if not (counts := self._counts.get(context)):
+            return shorter
+        total = counts.total()
+        probabilities = shorter * (DISCOUNT * len(counts) / total)
+        probabilities[list(counts)] += (np.array(list(counts.values())) - DISCOUNT) / total
         return probabilities
 
     def _context(self, tokens: Sequence[int]) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Trains a generator of formulas against a discriminator, each with its own optimizer."""
+"""Trains a generator of formulas and a discriminator, each with its own optimizer."""
 
 import math
 
@@ -17,10 +17,10 @@ from utils.train.task import Loss
 
 
 class Generator(GenerativeTask[GeneratorSettings]):
-    """A GAN for formulas. Tokens have no gradient, so the generator learns by REINFORCE.
+    """A language model of formulas, with a discriminator that learns to tell them from the data.
 
-    The discriminator gives just one reward for a whole formula, so the generator is also trained by
-    maximum likelihood on the data.
+    The generator learns by maximum likelihood. It can also learn to fool the discriminator, by
+    REINFORCE. That is off by default: one reward for a whole formula is mostly noise.
     """
 
     name = "th2vec_generator"
@@ -42,8 +42,14 @@ class Generator(GenerativeTask[GeneratorSettings]):
         }
 
     def loss(self, batch: Formulas) -> dict[str, Loss]:
-        count = math.ceil(self.settings.generator_sample_share * len(batch))
         data = self.vocabulary.numbered(batch)
+        imitation = Likelihood.of(self.decoder(batch), data).nll.sum()
+        terms = {"imitation": Loss(imitation, len(batch), groups=["generator"])}
+        return terms | self._game(data) if self.settings.generator_sample_share else terms
+
+    def _game(self, data: Ragged) -> dict[str, Loss]:
+        """Returns the adversarial terms, on new samples and as many formulas of the data."""
+        count = math.ceil(self.settings.generator_sample_share * len(data))
         samples = self.decoder.write(count, self.settings.decoder.decoder_tokens, temperature=1)
         # Real formulas use the generator's alphabet too, or a rare token would give them away.
         both = Ragged.joined([data.take(torch.randperm(len(data))[:count].numpy()), samples.rows])
@@ -53,10 +59,8 @@ class Generator(GenerativeTask[GeneratorSettings]):
         sampled = Likelihood.of(self.decoder(samples), samples.rows).nll
         reinforce = ((rewards - rewards.mean()) * sampled).sum()
         discrimination = functional.softplus(-real).sum() + functional.softplus(fake).sum()
-        imitation = Likelihood.of(self.decoder(batch), data).nll.sum()
         weight = self.settings.generator_adversarial_coeff
         return {
-            "imitation": Loss(imitation, len(batch), groups=["generator"]),
             "fooling": Loss(reinforce, count, weight, groups=["generator"], unit="sample"),
             "telling": Loss(discrimination, 2 * count, groups=["discriminator"]),
             "accuracy": Loss((real > 0).sum() + (fake <= 0).sum(), 2 * count, groups=()),
