@@ -64,7 +64,7 @@ def statements_among(formulas: Iterable[Tokens]) -> Iterator[tuple[str, Parsed]]
     parser = core_statements().parser
     for tokens in formulas:
         if parsed := conjecture_of(tokens, parser):
-            yield token_line(((), parsed.term)), parsed
+            yield token_line((frozenset(), parsed.term)), parsed
 
 
 def judged(samples: list[Tokens], known: set[str]) -> tuple[list[str], list[Parsed]]:

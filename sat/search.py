@@ -20,7 +20,11 @@ def search(
     budget: GraphSearchSettings,
     deadline: float = math.inf,
 ) -> list[NetworkAttempt]:
-    """Tries one assignment a round for each formula, which leaves the batch once it is solved."""
+    """Tries one assignment a round for each formula, which leaves the batch once it is solved.
+
+    The network's own memory is as short as its training. So, as in local search with clause
+    weighting, a clause weighs more for the failures that it has had in recent rounds.
+    """
     if not formulas:
         return []
     best = [np.zeros(formula.variables, bool) for formula in formulas]
@@ -33,7 +37,9 @@ def search(
             break
         if number % budget.graph_restart_rounds == 0:
             state = solver.start(graph)
-        state, logits, _ = solver(graph, state)
+            failures = state.clauses.new_zeros(graph.clauses)
+        state, logits, failing = solver(graph, state, 1 + budget.graph_failure_weight * failures)
+        failures = (1 - budget.graph_failure_decay) * failures + failing
         rounds[unsolved] += 1
         unsatisfied = graph.unsatisfied(logits).cpu().numpy()
         for row in np.flatnonzero(unsatisfied < fewest[unsolved]):
@@ -43,7 +49,9 @@ def search(
             break
         if not unsatisfied.all():
             unsolved = unsolved[unsatisfied > 0]
-            state = state.of_formulas(graph, torch.from_numpy(unsatisfied > 0).to(graph.device))
+            is_kept = torch.from_numpy(unsatisfied > 0).to(graph.device)
+            state = state.of_formulas(graph, is_kept)
+            failures = failures[is_kept[graph.clause_owners]]
             graph = FormulaGraph([formulas[index] for index in unsolved.tolist()], graph.device)
     return [
         NetworkAttempt(assignment, formula.is_satisfied_by(assignment), int(count))

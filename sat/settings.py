@@ -101,6 +101,12 @@ class GraphSearchSettings(Settings):
         1000, "The most rounds that a search for an assignment takes, over all restarts.", ge=1
     )
     graph_restart_rounds: int = local(250, "A search restarts after so many rounds.", ge=1)
+    graph_failure_weight: float = local(
+        0.15, "In a search, what each round of failing adds to a clause's weight of 1.", ge=0
+    )
+    graph_failure_decay: float = local(
+        0.03, "The share of that addition which each later round removes.", gt=0, le=1
+    )
     graph_max_size: int = local(
         50_000, "The most literals and clauses, together, that the network is given.", ge=0
     )

@@ -43,10 +43,10 @@ class CrossAttention(nn.Module):
         A softmax alone would give a mean. With the blank, the number of neighbours counts too.
         """
         keys, values = functional.pad(self.key_and_value(others), (0, 0, 0, 1)).chunk(2, dim=2)
-        parts = (
+        queries, keys, values = (
             x.unflatten(2, (HEADS, -1)).transpose(1, 2) for x in (self.query(tokens), keys, values)
         )
-        heard = functional.scaled_dot_product_attention(*parts, attn_mask=mask)
+        heard = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
         inputs = torch.cat([tokens, heard.transpose(1, 2).flatten(2), extra], dim=2)
         return functional.layer_norm(tokens + self.feed_forward(inputs), tokens.shape[2:])
 

@@ -69,7 +69,10 @@ class QuerySat(nn.Module):
             zeros(2 * graph.variables, self.size), zeros(graph.clauses, self.queries)
         )
 
-    def forward(self, graph: FormulaGraph, state: RecurrentState) -> RoundOutput:
+    def forward(
+        self, graph: FormulaGraph, state: RecurrentState, weights: Tensor | None = None
+    ) -> RoundOutput:
+        """`weights`, [clauses], multiply those that the network gives each clause."""
         literals, clauses = state
         # Each variable makes its queries, and each clause evaluates them.
         raw_queries = self.query(literals).float()
@@ -84,7 +87,10 @@ class QuerySat(nn.Module):
 
         # Each literal updates its state. Its messages include the loss's gradient: how fast the
         # weighted failures fall as the literal grows likelier.
-        gradients = graph.to_literals(failing * self.weigh(clauses).exp()) / false
+        weighted = failing * self.weigh(clauses).exp()
+        if weights is not None:
+            weighted = weighted * weights[:, None]
+        gradients = graph.to_literals(weighted) / false
         noise = self.noise * torch.randn(len(literals), _NOISE_SIZE, device=graph.device)
         memories = _MEMORY_SCALE * graph.to_literals(clauses)
         messages = torch.cat([literals, gradients.log1p(), memories, noise], dim=1)

@@ -48,9 +48,9 @@ class TransformerTask(SatTask[TransformerSettings]):
 
     def satisfiable_logits(self, formulas: Sequence[Formula]) -> torch.Tensor:
         network = self.modules["transformer"]
-        logits: torch.Tensor
-        if self.settings.transformer_design == "looped":
-            logits, _ = network(formulas, self.settings.transformer_rounds)
-        else:
-            logits = network(formulas)
+        logits: torch.Tensor = (
+            network(formulas, self.settings.transformer_rounds)[0]
+            if self.settings.transformer_design == "looped"
+            else network(formulas)
+        )
         return logits

@@ -106,3 +106,30 @@ def test_a_search_keeps_to_its_rounds_over_all_restarts_and_a_solved_formula_lea
     assert (easy[1:], impossible[1:]) == ((True, 1), (False, 5))
     assert batches == [(2, False), (1, True), (1, False), (1, True), (1, False)]
     assert search(solver, [pigeonhole(2)], budget, deadline=0)[0].rounds == 0
+
+
+def test_a_clause_weighs_more_for_its_recent_failures_until_the_search_restarts():
+    solver, rounds = QuerySat(16), []
+    solver.register_forward_hook(lambda _, inputs, out: rounds.append((inputs[2], out.failing)))
+    budget = GraphSearchSettings(
+        graph_search_rounds=4,
+        graph_restart_rounds=3,
+        graph_failure_weight=2,
+        graph_failure_decay=0.25,
+    )
+    search(solver, [Formula.of(1, [[-1]]), pigeonhole(2)], budget)
+    weights, failing = zip(*rounds, strict=True)
+    assert (weights[0] == 1).all()
+    assert (weights[3] == 1).all()
+    # The first formula's one clause has left by the second round.
+    torch.testing.assert_close(weights[2], 1 + 2 * (0.75 * failing[0][1:] + failing[1]))
+
+
+def test_a_clause_of_more_weight_moves_its_own_literals_and_no_others():
+    solver = QuerySat(16, noise=0)
+    graph = FormulaGraph([Formula.of(4, [[1, 2], [3, 4]])], torch.device("cpu"))
+    plain, weighted = (
+        solver(graph, solver.start(graph), weights).state.literals[:4]
+        for weights in (None, torch.tensor([1.0, 5.0]))
+    )
+    assert (plain != weighted).any(dim=1).tolist() == [False, False, True, True]

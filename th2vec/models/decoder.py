@@ -160,7 +160,7 @@ class Decoder(nn.Module):
             grid = nodes.take(group).padded(-1)
             condition, state = self._start(len(group), None if codes is None else codes[group])
             padded = functional.embedding(self._tensor(grid.clip(0)), inputs) + condition
-            outputs.append(self._lstm(padded, state)[0][grid >= 0])
+            outputs.append(self._lstm(padded, state)[0][torch.from_numpy(grid >= 0)])
             order.append(grid[grid >= 0])
         return unbucket(outputs, order)
 

@@ -116,4 +116,4 @@ class Embedder(nn.Module):
         return self.forward(self.inputs(formulas))[0]
 
     def contents(self, formulas: Formulas) -> Tensor:
-        return self.means(formulas).split(self.sizes, dim=1)[0]
+        return self.means(formulas)[:, : self.sizes[0]]
