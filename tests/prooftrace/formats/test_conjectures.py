@@ -20,6 +20,12 @@ def test_a_hypothesis_becomes_an_antecedent():
     assert found.term is parser.term("EVEN x0 ==> !y0. y0 <= x0")
 
 
+def test_type_variables_have_names_that_hol_light_can_read():
+    parser = core_statements().parser
+    found = conjecture_of(["cFINITE/1", "f0/0"], parser)
+    assert found.term is parser.term("FINITE (x0:A1->bool)")
+
+
 @pytest.mark.parametrize(
     "tokens",
     [
