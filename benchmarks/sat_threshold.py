@@ -24,13 +24,17 @@ from sat.trained import load_network
 FORMULAS = {100: 200, 250: 60}  # by their variables
 SECONDS = (0.03, 0.1, 0.3, 1.0)
 UNLIMITED = 10**9
+WEIGHTED = GraphSearchSettings(graph_search_rounds=UNLIMITED)
+RESTARTS_ALONE = GraphSearchSettings(
+    graph_search_rounds=UNLIMITED, graph_failure_weight=0, graph_restart_rounds=250
+)
 
 Solver = Callable[[Formula, float], Array]
 """Returns an assignment by a time of `time.monotonic`."""
 
 
-def network_of(place: Path) -> Solver:
-    network = load_network(place, GraphSearchSettings(graph_search_rounds=UNLIMITED))
+def network_of(place: Path, budget: GraphSearchSettings = WEIGHTED) -> Solver:
+    network = load_network(place, budget)
     return lambda formula, deadline: network(formula, deadline).assignment
 
 
@@ -49,6 +53,7 @@ def main() -> None:
     torch.set_num_threads(1)
     solvers: dict[str, Solver] = {
         "the shipped network": network_of(SHIPPED),
+        "with restarts in place of clause weights": network_of(SHIPPED, RESTARTS_ALONE),
         **{str(place): network_of(place) for place in options.weights},
         f"a network after {FEW_STEPS} steps": network_of(barely_trained(options.folder)),
         "WalkSAT": lambda formula, deadline: walksat(formula, UNLIMITED, Random(0), deadline),

@@ -100,12 +100,12 @@ class GraphSearchSettings(Settings):
     graph_search_rounds: int = local(
         1000, "The most rounds that a search for an assignment takes, over all restarts.", ge=1
     )
-    graph_restart_rounds: int = local(250, "A search restarts after so many rounds.", ge=1)
+    graph_restart_rounds: int = local(2000, "A search restarts after so many rounds.", ge=1)
     graph_failure_weight: float = local(
-        0.15, "In a search, what each round of failing adds to a clause's weight of 1.", ge=0
+        0.05, "In a search, what each round of failing adds to a clause's weight of 1.", ge=0
     )
     graph_failure_decay: float = local(
-        0.03, "The share of that addition which each later round removes.", gt=0, le=1
+        0.02, "The share of that addition which each later round removes.", gt=0, le=1
     )
     graph_max_size: int = local(
         50_000, "The most literals and clauses, together, that the network is given.", ge=0
@@ -119,9 +119,6 @@ class GraphSettings(SatSettings):
 
     search: GraphSearchSettings = GraphSearchSettings()
     graph_rounds: int = live(32, "Rounds in training, and before the classifier reads.", ge=2)
-    graph_segments: int = live(
-        1, "How often training gives a formula those rounds, for as long as it is unsolved.", ge=1
-    )
     graph_mean_coeff: float = live(
         0.2, "The weight of each round's own loss, beside that of the best round so far.", ge=0
     )

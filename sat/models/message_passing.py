@@ -102,19 +102,17 @@ class QuerySat(nn.Module):
         state = RecurrentState(literals, clauses)
         return RoundOutput(state, logits=logits[: graph.variables, 0], failing=failing[:, 0])
 
-    def unroll(
-        self, graph: FormulaGraph, rounds: int, state: RecurrentState | None = None
-    ) -> tuple[RecurrentState, Tensor]:
+    def unroll(self, graph: FormulaGraph, rounds: int) -> tuple[RecurrentState, Tensor]:
         """Runs the rounds, and returns the last state and the losses, [formulas, rounds - 1].
 
         A loss is minus the log of the probability that all of a formula's clauses hold.
         """
-        state = state or self.start(graph)
+        state = self.start(graph)
         failing = []
         for _ in range(rounds):
             state, _, probabilities = self(graph, state)
             failing.append(probabilities)
-        # The first round's queries were made before any of these messages had been passed.
+        # The first round's queries were made before any message had been passed.
         holding = 1 - (1 - _MIN_HOLDING) * torch.stack(failing[1:], dim=1)
         return state, graph.total(-holding.log())
 

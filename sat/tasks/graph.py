@@ -1,7 +1,5 @@
 """Trains the message-passing network to satisfy formulas. It is never shown a solution."""
 
-import itertools
-import math
 from collections.abc import Sequence
 
 import torch
@@ -9,14 +7,13 @@ from torch import nn
 
 from sat.formula import Formula, NetworkAttempt
 from sat.models.graph import FormulaGraph
-from sat.models.message_passing import QuerySat, RecurrentState, SatClassifier
+from sat.models.message_passing import QuerySat, SatClassifier
 from sat.search import search
 from sat.settings import GraphSettings
 from sat.tasks.base import Batch, SatTask, compacted
 from utils.train.task import Loss
 
 _ROOT_OFFSET = 0.01  # keeps the gradient of the square root finite at a loss of 0
-_SOLVED = math.log(2)  # Below this loss, the rounded assignment satisfies the formula.
 
 
 class GraphTask(SatTask[GraphSettings]):
@@ -51,7 +48,7 @@ class GraphTask(SatTask[GraphSettings]):
             logits.append(self.classifier(graph, state, losses))
             labels += [label] * len(graph)
             if label:
-                total = self._summed_over_segments(formulas, graph, state, losses)
+                total = assignment_loss(losses, self.settings.graph_mean_coeff).sum()
                 terms["assignment"] = Loss(total, len(graph), groups=["solver"])
         return terms | {"classifier": self.classifier_loss(torch.cat(logits), labels)}
 
@@ -63,32 +60,6 @@ class GraphTask(SatTask[GraphSettings]):
 
     def attempts(self, formulas: Sequence[Formula]) -> list[NetworkAttempt]:
         return search(self.solver, formulas, self.settings.search)
-
-    def _summed_over_segments(
-        self,
-        formulas: list[Formula],
-        graph: FormulaGraph,
-        state: RecurrentState,
-        losses: torch.Tensor,
-    ) -> torch.Tensor:
-        """Adds to the first segment's loss that of each further one, on the unsolved formulas.
-
-        This is truncated backpropagation through time: no gradient passes between segments.
-        """
-        settings = self.settings
-        total = assignment_loss(losses, settings.graph_mean_coeff).sum()
-        for _ in range(settings.graph_segments - 1):
-            is_unsolved = losses.amin(dim=1) > _SOLVED
-            if not is_unsolved.any():
-                break
-            state = RecurrentState(
-                *(part.detach() for part in state.of_formulas(graph, is_unsolved))
-            )
-            formulas = list(itertools.compress(formulas, is_unsolved.tolist()))
-            graph = FormulaGraph(formulas, self.device)
-            state, losses = self.solver.unroll(graph, settings.graph_rounds, state)
-            total = total + assignment_loss(losses, settings.graph_mean_coeff).sum()
-        return total
 
 
 def assignment_loss(losses: torch.Tensor, mean_coeff: float) -> torch.Tensor:

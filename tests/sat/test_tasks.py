@@ -7,11 +7,9 @@ from pathlib import Path
 import pytest
 
 from sat.commands import sat_eval, sat_generate
-from sat.examples import Example
-from sat.formula import Formula
 from sat.settings import PREFIX, SETTINGS, SHIPPED, task_of
 from sat.tasks.graph import GraphTask
-from tests.support.formulas import CASES, FEW_PAIRS, holds, pigeonhole
+from tests.support.formulas import CASES, FEW_PAIRS, holds
 from utils.config import Config
 from utils.errors import InputError
 from utils.train import trials
@@ -22,7 +20,6 @@ from utils.train.ensemble import vote
 from utils.train.fitting import fit
 from utils.train.loops import predict
 from utils.train.run import Limits, Run, schema_of
-from utils.train.seeds import seeded
 
 SMALL = FEW_PAIRS | {
     "sat_max_variables": 12,
@@ -59,17 +56,6 @@ def test_a_model_learns_one_batch(model, design, term, steps, call, tmp_path):
     call(sat_generate, "--jobs=1", "--run_dir=.", **SMALL | keys)
     results = trials.overfit(run_of(model, tmp_path, **keys), steps, [])
     assert results["last"][term] < 0.6 * results["first"][term]
-
-
-def test_only_an_unsolved_formula_gets_further_segments():
-    def loss(formula, segments):
-        task = load_bundle(GraphTask, SHIPPED, sat_solver_graph_segments=segments)
-        with seeded(0, task.device):
-            return task.loss([Example(Path("f.cnf"), formula, True)])["assignment"].total.item()
-
-    easy, impossible = Formula.of(2, [[1, 2], [-1]]), pigeonhole(3)
-    assert loss(easy, 3) == loss(easy, 1)
-    assert loss(impossible, 3) > 2 * loss(impossible, 1)
 
 
 def test_training_makes_its_data_goes_on_under_iota_and_is_scored(processes, call):
