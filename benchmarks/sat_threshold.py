@@ -1,9 +1,10 @@
-"""Races the SAT network against WalkSAT at equal time, on satisfiable 3-SAT at the threshold.
+"""Races the SAT network against WalkSAT at equal time, on 3-SAT at the threshold.
 
     python benchmarks/sat_threshold.py runs/sat_benchmark [--weights PLACE...]
 
 Each solver has one core and one formula at a time, and every assignment is checked. Times are wall
-time, so it needs a quiet machine. The folder keeps the formulas, which take minutes to label.
+time. Formulas that CaDiCaL refutes quickly are left out. That is every unsatisfiable one of 100
+variables, but none of 250, where a refutation takes far longer than the race.
 """
 
 import time
@@ -13,15 +14,17 @@ from random import Random
 
 import torch
 from rig.printing import Row, parser_of, print_table
-from rig.sat_sets import FEW_STEPS, barely_trained, test_set
+from rig.sat_sets import FEW_STEPS, SEED, barely_trained
 from rig.walksat import walksat
 
-from sat.examples import read_labelled
+from sat.cadical import UndecidedError, decide_within
 from sat.formula import Array, Formula
+from sat.generators import threshold_clauses
 from sat.settings import SHIPPED, GraphSearchSettings
 from sat.trained import load_network
 
-FORMULAS = {100: 200, 250: 60}  # by their variables
+DRAWN = {100: 400, 250: 120}  # formulas, by their variables
+REFUTING_SECONDS = 0.2
 SECONDS = (0.03, 0.1, 0.3, 1.0)
 UNLIMITED = 10**9
 WEIGHTED = GraphSearchSettings(graph_search_rounds=UNLIMITED)
@@ -36,6 +39,13 @@ Solver = Callable[[Formula, float], Array]
 def network_of(place: Path, budget: GraphSearchSettings = WEIGHTED) -> Solver:
     network = load_network(place, budget)
     return lambda formula, deadline: network(formula, deadline).assignment
+
+
+def is_refuted(formula: Formula) -> bool:
+    try:
+        return decide_within(REFUTING_SECONDS, formula).assignment is None
+    except UndecidedError:
+        return False
 
 
 def seconds_to_solve(solver: Solver, formula: Formula) -> float:
@@ -58,17 +68,21 @@ def main() -> None:
         f"a network after {FEW_STEPS} steps": network_of(barely_trained(options.folder)),
         "WalkSAT": lambda formula, deadline: walksat(formula, UNLIMITED, Random(0), deadline),
     }
-    rows: list[Row] = [["variables", "solved within", *(f"{limit:g} s" for limit in SECONDS)]]
-    for variables, count in FORMULAS.items():
-        examples = read_labelled(test_set(options.folder, "ksat", variables, count))
-        formulas = [example.formula.compact()[0] for example in examples if example.label]
+    limits = [f"{limit:g} s" for limit in SECONDS]
+    rows: list[Row] = [["variables", "formulas", "solved within", *limits]]
+    random = Random(SEED)
+    for variables, count in DRAWN.items():
+        drawn = [
+            Formula.of(variables, threshold_clauses(random, variables, 3)) for _ in range(count)
+        ]
+        formulas = [formula.compact()[0] for formula in drawn if not is_refuted(formula)]
         # The solvers take turns, so that a slow minute of the machine falls on them all.
         times = [
             [seconds_to_solve(solver, each) for solver in solvers.values()] for each in formulas
         ]
         for name, own in zip(solvers, zip(*times, strict=True), strict=True):
-            shares = (sum(each <= limit for each in own) / count for limit in SECONDS)
-            rows.append([variables, name, *(f"{share:.0%}" for share in shares)])
+            solved = (sum(each <= limit for each in own) for limit in SECONDS)
+            rows.append([variables, len(formulas), name, *solved])
     print_table(rows)
 
 

@@ -44,15 +44,20 @@ def sr_width(random: Random) -> int:
 def ksat(random: Random, recipe: RecipeSettings) -> Pair:
     """Draws k-SAT formulas of one size at the threshold, and keeps the first with each answer."""
     variables = random.randint(recipe.min_variables, recipe.max_variables)
-    count = _THRESHOLDS[recipe.clause_width] * variables
-    if recipe.clause_width == 3:  # Crawford and Auton's correction for small formulas.
-        count += 58.26 * variables ** (-2 / 3)
     found: dict[bool, Formula] = {}
     while len(found) < 2:
-        clauses = [_clause(random, variables, recipe.clause_width) for _ in range(round(count))]
+        clauses = threshold_clauses(random, variables, recipe.clause_width)
         with Minisat22(bootstrap_with=clauses) as solver:
             found.setdefault(_is_satisfiable(solver), Formula.of(variables, clauses))
     return found[True], found[False]
+
+
+def threshold_clauses(random: Random, variables: int, width: int) -> Clauses:
+    """Draws so many clauses that they are satisfiable about half the time."""
+    count = _THRESHOLDS[width] * variables
+    if width == 3:  # Crawford and Auton's correction for small formulas.
+        count += 58.26 * variables ** (-2 / 3)
+    return [_clause(random, variables, width) for _ in range(round(count))]
 
 
 def colouring(random: Random, recipe: RecipeSettings) -> Pair:

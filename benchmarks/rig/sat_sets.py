@@ -29,6 +29,7 @@ def barely_trained(folder: Path) -> Path:
 
     It shows what the network's design does by itself, since each round follows a gradient.
     """
+    folder.mkdir(parents=True, exist_ok=True)
     keys = {"run_dir": str(folder), "sat_train_pairs": 80, "sat_validation_pairs": 4}
     write_json(folder / "few_steps.json", keys | {"sat_test_pairs": 1})
     results_of("sat_train", folder / "few_steps.json", f"--steps={FEW_STEPS}")
