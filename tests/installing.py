@@ -33,6 +33,8 @@ for script in package.entry_points:
 NEED_AN_EXTRA = [
     "prooftrace/problems/environment.py",
     *(f"utils/iota/launch/{name}.py" for name in ("ray", "slurm", "slurm_job")),
+    *(f"utils/gym/{name}.py" for name in ("actions", "environments", "observations")),
+    *(f"utils/gym/{name}.py" for name in ("playing", "task")),
 ]
 
 

@@ -130,12 +130,24 @@ def test_the_generator_learns_to_write_and_knows_what_it_has_copied(toy, tmp_pat
     assert 0 < metrics["distinct"] <= metrics["new"] < metrics["well_formed"]
     assert metrics["well_formed"] == 1
     assert metrics["imitation"] < 8  # An untrained one has about 13.
+
+
+@pytest.mark.parametrize(
+    ("keys", "fooling"), [({}, {}), ({"generator_adversarial_coeff": 1}, {"generator/sample": 8})]
+)
+def test_the_generator_learns_from_its_samples_only_if_asked(toy, tmp_path, keys, fooling):
+    task = run_of("generator", toy, tmp_path, **keys).task
     update = compute_update(task, next(task.batches("train", 0, Shard(), 0)))
-    assert update.counts == {
-        "generator/example": 32,
-        "generator/sample": 8,
-        "discriminator/example": 16,
-    }
+    assert update.counts == {"generator/example": 32, "discriminator/example": 16} | fooling
+
+
+def test_the_likelihoods_of_all_that_the_decoder_can_write_add_up_to_one(toy, tmp_path):
+    decoder = run_of("generator", toy, tmp_path).task.decoder.eval()
+    samples = decoder.write(2000, limit=2, temperature=1)
+    probabilities = (-decoder.nll_of_samples(samples, limit=2)).exp().tolist()
+    distinct = {tuple(samples[row]): each for row, each in enumerate(probabilities)}
+    assert len(distinct) > 3
+    assert sum(distinct.values()) == pytest.approx(1, abs=0.01)
 
 
 def test_the_discriminators_verdict_alone_moves_the_generator(toy, tmp_path):

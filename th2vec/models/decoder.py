@@ -145,6 +145,22 @@ class Decoder(nn.Module):
 
         return self._grammar.write(count, limit, choose)
 
+    def nll_of_samples(self, samples: Formulas, limit: int) -> Tensor:
+        """Returns each sample's negative log-likelihood under `write`, with the grammar's mask."""
+        rows = samples.rows
+        logits = self(samples)
+        is_allowed = np.zeros(logits.shape, bool)
+
+        def replay(active: Array, drafts: list[Draft], allowed: Array) -> Array:
+            positions = rows.offsets[active] + len(drafts[0].tokens)
+            is_allowed[positions] = allowed
+            tokens: Array = rows.values[positions]
+            return tokens
+
+        self._grammar.write(len(rows), limit, replay)
+        masked = logits.masked_fill(~torch.from_numpy(is_allowed).to(logits.device), -torch.inf)
+        return Likelihood.of(masked, rows).nll
+
     def _inputs(self, previous: Array, parents: Array, slots: Array, elders: Array) -> Tensor:
         inputs: Tensor = self.tokens(self._tensor(previous))
         if self.tree:

@@ -50,14 +50,13 @@ class Generator(GenerativeTask[GeneratorSettings]):
     def _game(self, data: Ragged) -> dict[str, Loss]:
         """Returns the adversarial terms, on new samples and as many formulas of the data."""
         count = math.ceil(self.settings.generator_sample_share * len(data))
-        samples = self.decoder.write(count, self.settings.decoder.decoder_tokens, temperature=1)
+        limit = self.settings.decoder.decoder_tokens
+        samples = self.decoder.write(count, limit, temperature=1)
         # Real formulas use the generator's alphabet too, or a rare token would give them away.
         both = Ragged.joined([data.take(torch.randperm(len(data))[:count].numpy()), samples.rows])
         real, fake = self.judge(self.vectors(Formulas(self.vocabulary.alphabet, both))).view(2, -1)
         rewards = fake.detach().sigmoid()
-        # This likelihood ignores the grammar's mask, outside which a trained decoder has little.
-        sampled = Likelihood.of(self.decoder(samples), samples.rows).nll
-        reinforce = ((rewards - rewards.mean()) * sampled).sum()
+        reinforce = ((rewards - rewards.mean()) * self.decoder.nll_of_samples(samples, limit)).sum()
         discrimination = functional.softplus(-real).sum() + functional.softplus(fake).sum()
         weight = self.settings.generator_adversarial_coeff
         return {
