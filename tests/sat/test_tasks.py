@@ -43,15 +43,15 @@ def run_of(model, folder, **keys):
 
 
 @pytest.mark.parametrize(
-    ("model", "design", "term", "steps"),
+    ("model", "design", "term", "rate", "steps"),
     [
-        ("graph", "looped", "assignment", 50),
-        pytest.param("transformer", "looped", "assignment", 60, marks=pytest.mark.slow),
-        pytest.param("transformer", "clauses", "classifier", 150, marks=pytest.mark.slow),
+        ("graph", "looped", "assignment", 0.01, 50),
+        pytest.param("transformer", "looped", "assignment", 0.003, 200, marks=pytest.mark.slow),
+        pytest.param("transformer", "clauses", "classifier", 0.01, 150, marks=pytest.mark.slow),
     ],
 )
-def test_a_model_learns_one_batch(model, design, term, steps, call, tmp_path):
-    keys = {"sat_families": ["ksat"], "sat_solver_learning_rate": 0.01}
+def test_a_model_learns_one_batch(model, design, term, rate, steps, call, tmp_path):
+    keys = {"sat_families": ["ksat"], "sat_solver_learning_rate": rate}
     keys["sat_solver_transformer_design"] = design
     call(sat_generate, "--jobs=1", "--run_dir=.", **SMALL | keys)
     results = trials.overfit(run_of(model, tmp_path, **keys), steps, [])

@@ -201,8 +201,9 @@ def test_a_proved_goal_is_a_lemma_for_later_ones_alone_whatever_the_jobs(process
     assert alone == first
 
 
-def test_what_was_left_without_weights_is_attempted_again_with_them(processes, bundle):
-    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": FERMAT}))
+def test_what_was_left_is_attempted_again_with_other_weights(processes, bundle):
+    goal = FERMAT.replace("cube", "c")  # The tests share one store of outcomes.
+    (processes.folder / "goals.jsonl").write_text(json.dumps({"goal": goal}))
     command = "prooftrace_prove", "--file=goals.jsonl", "--seconds=0.1"
     processes.run(*command, "--unlearned", code=1)
     assert "line 1: not proved" in processes.run(*command, code=1).stderr
