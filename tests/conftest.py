@@ -1,6 +1,7 @@
 import logging
 import os
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -107,6 +108,12 @@ def signal_handlers():
     yield
     for number, handler in before.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    """Loading a user's file adds its folder, which later tests and their forks must not see."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,9 @@
 import pickle
-import sys
 
 import pytest
 
 from utils.errors import InputError
 from utils.loading import load_class
-
-
-@pytest.fixture(autouse=True)
-def _own_path(monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
 
 
 def test_a_file_may_import_its_neighbours_but_they_hide_nothing(tmp_path):

@@ -155,12 +155,12 @@ from gymnasium.envs.classic_control import CartPoleEnv
 gymnasium.register("own/Short-v0", CartPoleEnv, max_episode_steps=5)
 """
 SMALL = {"task_envs": 4, "task_rollout_steps": 8, "task_round_size": 64, "task_passes": 2}
-OWN = "config.json", "--env", "own_environments:own/Short-v0"
+OWN = "config.json", "--env", "mine:own/Short-v0"
 
 
 @pytest.fixture
 def own(processes):
-    (processes.folder / "own_environments.py").write_text(OWN_ENVIRONMENT)
+    (processes.folder / "mine.py").write_text(OWN_ENVIRONMENT)
     (processes.folder / "config.json").write_text(json.dumps(SMALL))
     return processes
 
