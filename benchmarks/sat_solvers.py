@@ -22,16 +22,19 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from rig.printing import parser_of, print_table
-from rig.sat_sets import FEW_STEPS, barely_trained, test_set
+from rig.sat_sets import FEW_STEPS, SEED, barely_trained
 from rig.walksat import walksat
 
 from sat.cadical import decide
 from sat.commands import sat_eval, sat_solve
 from sat.examples import Example, read_labelled
 from sat.formula import Array, Formula
-from sat.settings import SHIPPED, GraphSearchSettings
+from sat.generating import generate
+from sat.settings import SHIPPED, FormulaSettings, GraphSearchSettings, RecipeSettings
 from sat.solving import EXIT_CODES, SATISFIABLE, UNSATISFIABLE, Network
 from sat.trained import load_network
+from utils.cores import usable_cores
+from utils.train.settings import RunSettings
 
 Result = TypeVar("Result")
 
@@ -47,6 +50,14 @@ class SolverTrial:
     solved: dict[str, bool]
     seconds: dict[str, float]
     conflicts: tuple[int, int]  # without the network's phases, and with them
+
+
+def generate_sr40(folder: Path) -> Path:
+    """Makes the test formulas, and returns where they are."""
+    recipe = RecipeSettings(families=("sr",), min_variables=40, max_variables=40, test_pairs=500)
+    settings = FormulaSettings(run=RunSettings(seed=SEED), recipe=recipe)
+    generate(folder, settings, ["test"], usable_cores())
+    return folder / "test"
 
 
 def run(command: Any, *arguments: object) -> tuple[int, list[str]]:
@@ -146,7 +157,7 @@ def main() -> None:
     satlib = options.satlib
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        sets = {"SR(40)": test_set(Path(scratch), "sr", variables=40, pairs=500)}
+        sets = {"SR(40)": generate_sr40(Path(scratch) / "sr-40")}
         print_scores(sets | ({"SATLIB": satlib} if satlib else {}), Path(scratch))
         if options.scores_only:
             return

@@ -1,27 +1,12 @@
-"""What the SAT benchmarks share: their test formulas, and a barely trained network."""
+"""What the SAT benchmarks share: the seed of their test formulas, and a barely trained network."""
 
 from pathlib import Path
 
 from rig.commands import results_of
-from sat.generating import generate
-from sat.settings import FormulaSettings, RecipeSettings
-from utils.cores import usable_cores
 from utils.files import write_json
-from utils.train.settings import RunSettings
 
 SEED = 2024  # No shipped weights were trained or chosen with it.
 FEW_STEPS = 10
-
-
-def test_set(folder: Path, family: str, variables: int, pairs: int) -> Path:
-    """Makes the formulas unless `folder` has them, and returns where they are."""
-    sizes = {"min_variables": variables, "max_variables": variables, "test_pairs": pairs}
-    recipe = RecipeSettings.model_validate({"families": [family], **sizes})
-    own = folder / f"{family}-{variables}"
-    generate(
-        own, FormulaSettings(run=RunSettings(seed=SEED), recipe=recipe), ["test"], usable_cores()
-    )
-    return own / "test"
 
 
 def barely_trained(folder: Path) -> Path:
