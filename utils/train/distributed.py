@@ -1,6 +1,7 @@
 """The processes of one data-parallel run, as torchrun starts them. Usually there is just one."""
 
 import contextlib
+import importlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -85,6 +86,9 @@ def process_group(device: str) -> Iterator[Ranks]:
         yield Ranks()
         return
     on_gpus = device.startswith("cuda") and torch.cuda.is_available()
+    # An optimizer would import this later, and its default arguments would then keep the group.
+    # Gloo's threads would outlive `destroy_process_group`, and could abort the exit.
+    importlib.import_module("torch.distributed.nn")
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
     ranks = Ranks(dist.get_rank(), dist.get_world_size(), int(os.environ.get("LOCAL_RANK", 0)))
     if on_gpus and ranks.local_rank < torch.cuda.device_count():

@@ -16,6 +16,7 @@ from utils.train.weights import weights_of
 
 ROOT = Path(__file__).parents[3]
 TASKS = ROOT / "tests/support/learning.py"
+LOOPBACK = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
 
 
 @pytest.fixture
@@ -28,12 +29,7 @@ def train(processes, monkeypatch):
         (processes.folder / "config.json").write_text(json.dumps(config))
         words = ["iota_train", "config.json", f"--task={TASKS}:{task}", "--json", *arguments]
         if ranks > 1:
-            options = [
-                "--rdzv-backend=c10d",
-                "--rdzv-endpoint=127.0.0.1:0",
-                "--local-addr=127.0.0.1",
-            ]
-            options += [f"--nproc-per-node={ranks}", "--no-python"]
+            options = *LOOPBACK, f"--nproc-per-node={ranks}", "--no-python"
             words = ["torchrun", *options, SCRIPTS / words[0], *words[1:]]
         return processes.start(*words)
 
@@ -120,6 +116,26 @@ def test_two_gloo_processes_equal_one(train, tmp_path):
         assert name.startswith("seconds/") or results["figures"][name] == pytest.approx(value, 1e-4)
     assert command.stdout.count("weights_sha256") == command.stderr.count("starting a new") == 1
     assert len(list(together.tensorboard.iterdir())) == 1
+
+
+THREADS_AFTER_THE_GROUP = """
+import pathlib, torch
+from utils.train.distributed import process_group
+
+with process_group("cpu") as ranks:
+    torch.optim.Adam([torch.zeros(1)])
+    ranks.barrier()
+print([name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm")])
+"""
+
+
+@pytest.mark.slow
+def test_no_thread_of_gloo_is_left_to_abort_the_exit(processes, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    (processes.folder / "rank.py").write_text(THREADS_AFTER_THE_GROUP)
+    threads = processes.run("torchrun", *LOOPBACK, "--nproc-per-node=2", "rank.py").stdout
+    assert threads.count("[") == 2
+    assert "gloo" not in threads
 
 
 @pytest.mark.slow
